@@ -1,0 +1,168 @@
+//! Finds or fetches NVIDIA's compilers and headers, compiles kernels and caches them.
+//!
+//! ```no_run
+//! use toolkit::{Image, Source, Target, Toolkit};
+//!
+//! let toolkit = Toolkit::for_target(Target::Emulator)?;
+//! let source = Source::new("fill.cu", r#"extern "C" __global__ void fill(int* x) { *x = VALUE; }"#);
+//! let compiled = toolkit.compile(&source.flag("-DVALUE=7"))?;
+//! assert!(matches!(compiled.image, Image::Ptx(_)));
+//! # Ok::<(), toolkit::Error>(())
+//! ```
+
+mod cache;
+mod environment;
+mod error;
+mod fetch;
+mod includes;
+mod install;
+mod nvcc;
+mod nvrtc;
+mod search;
+mod source;
+mod standard_headers;
+mod target;
+
+pub use error::{Error, Result};
+pub use source::Source;
+pub use target::Target;
+
+use environment::{Environment, entries};
+use install::Install;
+use std::{
+    fmt,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Once,
+};
+
+/// Code that a driver can load.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Image {
+    /// PTX: for the emulator, for linking, or for a GPU that is newer than the compiler.
+    Ptx(String),
+    /// A GPU's machine code.
+    Cubin(Vec<u8>),
+}
+
+/// What a compilation gives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// The code, with a table of source lines.
+    pub image: Image,
+    /// The compiler's warnings and remarks. Empty if it had none.
+    pub log: String,
+}
+
+/// A CUDA toolkit that suits one [`Target`].
+#[derive(Clone)]
+pub struct Toolkit {
+    env: Environment,
+    install: Install,
+    target: Target,
+}
+
+impl Toolkit {
+    /// Finds an installed toolkit, or else fetches one with pip and says so on stderr. NVRTC is not loaded until a
+    /// source misses the cache.
+    pub fn for_target(target: Target) -> Result<Self> {
+        Self::in_environment(Environment::of_process(), target)
+    }
+
+    fn in_environment(env: Environment, target: Target) -> Result<Self> {
+        let newest_cuda = target.newest_cuda()?;
+        if let Some(home) = env.path("CUDA_HOME")
+            && let Err(reason) = Install::at(&home, newest_cuda)
+        {
+            static SAID: Once = Once::new();
+            SAID.call_once(|| note(format_args!("Not using CUDA_HOME ({}): {reason}", home.display())));
+        }
+        let install = match search::find(&env, newest_cuda, |_| true) {
+            Some(install) => install,
+            None => fetch::fetch(&env, newest_cuda)?,
+        };
+        Ok(Self { env, install, target })
+    }
+
+    /// Compiles `source`, or takes it from the cache. PTX is passed through as it is.
+    pub fn compile(&self, source: &Source) -> Result<Compiled> {
+        source.check()?;
+        if source.is_ptx() {
+            return Ok(Compiled { image: Image::Ptx(source.text.clone()), log: String::new() });
+        }
+        let compiler = format!(
+            "{}{:?}{:?}",
+            self.install.fingerprint(&self.install.nvrtc),
+            nvrtc::flags(&self.install, source),
+            standard_headers::all().collect::<Vec<_>>()
+        );
+        let entry = || cache::Entry::new(&self.env.cache_folder()?.join("kernels"), &compiler, self.target, source);
+        let before = entry();
+        if let Some([kind, code, log]) = before.as_ref().and_then(cache::Entry::read) {
+            let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+            let image = if kind == b"ptx" { Image::Ptx(text(&code)) } else { Image::Cubin(code) };
+            return Ok(Compiled { image, log: text(&log) });
+        }
+
+        let compiled = nvrtc::compile(&self.install, self.target, source)?;
+        if let Some(entry) = before.filter(|before| before.is_same(entry())) {
+            match &compiled.image {
+                Image::Ptx(ptx) => entry.write(&[b"ptx", ptx.as_bytes(), compiled.log.as_bytes()]),
+                Image::Cubin(cubin) => entry.write(&[b"cubin", cubin, compiled.log.as_bytes()]),
+            }
+        }
+        Ok(compiled)
+    }
+
+    /// Builds host and device C++ with `nvcc` into a cached shared library, and returns its path. Give it an
+    /// `extern "C"` interface. `nvcc` is never fetched: without it the error is [`Error::NoNvcc`].
+    pub fn build_host_library(&self, source: &Source) -> Result<PathBuf> {
+        source.check()?;
+        nvcc::build(&self.env, self.target, source)
+    }
+
+    /// The toolkit's CUDA release: `(13, 0)`.
+    pub fn version(&self) -> (u32, u32) {
+        self.install.version
+    }
+
+    /// The folder that holds the toolkit.
+    pub fn root(&self) -> &Path {
+        &self.install.root
+    }
+
+    /// The toolkit's library folders, which the system's loader may not know of.
+    pub fn library_folders(&self) -> &[PathBuf] {
+        &self.install.library_folders
+    }
+
+    /// Finds a shared library such as `"cublas"` or `"cudnn"`: in this toolkit, or else in any other toolkit or set of
+    /// wheels that suits the target.
+    pub fn find_library(&self, name: &str) -> Option<PathBuf> {
+        let others = search::library_folders(&self.env, self.target.newest_cuda().ok()?);
+        let prefix = format!("lib{name}.so");
+        let folders = self.library_folders().iter().chain(&others);
+        folders.flat_map(|folder| entries(folder, &prefix)).find(|path| path.is_file())
+    }
+
+    /// The path of `libcudadevrt.a`, which kernels that launch kernels are linked with.
+    pub fn device_runtime(&self) -> Result<PathBuf> {
+        let mut candidates = self.library_folders().iter().map(|folder| folder.join("libcudadevrt.a"));
+        candidates.find(|path| path.is_file()).ok_or_else(|| {
+            Error::NoToolkit(format!("the CUDA toolkit in {} lacks libcudadevrt.a", self.root().display()))
+        })
+    }
+}
+
+impl fmt::Debug for Toolkit {
+    // The environment is left out: it may hold secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Toolkit").field("root", &self.root()).field("target", &self.target).finish_non_exhaustive()
+    }
+}
+
+/// Tells the user on stderr. Unlike `eprintln!`, it does not panic if stderr is closed.
+fn note(message: fmt::Arguments<'_>) {
+    writeln!(io::stderr(), "{message}").ok();
+}

@@ -1,0 +1,29 @@
+//! NVRTC has no C library, yet kernels written for nvcc include its headers out of habit. These stand in for them.
+
+/// NVRTC declares the functions by itself, but not these constants.
+const MATH: &str = "#ifndef INFINITY
+#define INFINITY __int_as_float(0x7f800000)
+#endif
+#ifndef NAN
+#define NAN __int_as_float(0x7fffffff)
+#endif
+#ifndef M_PI
+#define M_PI 3.14159265358979323846
+#endif
+";
+
+const HEADERS: [([&str; 2], &str); 8] = [
+    (["assert.h", "cassert"], ""),
+    (["float.h", "cfloat"], "#include <cuda/std/cfloat>\n"),
+    (["limits.h", "climits"], "#include <cuda/std/climits>\n"),
+    (["math.h", "cmath"], MATH),
+    (["stddef.h", "cstddef"], ""),
+    (["stdint.h", "cstdint"], "#include <cuda/std/cstdint>\n"),
+    (["stdio.h", "cstdio"], ""),
+    (["stdlib.h", "cstdlib"], ""),
+];
+
+/// Each header's name and text.
+pub(crate) fn all<'a>() -> impl Iterator<Item = (&'a str, &'a str)> {
+    HEADERS.into_iter().flat_map(|(names, text)| names.map(|name| (name, text)))
+}
