@@ -1,6 +1,6 @@
 //! Compiled code, kept on disk. Any failure here is only a miss: the cache may be damaged, full or read-only.
 
-use crate::{Source, Target, includes};
+use crate::{Compiled, Image, Source, Target};
 use std::{
     fs,
     hash::{DefaultHasher, Hasher},
@@ -18,11 +18,23 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// `compiler` describes all but the source and the target that shapes the result. `None` if what the source reads
-    /// cannot be known.
-    pub fn new(folder: &Path, compiler: &str, target: Target, source: &Source) -> Option<Self> {
-        let key = format!("{compiler}\n{target:?}\n{source:?}\n{:?}", includes::files_read(source)?);
-        Some(Self { path: folder.join(format!("{:016x}", checksum(key.as_bytes()))), key })
+    /// `compiler` describes all else that shapes the result. `source` must read none of the user's files.
+    pub fn new(folder: &Path, compiler: &str, target: Target, source: &Source) -> Self {
+        let key = format!("{compiler}\n{target:?}\n{source:?}");
+        Self { path: folder.join(format!("{:016x}", checksum(key.as_bytes()))), key }
+    }
+
+    pub fn load(&self) -> Option<Compiled> {
+        let [kind, code, log] = self.read()?;
+        let image = if kind == b"ptx" { Image::Ptx(String::from_utf8(code).ok()?) } else { Image::Cubin(code) };
+        Some(Compiled { image, log: String::from_utf8(log).ok()? })
+    }
+
+    pub fn store(&self, Compiled { image, log }: &Compiled) {
+        match image {
+            Image::Ptx(ptx) => self.write(&[b"ptx", ptx.as_bytes(), log.as_bytes()]),
+            Image::Cubin(cubin) => self.write(&[b"cubin", cubin, log.as_bytes()]),
+        }
     }
 
     pub fn read<const PARTS: usize>(&self) -> Option<[Vec<u8>; PARTS]> {
@@ -50,11 +62,6 @@ impl Entry {
             body.extend_from_slice(part);
         }
         write_atomically(&self.path, &[&checksum(&body).to_le_bytes(), body.as_slice()].concat()).ok();
-    }
-
-    /// Whether `other` has the same key. An included file that is saved during a compilation makes it differ.
-    pub fn is_same(&self, other: Option<Self>) -> bool {
-        other.is_some_and(|other| other.key == self.key)
     }
 }
 

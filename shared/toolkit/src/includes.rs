@@ -1,58 +1,81 @@
-//! Which files on disk a source reads, so that the cache can tell when one of them has changed.
+//! Reads the files that a source includes from beside it. The compiler then gets them from memory, so they are cleaned
+//! like the source itself (NVRTC rejects a byte-order mark), and the cache's key holds exactly what was compiled.
 
-use crate::source::{Source, decode};
+use crate::source::{Source, compiler_name, decode};
 use std::{
-    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
 
-/// The text of each file that `source` may include, by path. Conditions are ignored, so this errs towards too many.
-/// `None` if they cannot be told without running the preprocessor; such a source is not cached.
-pub(crate) fn files_read(source: &Source) -> Option<BTreeMap<PathBuf, String>> {
+/// `source` with the files that it includes as headers in memory. Conditions are ignored, so this errs towards too
+/// many. `None` if only the preprocessor could tell which they are; such a source is compiled from disk every time.
+pub(crate) fn self_contained(source: &Source) -> Option<Source> {
     let names_files = |flag: &String| flag.starts_with("-I") || flag.contains("include") || flag.contains("isystem");
     if source.flags.iter().any(names_files) {
         return None;
     }
-    let mut files = BTreeMap::new();
-    if let Some(folder) = source.folder() {
-        follow(&source.text, folder, &mut files)?;
-    }
-    Some(files)
+    let Some(folder) = source.folder() else { return Some(source.clone()) };
+    let mut files = Files { top: folder, seen: Vec::new(), headers: source.headers.clone() };
+    let text = files.redirect_includes(&source.text, folder)?;
+    Some(Source { text, path: None, headers: files.headers, ..source.clone() })
 }
 
-fn follow(text: &str, folder: &Path, files: &mut BTreeMap<PathBuf, String>) -> Option<()> {
-    for name in included_names(text)? {
-        let path = folder.join(name);
-        if !path.is_file() {
-            continue;
-        }
-        // A linked header finds its neighbours beside the link, so only the folder is resolved.
-        let folder = Path::new(".").join(path.parent()?).canonicalize().ok()?;
-        let path = folder.join(path.file_name()?);
-        if !files.contains_key(&path) {
-            let text = decode(&fs::read(&path).ok()?);
-            files.insert(path, text.clone());
-            follow(&text, &folder, files)?;
-        }
-    }
-    Some(())
+struct Files<'a> {
+    /// The source's own folder, where NVRTC looks for whatever is not beside the including file.
+    top: &'a Path,
+    /// Canonical paths. A file's place here gives its name in memory.
+    seen: Vec<PathBuf>,
+    headers: Vec<(String, String)>,
 }
 
-/// The operands of all `#include` lines. `None` if one is a macro, or hidden behind a comment.
-fn included_names(text: &str) -> Option<Vec<String>> {
-    if text.contains("__has_include") {
+impl Files<'_> {
+    /// `text`, with each `#include` of a file in `folder` turned into one of its copy in memory.
+    fn redirect_includes(&mut self, text: &str, folder: &Path) -> Option<String> {
+        let mut redirected = String::new();
+        for line in text.lines() {
+            let found = quoted_include(line)?.and_then(|(name, rest)| {
+                Some((
+                    [folder, self.top].map(|folder| folder.join(name)).into_iter().find(|path| path.is_file())?,
+                    rest,
+                ))
+            });
+            match found {
+                Some((path, rest)) => redirected += &format!("#include \"{}\"{rest}", self.add(&path)?),
+                None => redirected += line,
+            }
+            redirected.push('\n');
+        }
+        Some(redirected)
+    }
+
+    /// Reads a file, once, and returns its name in memory.
+    fn add(&mut self, path: &Path) -> Option<String> {
+        let name_of = |index| format!("included_file_{index}.h");
+        let canonical = path.canonicalize().ok()?;
+        if let Some(index) = self.seen.iter().position(|other| *other == canonical) {
+            return Some(name_of(index));
+        }
+        let name = name_of(self.seen.len());
+        self.seen.push(canonical);
+        let text = self.redirect_includes(&decode(&fs::read(path).ok()?), path.parent()?)?;
+        // The directive keeps the file's real name in messages and in the line table.
+        self.headers.push((name.clone(), format!("#line 1 \"{}\"\n{text}", compiler_name(&path.to_string_lossy()))));
+        Some(name)
+    }
+}
+
+/// The name in an `#include "name"`, and the rest of the line. `Some(None)` for a line that reads no file of the
+/// user's, and `None` for one that may do so in another way, such as through a macro.
+fn quoted_include(line: &str) -> Option<Option<(&str, &str)>> {
+    let line = line.trim_start();
+    if line.contains('\0') || line.contains("__has_include") {
         return None;
     }
-    let text = text.replace("\\\n", "");
-    let mut names = Vec::new();
-    for directive in text.lines().flat_map(|line| line.split('#').skip(1)).map(str::trim_start) {
-        if directive.starts_with("/*") {
-            return None;
-        }
-        let Some(operand) = directive.strip_prefix("include") else { continue };
-        let (name, _) = operand.trim_start().strip_prefix(['"', '<'])?.split_once(['"', '>'])?;
-        names.push(name.to_owned());
+    let operand = line.strip_prefix('#').and_then(|directive| directive.trim_start().strip_prefix("include"));
+    match operand.map(str::trim_start) {
+        Some(operand) if operand.starts_with('<') && !operand.starts_with("</") => Some(None),
+        Some(operand) => Some(Some(operand.strip_prefix('"')?.split_once('"')?)),
+        None if line.contains('#') && line.contains("include") && !line.starts_with("//") => None,
+        None => Some(None),
     }
-    Some(names)
 }

@@ -22,11 +22,14 @@ mod search;
 mod source;
 mod standard_headers;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub use error::{Error, Result};
 pub use source::Source;
 pub use target::Target;
 
+use cache::Entry;
 use environment::{Environment, entries};
 use install::Install;
 use std::{
@@ -91,28 +94,28 @@ impl Toolkit {
         if source.is_ptx() {
             return Ok(Compiled { image: Image::Ptx(source.text.clone()), log: String::new() });
         }
+        let Some(source) = includes::self_contained(source) else {
+            return nvrtc::compile(&self.install, self.target, source);
+        };
+        let entry = self.cache_entry(&source);
+        if let Some(compiled) = entry.as_ref().and_then(Entry::load) {
+            return Ok(compiled);
+        }
+        let compiled = nvrtc::compile(&self.install, self.target, &source)?;
+        if let Some(entry) = entry {
+            entry.store(&compiled);
+        }
+        Ok(compiled)
+    }
+
+    fn cache_entry(&self, source: &Source) -> Option<Entry> {
         let compiler = format!(
             "{}{:?}{:?}",
             self.install.fingerprint(&self.install.nvrtc),
             nvrtc::flags(&self.install, source),
             standard_headers::all().collect::<Vec<_>>()
         );
-        let entry = || cache::Entry::new(&self.env.cache_folder()?.join("kernels"), &compiler, self.target, source);
-        let before = entry();
-        if let Some([kind, code, log]) = before.as_ref().and_then(cache::Entry::read) {
-            let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-            let image = if kind == b"ptx" { Image::Ptx(text(&code)) } else { Image::Cubin(code) };
-            return Ok(Compiled { image, log: text(&log) });
-        }
-
-        let compiled = nvrtc::compile(&self.install, self.target, source)?;
-        if let Some(entry) = before.filter(|before| before.is_same(entry())) {
-            match &compiled.image {
-                Image::Ptx(ptx) => entry.write(&[b"ptx", ptx.as_bytes(), compiled.log.as_bytes()]),
-                Image::Cubin(cubin) => entry.write(&[b"cubin", cubin, compiled.log.as_bytes()]),
-            }
-        }
-        Ok(compiled)
+        Some(Entry::new(&self.env.cache_folder()?.join("kernels"), &compiler, self.target, source))
     }
 
     /// Builds host and device C++ with `nvcc` into a cached shared library, and returns its path. Give it an
@@ -164,5 +167,9 @@ impl fmt::Debug for Toolkit {
 
 /// Tells the user on stderr. Unlike `eprintln!`, it does not panic if stderr is closed.
 fn note(message: fmt::Arguments<'_>) {
-    writeln!(io::stderr(), "{message}").ok();
+    if cfg!(test) {
+        eprintln!("{message}"); // The test harness captures only this, and a fake fetch should not alarm anyone.
+    } else {
+        writeln!(io::stderr(), "{message}").ok();
+    }
 }

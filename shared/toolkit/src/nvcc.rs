@@ -4,9 +4,10 @@ use crate::{
     Error, Result, Source, Target,
     cache::{Entry, checksum, write_atomically},
     environment::Environment,
-    fetch,
+    fetch, includes,
     install::Install,
     note, search,
+    source::compiler_name,
 };
 use std::{
     env, fs,
@@ -28,9 +29,10 @@ pub(crate) fn build(env: &Environment, target: Target, source: &Source) -> Resul
     };
 
     let compiler = format!("{FLAGS:?} {}", install.fingerprint(&nvcc));
-    let entry = || Entry::new(&env.cache_folder()?.join("libraries"), &compiler, target, source);
-    let before = entry();
-    if let Some(library) = before.as_ref().and_then(cached_library) {
+    let contained = includes::self_contained(source);
+    let place = contained.as_ref().zip(env.cache_folder());
+    let entry = place.map(|(source, cache)| Entry::new(&cache.join("libraries"), &compiler, target, source));
+    if let Some(library) = entry.as_ref().and_then(cached_library) {
         return Ok(library);
     }
 
@@ -39,8 +41,8 @@ pub(crate) fn build(env: &Environment, target: Target, source: &Source) -> Resul
     }
     note(format_args!("Building {} with nvcc; this can take a minute", source.name));
     let scratch = tempfile::tempdir().map_err(Error::at(env::temp_dir()))?;
-    let built = run_nvcc(&nvcc, &install, target, source, scratch.path())?;
-    if let Some(entry) = before.filter(|before| before.is_same(entry())) {
+    let built = run_nvcc(&nvcc, &install, target, contained.as_ref().unwrap_or(source), scratch.path())?;
+    if let Some(entry) = entry {
         let bytes = fs::read(&built).map_err(Error::at(&built))?;
         let library = entry.path.with_extension("so");
         if write_atomically(&library, &bytes).is_ok() {
@@ -69,7 +71,7 @@ fn run_nvcc(nvcc: &Path, install: &Install, target: Target, source: &Source, scr
     let code = if architecture.native { "sm" } else { "compute" };
 
     let write = |path: PathBuf, text: &str| write_atomically(&path, text.as_bytes()).map_err(Error::at(path));
-    write(scratch.join("library.cu"), &format!("#line 1 {:?}\n{}", source.name, source.text))?;
+    write(scratch.join("library.cu"), &format!("#line 1 \"{}\"\n{}", compiler_name(&source.name), source.text))?;
     for (name, text) in source.headers_in_effect() {
         write(scratch.join("headers").join(name), text)?;
     }

@@ -1,12 +1,13 @@
 //! Calls NVRTC, NVIDIA's compiler in a library. It needs no GPU and no driver.
 
-use crate::{Compiled, Error, Image, Result, Source, Target, install::Install, standard_headers};
+use crate::{
+    Compiled, Error, Image, Result, Source, Target, install::Install, source::compiler_name, standard_headers,
+};
 use libloading::Library;
 use std::{
     collections::BTreeMap,
     ffi::{CStr, CString, c_char, c_int, c_void},
-    os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
     ptr,
     sync::{Mutex, PoisonError},
 };
@@ -113,11 +114,9 @@ struct Program {
 impl Program {
     fn new(nvrtc: Nvrtc, source: &Source) -> Result<Self> {
         let mut headers: BTreeMap<_, _> = standard_headers::all().collect();
-        headers.retain(|name, _| !source.folder().is_some_and(|folder| folder.join(name).is_file()));
         headers.extend(source.headers_in_effect());
         // NVRTC looks for `#include "..."` in the folder that the program's name gives.
-        let name = source.path.as_deref().unwrap_or(Path::new(&source.name));
-        let main = CStrings::new(source, [source.text.as_bytes(), name.as_os_str().as_bytes()])?;
+        let main = CStrings::new(source, [&source.text, &compiler_name(&source.name)])?;
         let (names, texts) = (CStrings::new(source, headers.keys())?, CStrings::new(source, headers.values())?);
         let mut handle = ptr::null_mut();
         let (text, name, count) = (main.pointers[0], main.pointers[1], headers.len() as c_int);
@@ -170,10 +169,6 @@ impl CStrings {
 /// The flags that do not depend on asking NVRTC anything, so that they can be part of the cache's key.
 pub(crate) fn flags(install: &Install, source: &Source) -> Vec<String> {
     let mut flags = vec!["-lineinfo".to_owned()];
-    if source.path.is_none() {
-        // Or a stray file in the working directory could stand in for a header.
-        flags.push("--no-source-include".into());
-    }
     if source.relocatable {
         flags.push("-rdc=true".into());
     }
@@ -193,7 +188,9 @@ pub(crate) fn compile(install: &Install, target: Target, source: &Source) -> Res
     let program = Program::new(nvrtc, source)?;
     // SAFETY: the program is alive, and the array holds that many strings.
     let status = unsafe { (nvrtc.compile)(program.handle, flags.pointers.len() as c_int, flags.as_ptr()) };
-    let log = program.text(nvrtc.log)?.trim().to_owned();
+    // CUDA 12.9 says this of every kernel for a GPU before Turing. No change to the source would silence it.
+    let about_source = |line: &&str| !line.starts_with("nvrtc: warning: Architectures prior to");
+    let log = program.text(nvrtc.log)?.lines().filter(about_source).collect::<Vec<_>>().join("\n").trim().to_owned();
     if matches!(status, COMPILATION_FAILED | INVALID_OPTION) {
         return Err(Error::Compile { name: source.name.clone(), log });
     }

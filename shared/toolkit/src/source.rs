@@ -113,6 +113,11 @@ impl Source {
     }
 }
 
+/// A file's name as the compiler may see it. NVRTC writes names into PTX without escaping them.
+pub(crate) fn compiler_name(name: &str) -> String {
+    name.replace(|letter: char| matches!(letter, '"' | '\\') || letter.is_control(), "_")
+}
+
 /// Text as editors really save it. Bytes that are not UTF-8 (a Latin-1 comment) become U+FFFD.
 pub(crate) fn decode(bytes: &[u8]) -> String {
     let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {

@@ -12,9 +12,19 @@ const MATH: &str = "#ifndef INFINITY
 #endif
 ";
 
+const FLOAT: &str = "#ifndef FLT_MAX
+#define FLT_MAX 0x1.fffffep127f
+#define FLT_MIN 0x1p-126f
+#define FLT_EPSILON 0x1p-23f
+#define DBL_MAX 0x1.fffffffffffffp1023
+#define DBL_MIN 0x1p-1022
+#define DBL_EPSILON 0x1p-52
+#endif
+";
+
 const HEADERS: [([&str; 2], &str); 8] = [
     (["assert.h", "cassert"], ""),
-    (["float.h", "cfloat"], "#include <cuda/std/cfloat>\n"),
+    (["float.h", "cfloat"], FLOAT),
     (["limits.h", "climits"], "#include <cuda/std/climits>\n"),
     (["math.h", "cmath"], MATH),
     (["stddef.h", "cstddef"], ""),
