@@ -1,0 +1,238 @@
+//! Copies of one, two and three dimensions.
+
+use emulator::Device;
+
+use super::pointer::{allocation_of, check_host_range};
+use super::queue::Work;
+use super::{Handle, In, Result, Status, driver, stream};
+
+/// One end of a copy.
+#[derive(Clone, Copy)]
+struct End {
+    address: u64,
+    /// Bytes from one row to the next, and from one layer to the next.
+    strides: [usize; 2],
+    /// Whether it may be the program's ordinary memory, which the device knows nothing of.
+    may_be_pageable: bool,
+}
+
+fn on_device(address: u64) -> End {
+    End { address, strides: [0; 2], may_be_pageable: false }
+}
+
+fn anywhere(address: u64) -> End {
+    End { may_be_pageable: true, ..on_device(address) }
+}
+
+impl End {
+    /// Checks that a box of `size` lies in memory, and says whether that memory is pageable.
+    fn check(&self, device: &Device, [width, height, depth]: [usize; 3]) -> Result<bool> {
+        let [row, layer] = self.strides;
+        require!(height == 1 || width <= row, INVALID_VALUE, "rows of {width} bytes exceed the pitch of {row}");
+        let bytes =
+            layer.saturating_mul(depth - 1).saturating_add(row.saturating_mul(height - 1)).saturating_add(width);
+        let is_pageable = self.may_be_pageable && device.allocation_at(self.address).is_none();
+        if is_pageable {
+            check_host_range(self.address, bytes)?;
+        } else {
+            allocation_of(device, self.address, bytes)?;
+        }
+        Ok(is_pageable)
+    }
+
+    fn row(&self, y: usize, z: usize) -> u64 {
+        self.address + (y * self.strides[0] + z * self.strides[1]) as u64
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Transfer {
+    to: End,
+    from: End,
+    /// Bytes in a row, rows and layers.
+    size: [usize; 3],
+}
+
+impl Transfer {
+    fn linear(to: End, from: End, bytes: usize) -> Self {
+        Self { to, from, size: [bytes, 1, 1] }
+    }
+
+    /// Says whether the destination and the source are pageable.
+    fn check(&self, device: &Device) -> Result<(bool, bool)> {
+        Ok((self.to.check(device, self.size)?, self.from.check(device, self.size)?))
+    }
+
+    pub fn run(&self, device: &mut Device) -> Result {
+        // A graph may be launched long after its copy was captured, so the memory is checked again.
+        let pageable = self.check(device)?;
+        let [width, height, depth] = self.size;
+        for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
+            let (to, from) = (self.to.row(y, z), self.from.row(y, z));
+            // SAFETY: a pageable row is mapped, and the caller gave it to be read or written by this copy.
+            unsafe {
+                match pageable {
+                    (false, false) => device.copy(to, from, width)?,
+                    (false, true) => device.write(to, std::slice::from_raw_parts(from as *const u8, width))?,
+                    (true, false) => device.read(from, std::slice::from_raw_parts_mut(to as *mut u8, width))?,
+                    (true, true) => std::ptr::copy(from as *const u8, to as *mut u8, width),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies in the order of `stream`; with none, in the default stream's, and waits.
+    fn issue(self, stream: Option<Handle>) -> Result {
+        let mut driver = driver()?;
+        let resolved = driver.stream(stream.unwrap_or(Handle::NULL))?;
+        if self.size.contains(&0) {
+            return Ok(());
+        }
+        // The caller may reuse pageable memory as soon as the call returns, so such a copy cannot be left for later.
+        let (to_pageable, from_pageable) = self.check(&driver.device)?;
+        if stream.is_none() || ((to_pageable || from_pageable) && !driver.is_capturing(resolved)?) {
+            driver = stream::synchronize(driver, resolved)?;
+        }
+        driver.submit(resolved, Work::Transfer(self))
+    }
+}
+
+/// Where one end of a `CUDA_MEMCPY2D` or a `CUDA_MEMCPY3D` lies.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Memory {
+    kind: u32,
+    host: u64,
+    device: u64,
+    _array: usize,
+}
+
+impl Memory {
+    fn end(&self, [x, y, z]: [usize; 3], strides: [usize; 2]) -> Result<End> {
+        let end = match self.kind {
+            1 => anywhere(self.host),
+            2 => on_device(self.device),
+            3 => return Err(Status::NOT_SUPPORTED.because("the emulator has no CUDA arrays")),
+            4 => anywhere(self.device),
+            kind => return Err(Status::INVALID_VALUE.because(format!("{kind} is no memory type"))),
+        };
+        let offset = z.saturating_mul(strides[1]).saturating_add(y.saturating_mul(strides[0])).saturating_add(x);
+        Ok(End { address: end.address.saturating_add(offset as u64), strides, ..end })
+    }
+}
+
+/// One end of a `CUDA_MEMCPY2D`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct End2d {
+    corner: [usize; 2],
+    memory: Memory,
+    pitch: usize,
+}
+
+/// One end of a `CUDA_MEMCPY3D`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct End3d {
+    corner: [usize; 3],
+    _level_of_detail: usize,
+    memory: Memory,
+    _reserved: usize,
+    pitch: usize,
+    height: usize,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Described<E, const N: usize> {
+    from: E,
+    to: E,
+    size: [usize; N],
+}
+
+fn transfer_2d(description: In<Described<End2d, 2>>) -> Result<Transfer> {
+    let Described { from, to, size: [width, height] } = description.get()?;
+    let end = |End2d { corner: [x, y], memory, pitch }| memory.end([x, y, 0], [pitch, 0]);
+    Ok(Transfer { to: end(to)?, from: end(from)?, size: [width, height, 1] })
+}
+
+fn transfer_3d(description: In<Described<End3d, 3>>) -> Result<Transfer> {
+    let Described { from, to, size } = description.get()?;
+    let end = |End3d { corner, memory, pitch, height, .. }| {
+        require!(size[2] <= 1 || size[1] <= height, INVALID_VALUE, "{} rows exceed the height of {height}", size[1]);
+        memory.end(corner, [pitch, pitch.saturating_mul(height)])
+    };
+    Ok(Transfer { to: end(to)?, from: end(from)?, size })
+}
+
+entry_points!(
+    fn cuMemcpy(to: u64, from: u64, bytes: usize) -> Result {
+        Transfer::linear(anywhere(to), anywhere(from), bytes).issue(None)
+    }
+
+    fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle) -> Result {
+        Transfer::linear(anywhere(to), anywhere(from), bytes).issue(Some(stream))
+    }
+
+    fn cuMemcpyHtoD_v2(to: u64, from: u64, bytes: usize) -> Result {
+        Transfer::linear(on_device(to), anywhere(from), bytes).issue(None)
+    }
+
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) -> Result {
+        Transfer::linear(on_device(to), anywhere(from), bytes).issue(Some(stream))
+    }
+
+    fn cuMemcpyDtoH_v2(to: u64, from: u64, bytes: usize) -> Result {
+        Transfer::linear(anywhere(to), on_device(from), bytes).issue(None)
+    }
+
+    fn cuMemcpyDtoHAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) -> Result {
+        Transfer::linear(anywhere(to), on_device(from), bytes).issue(Some(stream))
+    }
+
+    fn cuMemcpyDtoD_v2(to: u64, from: u64, bytes: usize) -> Result {
+        cuMemcpyDtoDAsync_v2(to, from, bytes, Handle::NULL)
+    }
+
+    fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) -> Result {
+        Transfer::linear(on_device(to), on_device(from), bytes).issue(Some(stream))
+    }
+
+    fn cuMemcpyPeer(to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: usize) -> Result {
+        cuMemcpyPeerAsync(to, to_context, from, from_context, bytes, Handle::NULL)
+    }
+
+    fn cuMemcpyPeerAsync(
+        to: u64,
+        to_context: Handle,
+        from: u64,
+        from_context: Handle,
+        bytes: usize,
+        stream: Handle,
+    ) -> Result {
+        driver()
+            .and_then(|driver| driver.contexts.find(to_context).and(driver.contexts.find(from_context)).map(drop))?;
+        cuMemcpyDtoDAsync_v2(to, from, bytes, stream)
+    }
+
+    fn cuMemcpy2D_v2(description: In<Described<End2d, 2>>) -> Result {
+        transfer_2d(description)?.issue(None)
+    }
+
+    fn cuMemcpy2DUnaligned_v2(description: In<Described<End2d, 2>>) -> Result {
+        cuMemcpy2D_v2(description)
+    }
+
+    fn cuMemcpy2DAsync_v2(description: In<Described<End2d, 2>>, stream: Handle) -> Result {
+        transfer_2d(description)?.issue(Some(stream))
+    }
+
+    fn cuMemcpy3D_v2(description: In<Described<End3d, 3>>) -> Result {
+        transfer_3d(description)?.issue(None)
+    }
+
+    fn cuMemcpy3DAsync_v2(description: In<Described<End3d, 3>>, stream: Handle) -> Result {
+        transfer_3d(description)?.issue(Some(stream))
+    }
+);

@@ -1,0 +1,111 @@
+//! The one device, and what it says of itself.
+
+use super::limits::*;
+use super::{Locked, Out, Result, Status, Text, driver};
+use crate::DEVICE_NAME;
+
+const PCI_BUS_ID: &str = "0000:00:00.0";
+/// The last `CUdevice_attribute` of CUDA 13.0.
+const LAST_ATTRIBUTE: u32 = 147;
+
+/// Locks the driver for a call that names a device.
+pub(super) fn driver_of(device: i32) -> Result<Locked> {
+    let driver = driver()?;
+    require!(device == 0, INVALID_DEVICE, "the emulator has only device 0, not {device}");
+    Ok(driver)
+}
+
+entry_points!(
+    fn cuDeviceGetCount(count: Out<i32>) -> Result {
+        driver().and_then(|_| count.set(1))
+    }
+
+    fn cuDeviceGet(device: Out<i32>, ordinal: i32) -> Result {
+        driver_of(ordinal).and_then(|_| device.set(0))
+    }
+
+    fn cuDeviceGetName(name: Out<u8>, capacity: i32, device: i32) -> Result {
+        driver_of(device).and_then(|_| give_text(DEVICE_NAME, name, capacity))
+    }
+
+    fn cuDeviceGetPCIBusId(id: Out<u8>, capacity: i32, device: i32) -> Result {
+        driver_of(device).and_then(|_| give_text(PCI_BUS_ID, id, capacity))
+    }
+
+    fn cuDeviceGetByPCIBusId(device: Out<i32>, id: Text) -> Result {
+        cuDeviceGet(device, if id.get()? == PCI_BUS_ID { 0 } else { -1 })
+    }
+
+    fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) -> Result {
+        driver_of(device).and_then(|_| uuid.set(*b"cuda_emu device0"))
+    }
+
+    fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: i32) -> Result {
+        bytes.set(driver_of(device)?.device.settings.memory)
+    }
+
+    fn cuDeviceComputeCapability(major: Out<u32>, minor: Out<u32>, device: i32) -> Result {
+        driver_of(device).and_then(|_| major.set(COMPUTE_CAPABILITY / 10))?;
+        minor.set(COMPUTE_CAPABILITY % 10)
+    }
+
+    fn cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> Result {
+        drop(driver_of(device)?);
+        driver_of(peer).and_then(|_| can.set(0))
+    }
+
+    fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32) -> Result {
+        drop(driver_of(device)?);
+        require!((1..=LAST_ATTRIBUTE).contains(&attribute), INVALID_VALUE, "{attribute} is no device attribute");
+        value.set(value_of(attribute))
+    }
+);
+
+fn give_text(text: &str, buffer: Out<u8>, capacity: i32) -> Result {
+    require!(capacity > 0 && !buffer.is_null(), INVALID_VALUE, "there is no room for the text");
+    // SAFETY: the caller gave this capacity with this buffer.
+    unsafe { buffer.set_text(text, capacity as usize) };
+    Ok(())
+}
+
+/// The comments give each attribute's name in cuda.h. What the emulator lacks (textures, surfaces, clusters, virtual
+/// memory management, sharing between processes) reads as 0.
+fn value_of(attribute: u32) -> i32 {
+    match attribute {
+        1 => THREADS_PER_BLOCK as i32,
+        2..=4 => BLOCK[attribute as usize - 2] as i32,
+        5..=7 => GRID[attribute as usize - 5] as i32,
+        8 => SHARED_PER_BLOCK as i32,
+        9 => CONSTANT as i32,
+        10 => WARP as i32,
+        11 => i32::MAX,                     // MAX_PITCH
+        12 | 82 => REGISTERS_PER_SM as i32, // MAX_REGISTERS_PER_BLOCK, MAX_REGISTERS_PER_MULTIPROCESSOR
+        13 => 1_410_000,                    // CLOCK_RATE, in kHz
+        14 | 30 => 512,                     // TEXTURE_ALIGNMENT, SURFACE_ALIGNMENT
+        16 => MULTIPROCESSORS as i32,
+        36 => 1_215_000, // MEMORY_CLOCK_RATE, in kHz
+        37 => 5120,      // GLOBAL_MEMORY_BUS_WIDTH
+        38 => L2_CACHE as i32,
+        39 => THREADS_PER_SM as i32,
+        40 => 3,  // ASYNC_ENGINE_COUNT
+        51 => 32, // TEXTURE_PITCH_ALIGNMENT
+        75 => COMPUTE_CAPABILITY as i32 / 10,
+        76 => COMPUTE_CAPABILITY as i32 % 10,
+        81 => SHARED_PER_SM as i32,
+        87 => 2, // SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO
+        97 => SHARED_PER_BLOCK_OPT_IN as i32,
+        106 => BLOCKS_PER_SM as i32,
+        108 => 25 << 20,           // MAX_PERSISTING_L2_CACHE_SIZE
+        109 => (128 << 20) - 4096, // MAX_ACCESS_POLICY_WINDOW_SIZE
+        111 => SHARED_RESERVED as i32,
+        131 => -1,         // NUMA_ID
+        15 | 31 | 78 => 1, // GPU_OVERLAP, CONCURRENT_KERNELS, STREAM_PRIORITIES_SUPPORTED
+        19 | 41 => 1,      // CAN_MAP_HOST_MEMORY, UNIFIED_ADDRESSING
+        79 | 80 => 1,      // GLOBAL_L1_CACHE_SUPPORTED, LOCAL_L1_CACHE_SUPPORTED
+        83 | 89 => 1,      // MANAGED_MEMORY, CONCURRENT_MANAGED_ACCESS
+        90 | 95 => 1,      // COMPUTE_PREEMPTION_SUPPORTED, COOPERATIVE_LAUNCH
+        91 | 99 => 1,      // CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, HOST_REGISTER_SUPPORTED
+        115 | 126 => 1,    // MEMORY_POOLS_SUPPORTED, MEM_SYNC_DOMAIN_COUNT
+        _ => 0,
+    }
+}

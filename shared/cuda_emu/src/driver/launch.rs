@@ -1,0 +1,260 @@
+//! Kernel launches: refusing what a GPU refuses, packing the arguments, and running them.
+
+use emulator::{FindingKind, KernelInfo};
+
+use super::function::Function;
+use super::occupancy::Needs;
+use super::pointer::check_host_range;
+use super::queue::Work;
+use super::{Driver, Handle, In, Result, Status, driver, limits};
+use crate::{LaunchRecord, Progress, monitor};
+
+/// An array of pointers: to each argument, or in `extra` to keys and their values.
+type Pointers = In<In<u8>>;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Shape {
+    grid: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared: u32,
+}
+
+#[derive(Clone)]
+pub(super) struct KernelLaunch {
+    kernel: emulator::Kernel,
+    shape: Shape,
+    arguments: Vec<u8>,
+    cooperative: bool,
+}
+
+fn size_text([x, y, z]: [u32; 3]) -> String {
+    format!("{x}x{y}x{z}")
+}
+
+/// Registers are not checked: their number is only an estimate, which must not refuse a kernel that a GPU would run.
+fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape, cooperative: bool) -> Result {
+    let KernelInfo { name, required_block, .. } = function.kernel.info();
+    for (what, size, limit) in [("grid", grid, limits::GRID), ("block", block, limits::BLOCK)] {
+        require!(!size.contains(&0), INVALID_VALUE, "`{name}` has an empty {what} of {}", size_text(size));
+        let fits = size.into_iter().zip(limit).all(|(size, limit)| size <= limit);
+        require!(
+            fits,
+            INVALID_VALUE,
+            "`{name}` has a {what} of {}, beyond the limit of {}",
+            size_text(size),
+            size_text(limit)
+        );
+    }
+    let (threads, most) = (block.into_iter().product::<u32>(), function.declared_max_threads());
+    require!(threads <= most, INVALID_VALUE, "`{name}` has a block of {threads} threads, beyond its limit of {most}");
+    let required = required_block.unwrap_or(block);
+    require!(
+        block == required,
+        INVALID_VALUE,
+        "`{name}` requires a block of {}, not {}",
+        size_text(required),
+        size_text(block)
+    );
+
+    let most = function.max_dynamic_shared;
+    require!(
+        dynamic_shared as usize <= most,
+        INVALID_VALUE,
+        "`{name}` asks for {dynamic_shared} bytes of dynamic shared memory, beyond its limit of {most}; the function \
+         attribute MAX_DYNAMIC_SHARED_SIZE_BYTES raises that"
+    );
+    if cooperative {
+        let blocks = grid.map(u64::from).into_iter().product::<u64>();
+        let most = Needs::of(function).blocks_per_sm(threads, dynamic_shared as usize).max(1) * limits::MULTIPROCESSORS;
+        let fits = blocks <= most.into();
+        require!(fits, COOPERATIVE_LAUNCH_TOO_LARGE, "`{name}` has {blocks} blocks, and only {most} can run at once");
+    }
+    Ok(())
+}
+
+/// The bytes of the kernel's parameters, from whichever of the two forms the caller used.
+fn pack(info: &KernelInfo, arguments: Pointers, extra: Pointers) -> Result<Vec<u8>> {
+    let (name, count) = (&info.name, info.parameters.len());
+    let mut packed = vec![0; info.parameters.iter().map(|parameter| parameter.end).max().unwrap_or(0)];
+    require!(arguments.is_null() || extra.is_null(), INVALID_VALUE, "arguments were given both ways at once");
+    if count == 0 {
+        return Ok(packed);
+    }
+    if !extra.is_null() {
+        return packed_by_caller(extra, packed.len());
+    }
+    for (index, parameter) in info.parameters.iter().enumerate() {
+        let missing = |_| Status::INVALID_VALUE.because(format!("`{name}` lacks argument {} of {count}", index + 1));
+        // SAFETY: the caller passes a pointer for each parameter.
+        let argument = unsafe { arguments.at(index) }.map_err(missing)?;
+        // Nothing says how long the array is. If it is too short, what follows it is often no pointer at all.
+        check_host_range(argument.address() as u64, parameter.len()).map_err(missing)?;
+        // SAFETY: each pointer is to a value of its parameter's size.
+        packed[parameter.clone()].copy_from_slice(unsafe { argument.bytes(parameter.len()) }?);
+    }
+    Ok(packed)
+}
+
+fn packed_by_caller(extra: Pointers, needed: usize) -> Result<Vec<u8>> {
+    const END: usize = 0;
+    const BUFFER: usize = 1;
+    const SIZE: usize = 2;
+    let (mut buffer, mut size) = (None, 0);
+    for index in (0..).step_by(2) {
+        // SAFETY: the list is pairs of a key and its value until the key END, and SIZE points at a `size_t`.
+        unsafe {
+            match extra.at(index)?.address() {
+                END => break,
+                BUFFER => buffer = Some(extra.at(index + 1)?),
+                SIZE => size = extra.at(index + 1)?.cast::<usize>().get()?,
+                key => return Err(Status::INVALID_VALUE.because(format!("{key:#x} is no key of `extra`"))),
+            }
+        }
+    }
+    require!(size >= needed, INVALID_VALUE, "the kernel takes {needed} bytes of arguments, not {size}");
+    let buffer = buffer.ok_or_else(|| Status::INVALID_VALUE.because("`extra` has no buffer"))?;
+    // SAFETY: the caller says that the buffer has `size` bytes, which is enough.
+    Ok(unsafe { buffer.bytes(needed) }?.to_vec())
+}
+
+fn issue(
+    function: Handle,
+    shape: Shape,
+    stream: Handle,
+    arguments: Pointers,
+    extra: Pointers,
+    cooperative: bool,
+) -> Result {
+    let mut driver = driver()?;
+    let stream = driver.stream(stream)?;
+    let function = driver.functions.find(function)?;
+    let is_at_home =
+        [Handle::NULL, driver.streams.find(stream)?.context].contains(&driver.modules.find(function.module)?.context);
+    require!(is_at_home, INVALID_HANDLE, "the kernel and the stream belong to different contexts");
+    check(function, shape, cooperative)?;
+    let arguments = pack(function.kernel.info(), arguments, extra)?;
+    let launch = KernelLaunch { kernel: function.kernel.clone(), shape, arguments, cooperative };
+    driver.submit(stream, Work::Kernel(launch))
+}
+
+/// The error that a GPU gives for a fault of this kind. Where it would hang, this is that of its watchdog.
+fn status_of(kind: FindingKind) -> Status {
+    match kind {
+        FindingKind::OutOfBounds | FindingKind::UseAfterFree => Status::ILLEGAL_ADDRESS,
+        FindingKind::Misaligned => Status::MISALIGNED_ADDRESS,
+        FindingKind::Assertion => Status::ASSERT,
+        FindingKind::Deadlock | FindingKind::EndlessLoop => Status::LAUNCH_TIMEOUT,
+        FindingKind::StackOverflow => Status::HARDWARE_STACK_ERROR,
+        FindingKind::IllegalInstruction => Status::ILLEGAL_INSTRUCTION,
+        _ => Status::LAUNCH_FAILED,
+    }
+}
+
+impl Driver {
+    pub fn run_kernel(&mut self, context: Handle, launch: &KernelLaunch) -> Result {
+        let KernelLaunch { kernel, shape: Shape { grid, block, dynamic_shared }, arguments, cooperative } = launch;
+        let (grid, block, dynamic_shared_bytes, name) = (*grid, *block, *dynamic_shared as usize, &kernel.info().name);
+        let options = monitor::options().map_err(|error| Status::INVALID_VALUE.because(error.to_string()))?;
+        options.apply_to(&mut self.device.settings);
+
+        let hook = monitor::progress_hook();
+        let progress =
+            |blocks_done, blocks| hook.iter().for_each(|hook| hook(Progress { kernel: name, blocks_done, blocks }));
+        let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: *cooperative };
+        let outcome = self.device.launch(kernel, &launch, &progress);
+        let outcome = outcome.map_err(|error| Status::LAUNCH_OUT_OF_RESOURCES.because(error.to_string()))?;
+
+        if let Some(finding) = outcome.findings.iter().find(|finding| finding.fatal) {
+            self.set_fault(context, status_of(finding.kind));
+        }
+        let record = LaunchRecord { kernel: name.clone(), grid, block, dynamic_shared_bytes, launches: 1, outcome };
+        monitor::launched(record, &options)
+            .map_err(|error| Status::OPERATING_SYSTEM.because(format!("cannot report to the launcher: {error}")))
+    }
+}
+
+/// A `CUlaunchConfig`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Config {
+    shape: Shape,
+    stream: Handle,
+    attributes: In<Attribute>,
+    attribute_count: u32,
+}
+
+/// A `CUlaunchAttribute`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Attribute {
+    id: u32,
+    _padding: u32,
+    value: [u32; 16],
+}
+
+entry_points!(
+    fn cuLaunchKernel(
+        function: Handle,
+        gx: u32,
+        gy: u32,
+        gz: u32,
+        bx: u32,
+        by: u32,
+        bz: u32,
+        dynamic_shared: u32,
+        stream: Handle,
+        arguments: Pointers,
+        extra: Pointers,
+    ) -> Result {
+        issue(
+            function,
+            Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared },
+            stream,
+            arguments,
+            extra,
+            false,
+        )
+    }
+
+    fn cuLaunchCooperativeKernel(
+        function: Handle,
+        gx: u32,
+        gy: u32,
+        gz: u32,
+        bx: u32,
+        by: u32,
+        bz: u32,
+        dynamic_shared: u32,
+        stream: Handle,
+        arguments: Pointers,
+    ) -> Result {
+        issue(
+            function,
+            Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared },
+            stream,
+            arguments,
+            In::NULL,
+            true,
+        )
+    }
+
+    fn cuLaunchKernelEx(config: In<Config>, function: Handle, arguments: Pointers, extra: Pointers) -> Result {
+        let Config { shape, stream, attributes, attribute_count } = config.get()?;
+        let mut cooperative = false;
+        for index in 0..attribute_count as usize {
+            // SAFETY: the array has `attribute_count` elements.
+            let Attribute { id, value, .. } = unsafe { attributes.at(index) }?;
+            match id {
+                2 => cooperative = value[0] != 0,
+                4 | 11 => {
+                    let is_one_block = value[..3].iter().all(|&blocks| blocks <= 1);
+                    require!(is_one_block, INVALID_CLUSTER_SIZE, "clusters need compute capability 9.0");
+                }
+                0 | 1 | 3 | 5 | 6 | 8..=10 | 14 | 16 => {} // Hints on caching and scheduling.
+                _ => return Err(Status::NOT_SUPPORTED.because(format!("the emulator has no launch attribute {id}"))),
+            }
+        }
+        issue(function, shape, stream, arguments, extra, cooperative)
+    }
+);

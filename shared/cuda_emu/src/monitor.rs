@@ -1,0 +1,108 @@
+//! What the driver tells the program around it: progress, launches, findings and refusals.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
+
+use emulator::Finding;
+
+use crate::launcher::journal;
+use crate::records::{self, LaunchRecord};
+use crate::{Error, Options, lock, render};
+
+/// Bugs remembered so that a kernel launched in a loop does not fill the terminal.
+const REMEMBERED_BUGS: usize = 1024;
+
+/// How far a running launch has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The kernel's name.
+    pub kernel: &'a str,
+    /// Blocks that have finished.
+    pub blocks_done: u64,
+    /// Blocks in the grid.
+    pub blocks: u64,
+}
+
+type ProgressHook = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
+
+struct Monitor {
+    options: Option<Options>,
+    progress: Option<ProgressHook>,
+    records: Vec<LaunchRecord>,
+    printed_bugs: Vec<Finding>,
+    refusal: Option<String>,
+}
+
+static MONITOR: Mutex<Monitor> =
+    Mutex::new(Monitor { options: None, progress: None, records: Vec::new(), printed_bugs: Vec::new(), refusal: None });
+
+/// Takes the launches that have run since the last call, oldest first.
+pub fn take_launches() -> Vec<LaunchRecord> {
+    std::mem::take(&mut lock(&MONITOR).records)
+}
+
+/// Takes the reason why the driver last refused a call, which says more than the error code can, such as
+/// "cuLaunchKernel: a block of 1025x1x1 threads is beyond the limit of 1024".
+pub fn take_refusal() -> Option<String> {
+    lock(&MONITOR).refusal.take()
+}
+
+/// Calls `hook` as blocks finish, from any of the emulator's threads, in place of any earlier hook.
+/// It must be quick, and must not call the driver.
+pub fn on_progress(hook: impl Fn(Progress<'_>) + Send + Sync + 'static) {
+    lock(&MONITOR).progress = Some(Arc::new(hook));
+}
+
+pub(crate) fn progress_hook() -> Option<ProgressHook> {
+    lock(&MONITOR).progress.clone()
+}
+
+pub(crate) fn set_options(options: Options) {
+    lock(&MONITOR).options = Some(options);
+}
+
+/// The options that `install` gave. Under the launcher nothing calls it, and the environment decides.
+pub(crate) fn options() -> Result<Options, Error> {
+    match &mut lock(&MONITOR).options {
+        Some(options) => Ok(options.clone()),
+        unset => Ok(unset.insert(Options::from_env()?).clone()),
+    }
+}
+
+pub(crate) fn refused(reason: String) {
+    let mut monitor = lock(&MONITOR);
+    if monitor.options.as_ref().is_none_or(|options| options.print_findings) {
+        let _ = writeln!(io::stderr(), "cuda_emu: {reason}");
+    }
+    monitor.refusal = Some(reason);
+}
+
+/// Prints and records a finished launch. Fails if the launcher could not be told.
+pub(crate) fn launched(mut record: LaunchRecord, options: &Options) -> io::Result<()> {
+    if !options.capture_printf {
+        print_from_device(&std::mem::take(&mut record.outcome.printed));
+    }
+    let mut monitor = lock(&MONITOR);
+    for finding in record.outcome.findings.iter().filter(|_| options.print_findings) {
+        if finding.fatal || !monitor.printed_bugs.iter().any(|known| records::is_same_bug(known, finding)) {
+            let _ = write!(io::stderr(), "cuda_emu: {}", render(finding));
+            monitor.printed_bugs.truncate(REMEMBERED_BUGS);
+            monitor.printed_bugs.insert(0, finding.clone());
+        }
+    }
+    let told = journal::append(&record);
+    records::keep(&mut monitor.records, record);
+    told
+}
+
+fn print_from_device(text: &str) {
+    if text.is_empty() {
+        return;
+    }
+    // The host's own lines, from Rust or from C, come first. A closed stdout is no reason to fail the launch.
+    // SAFETY: `fflush` takes null to mean every open stream.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    let mut stdout = io::stdout().lock();
+    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+}

@@ -1,0 +1,77 @@
+//! How the emulated device behaves, and the environment variables that say so.
+
+use std::ops::RangeInclusive;
+
+use crate::Error;
+
+pub(crate) const CHECKS: &str = "CUDA_EMU_CHECKS";
+pub(crate) const COUNT: &str = "CUDA_EMU_COUNT";
+pub(crate) const BUDGET: &str = "CUDA_EMU_BUDGET";
+pub(crate) const THREADS: &str = "CUDA_EMU_THREADS";
+const MEMORY_MB: &str = "CUDA_EMU_MEMORY_MB";
+
+pub(crate) const BUDGET_RANGE: RangeInclusive<u64> = 1..=u64::MAX;
+pub(crate) const THREADS_RANGE: RangeInclusive<u64> = 1..=1024;
+
+/// How the emulated device behaves. Start from [`Options::from_env`] or the default, and set fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// Look for races and uninitialized reads (`CUDA_EMU_CHECKS`, 0 or 1). The other checks are always on.
+    pub checks: bool,
+    /// Count memory traffic (`CUDA_EMU_COUNT`, 0 or 1).
+    pub count: bool,
+    /// Warp instructions that one block may run before it is taken for an endless loop (`CUDA_EMU_BUDGET`).
+    pub budget: u64,
+    /// Host threads that run blocks (`CUDA_EMU_THREADS`). The default is every core.
+    pub threads: usize,
+    /// Bytes of device memory (`CUDA_EMU_MEMORY_MB`, in MiB). Fixed once the device is in use.
+    pub memory: usize,
+    /// Write findings, and the reason for each refused call, to stderr as they happen. On by default.
+    pub print_findings: bool,
+    /// Keep device `printf` in each record's `outcome.printed`, and off stdout. Off by default.
+    pub capture_printf: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let emulator::Settings { checks, count, budget, threads, memory, .. } = emulator::Settings::default();
+        Self { checks, count, budget, threads, memory, print_findings: true, capture_printf: false }
+    }
+}
+
+impl Options {
+    /// The defaults, changed by whichever `CUDA_EMU_*` variables are set.
+    pub fn from_env() -> Result<Self, Error> {
+        let default = Self::default();
+        Ok(Self {
+            checks: variable(CHECKS, 0..=1)?.map_or(default.checks, |on| on == 1),
+            count: variable(COUNT, 0..=1)?.map_or(default.count, |on| on == 1),
+            budget: variable(BUDGET, BUDGET_RANGE)?.unwrap_or(default.budget),
+            threads: variable(THREADS, THREADS_RANGE)?.map_or(default.threads, |threads| threads as usize),
+            memory: variable(MEMORY_MB, 1..=1 << 20)?.map_or(default.memory, |mib| (mib as usize) << 20),
+            ..default
+        })
+    }
+
+    /// Sets what may change from one launch to the next.
+    pub(crate) fn apply_to(&self, settings: &mut emulator::Settings) {
+        settings.checks = self.checks;
+        settings.count = self.count;
+        settings.budget = self.budget;
+        settings.threads = self.threads.max(1);
+    }
+}
+
+fn variable(name: &str, range: RangeInclusive<u64>) -> Result<Option<u64>, Error> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty());
+    value.map(|value| number(name, &value.to_string_lossy(), range)).transpose()
+}
+
+/// Reads the value of the option or variable `name`.
+pub(crate) fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, Error> {
+    text.parse().ok().filter(|value| range.contains(value)).ok_or_else(|| {
+        let upper = if *range.end() == u64::MAX { "up".to_owned() } else { format!("to {}", range.end()) };
+        Error(format!("{name} must be a whole number from {} {upper}, not `{text}`", range.start()))
+    })
+}
