@@ -1,0 +1,190 @@
+//! Calls a lesson's function for each case, and keeps going after a rung has failed.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::driver::CudaContext;
+
+use crate::emulation::Observed;
+use crate::operation::Declaration;
+use crate::plan::{self, Job};
+use crate::report::{DeviceKind, Report, Row, Status};
+use crate::run::State;
+use crate::{Error, Result, Run, kernel, memory, progress};
+
+/// The name of a row that stands for all of a case's rungs that have no row of their own.
+const OTHER_RUNGS: &str = "(rest)";
+
+/// Runs the jobs, and calls `finished` with the name of each.
+pub(crate) fn run_all(run: Run, jobs: &[Job], finished: &mut dyn FnMut(&Report, &str) -> Result<()>) -> Result<State> {
+    let mut device = Device::Working(run);
+    for job in jobs {
+        device = run_job(device, job)?;
+        progress::end();
+        let (Device::Working(Run { state, .. }) | Device::Lost(state)) = &mut device;
+        compare_with_baseline(&mut state.report, &job.name());
+        finished(&state.report, &job.name())?;
+    }
+    Ok(match device {
+        Device::Working(run) => run.into_state(),
+        Device::Lost(state) => state,
+    })
+}
+
+enum Device {
+    Working(Run),
+    Lost(State),
+}
+
+fn run_job(mut device: Device, job: &Job) -> Result<Device> {
+    let skip_the_rest = |state: &mut State, reason: String| {
+        state.report.results.push(Row { reason: Some(reason), ..Row::new(job.name(), OTHER_RUNGS, Status::Skipped) });
+    };
+    // Each turn finishes at least one row, and no row runs twice.
+    while let Device::Working(mut run) = device {
+        run.prepare()?;
+        if let Err(too_large) = check_memory(&run, job) {
+            skip_the_rest(&mut run.state, too_large.to_string());
+            return Ok(Device::Working(run));
+        }
+        progress::begin(format!("{} inputs and reference", job.name()));
+        let Err(error) = call(&mut run, job) else { return Ok(Device::Working(run)) };
+        // A fault while a row was being set up: its finding says more than its error code.
+        let findings: Vec<String> = Observed::take().findings.into_iter().map(|finding| finding.text).collect();
+        let error = if findings.is_empty() { error } else { Error::failure(findings.join("\n")) };
+        run.blame_open_row(error)?;
+        device = recover(run);
+    }
+    if let Device::Lost(state) = &mut device {
+        skip_the_rest(state, "a fault left the GPU unusable for this process; use --only to run another rung".into());
+    }
+    Ok(device)
+}
+
+fn call(run: &mut Run, job: &Job) -> Result<()> {
+    (run.state.operation, run.state.case, run.state.case_name) =
+        (job.operation.name, Some(job.case.clone()), job.name());
+    without_panic(|| (job.operation.body)(run, &job.case.size))?;
+    run.no_row_is_open()
+}
+
+/// A fault on a GPU ruins the context. The driver destroys it once nothing holds it, and can then make a new one.
+fn recover(run: Run) -> Device {
+    let context = run.stream().context().clone();
+    if run.device().kind == DeviceKind::Emulator {
+        cuda_emu::recover();
+    }
+    let _ = context.check_err();
+    if context.synchronize().is_ok() {
+        return Device::Working(run);
+    }
+    let state = run.into_state();
+    drop(context);
+    kernel::release_unused_contexts();
+    match CudaContext::new(0) {
+        Ok(context) if context.synchronize().is_ok() => Device::Working(Run::new(&context, state)),
+        _ => Device::Lost(state),
+    }
+}
+
+pub(crate) fn check_memory(run: &Run, job: &Job) -> Result<()> {
+    let context = run.stream().context().clone();
+    // Freed memory goes back to the driver only at a synchronisation.
+    context.synchronize()?;
+    memory::check_job(job, run.device().kind, context.mem_get_info()?.0)
+}
+
+/// The names of the operations that have the rung which `--only` names. Rungs are known only to a lesson's function,
+/// so that is called at a small size with every row declined. `--kernel` is compiled and checked on the way.
+pub(crate) fn operations_with_the_rung(run: &mut Run, operations: &[&Declaration]) -> Result<Vec<&'static str>> {
+    let only = run.state.only.clone().unwrap_or_default();
+    let (mut having_it, mut all_rungs) = (Vec::new(), Vec::new());
+    for &operation in operations {
+        run.state.survey = Some(Vec::new());
+        call(run, &Job { operation, case: operation.emulator[0].clone() })?;
+        for rung in run.state.survey.take().unwrap_or_default() {
+            having_it.extend((rung == only).then_some(operation.name));
+            all_rungs.extend((!all_rungs.contains(&rung)).then_some(rung));
+        }
+    }
+    if having_it.is_empty() {
+        let names = operations.iter().map(|operation| operation.name);
+        let or_operation =
+            if operations.len() > 1 { format!(", and the operations: {}", plan::list(names)) } else { String::new() };
+        return Err(Error::input(format!(
+            "there is no rung `{only}`; the rungs are: {}{or_operation}",
+            all_rungs.join(", ")
+        )));
+    }
+    Ok(having_it)
+}
+
+fn compare_with_baseline(report: &mut Report, case: &str) {
+    let Some(baseline) = report.rows(case).into_iter().find(|row| row.baseline && row.ms.is_some()).cloned() else {
+        return;
+    };
+    for row in report.results.iter_mut().filter(|row| row.case == case) {
+        // Rates, where they can be compared, allow for a baseline that moves other bytes than the rungs do.
+        let by_rate = row.rate.zip(baseline.rate).filter(|_| row.unit == baseline.unit);
+        row.vs_baseline = by_rate.or(baseline.ms.zip(row.ms)).map(|(a, b)| a / b);
+    }
+}
+
+static PANIC: Mutex<Option<String>> = Mutex::new(None);
+
+/// Keeps a panic's message for [`without_panic`], unless `RUST_BACKTRACE` asks for Rust's own report too.
+pub(crate) fn hold_back_panics() {
+    let rusts_own = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0") {
+            rusts_own(panic);
+        }
+        let payload = panic.payload();
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        let place = panic.location().map(|location| format!(" (at {location})")).unwrap_or_default();
+        PANIC
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get_or_insert(format!("{}{place}", message.unwrap_or("?")));
+    }));
+}
+
+/// Turns a panic into an error. cudarc panics if a library lacks a function, and lessons that users edit may panic too.
+pub(crate) fn without_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| {
+        let message = PANIC.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default();
+        Err(match message.strip_prefix("Missing symbol ").and_then(|rest| rest.split([':', ' ']).next()) {
+            Some(symbol) => Error::unavailable(format!("needs {symbol}, which the installed driver or library lacks")),
+            None => Error::failure(format!("a bug in the lesson's Rust code: {message}")),
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_compared_by_rate_where_the_units_agree_and_else_by_time() {
+        let timed = |rung: &str, ms, rate, unit: &str| Row {
+            baseline: rung == "library",
+            ms: Some(ms),
+            rate: Some(rate),
+            unit: Some(unit.into()),
+            ..Row::new("8", rung, Status::Pass)
+        };
+        let failed = Row::new("8", "wrong", Status::Fail);
+        let results = vec![
+            timed("a", 1.0, 30.0, "GB/s"),
+            timed("b", 8.0, 1.0, "TFLOP/s"),
+            failed,
+            timed("library", 2.0, 10.0, "GB/s"),
+        ];
+        let mut report = Report { results, ..Report::default() };
+        compare_with_baseline(&mut report, "8");
+        assert_eq!(
+            report.results.iter().map(|row| row.vs_baseline).collect::<Vec<_>>(),
+            [Some(3.0), Some(0.25), None, Some(1.0)]
+        );
+    }
+}

@@ -1,0 +1,112 @@
+//! What can go wrong, and the exit status that each kind earns.
+
+use std::fmt;
+
+use cudarc::driver::DriverError;
+use cudarc::driver::sys::CUresult;
+
+/// The result of anything that a lesson does.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whose fault an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A wrong result, a fault, or a failed CUDA call. Exit status 1.
+    Failure,
+    /// Bad options, arguments or files. Exit status 2.
+    Input,
+    /// This machine lacks a GPU, a compiler or a library that is needed. Exit status 3.
+    Unavailable,
+}
+
+/// An error, with a message fit to show to the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    /// A wrong result or a fault.
+    pub fn failure(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Failure, message: message.into() }
+    }
+
+    /// Bad options, arguments or files.
+    pub fn input(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Input, message: message.into() }
+    }
+
+    /// Something that this machine lacks.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Unavailable, message: message.into() }
+    }
+
+    /// Whose fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The same error, with what it is about (a file, a case) in front.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+}
+
+impl ErrorKind {
+    /// The exit status of a lesson that ends with such an error.
+    pub fn exit_status(self) -> u8 {
+        match self {
+            Self::Failure => 1,
+            Self::Input => 2,
+            Self::Unavailable => 3,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        // The emulator can say more than a code does.
+        let detail = cuda_emu::take_refusal().or_else(|| Some(error.error_string().ok()?.to_string_lossy().into()));
+        let message = format!("{} ({:?})", detail.as_deref().unwrap_or("the driver refused a call"), error.0);
+        match error.0 {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::input(format!("{message}; try a smaller size")),
+            _ => Self::failure(message),
+        }
+    }
+}
+
+impl From<toolkit::Error> for Error {
+    fn from(error: toolkit::Error) -> Self {
+        if error.is_bad_input() { Self::input(error.to_string()) } else { Self::unavailable(error.to_string()) }
+    }
+}
+
+macro_rules! from_library_errors {
+    ($($library:literal: $error:ty,)*) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                Self::failure(format!("{} returned {:?}", $library, error.0))
+            }
+        }
+    )*};
+}
+
+from_library_errors! {
+    "cuBLAS": cudarc::cublas::result::CublasError,
+    "cuBLASLt": cudarc::cublaslt::result::CublasError,
+    "cuDNN": cudarc::cudnn::result::CudnnError,
+    "cuFFT": cudarc::cufft::result::CufftError,
+    "cuRAND": cudarc::curand::result::CurandError,
+    "cuSOLVER": cudarc::cusolver::result::CusolverError,
+    "cuSPARSE": cudarc::cusparse::result::CusparseError,
+}

@@ -1,0 +1,43 @@
+//! Numbers as people read them.
+
+/// Three significant digits, and no exponent: 0.0412, 15.1, 3049.
+pub(crate) fn rounded(value: f64) -> String {
+    let decimals = if value.is_normal() { (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) } else { 0.0 };
+    format!("{value:.*}", decimals as usize)
+}
+
+/// A count: 812, 16.4 k, 1.05 M.
+pub(crate) fn count(value: u64) -> String {
+    if value < 10_000 { value.to_string() } else { with_prefix(value as f64) }
+}
+
+/// An amount of memory: 812 B, 4.29 GB.
+pub(crate) fn bytes(value: f64) -> String {
+    match value {
+        ..1e3 => format!("{value:.0} B"),
+        ..1e21 => with_prefix(value) + "B",
+        _ => format!("{value:.2e} B"),
+    }
+}
+
+fn with_prefix(value: f64) -> String {
+    let thousands = ((value.log10() / 3.0) as usize).clamp(1, 6);
+    format!("{} {}", rounded(value / 1e3_f64.powi(thousands as i32)), ['k', 'M', 'G', 'T', 'P', 'E'][thousands - 1])
+}
+
+/// A size as `--size` takes it: 512x384.
+pub(crate) fn size(dimensions: &[usize]) -> String {
+    dimensions.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_keep_three_digits() {
+        assert_eq!([0.04123, 15.14, 3049.4, 0.0].map(rounded), ["0.0412", "15.1", "3049", "0"]);
+        assert_eq!([812, 16_384, 1_048_576].map(count), ["812", "16.4 k", "1.05 M"]);
+        assert_eq!([812.0, 4.295e9, 1.2e30].map(bytes), ["812 B", "4.29 GB", "1.20e30 B"]);
+    }
+}

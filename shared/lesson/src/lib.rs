@@ -1,0 +1,89 @@
+//! What every cuda-kernels lesson shares: options, device, inputs, checks, timing and reports.
+//!
+//! A lesson declares its sizes and arrays, and gives a function that runs one case with plain cudarc. The same code
+//! runs on a GPU and on the emulator.
+//!
+//! ```no_run
+//! use cudarc::driver::{LaunchConfig, PushKernelArg};
+//! use lesson::{Expected, Operation, Result, Run, Rung, Work, parallel};
+//!
+//! # const NAIVE: Rung = Rung::new(lesson::SourceFile::new("1_naive.cu", "")); /*
+//! const NAIVE: Rung = lesson::rung!("1_naive.cu");
+//! # */
+//!
+//! fn main() -> std::process::ExitCode {
+//!     let operation = Operation::new("RxC", transpose).input::<f32>("x", "RxC").output::<f32>("y", "CxR");
+//!     lesson::run!(operation.on_gpu([[16384, 16384]]).on_emulator([[256, 256]]).edges([[1, 1], [33, 31]]))
+//! }
+//!
+//! fn transpose(run: &mut Run, [rows, cols]: [usize; 2]) -> Result<()> {
+//!     let input = run.input::<f32>("x", [rows, cols])?; // seeded noise, or the user's file
+//!     let expected = Expected::exact(parallel::map(input.len(), |i| input[i % rows * cols + i / rows]));
+//!
+//!     let stream = run.stream();
+//!     let x = stream.clone_htod(&input)?;
+//!     let mut y = run.output("y", [cols, rows], expected)?;
+//!     let config = LaunchConfig::for_num_elems(input.len() as u32);
+//!
+//!     run.work(Work::bytes(2 * x.num_bytes()));
+//!     for rung in [NAIVE] {
+//!         let Some(kernel) = run.rung(rung)? else { continue };
+//!         // SAFETY: the arguments match the kernel's, and both buffers hold rows * cols floats.
+//!         run.check_and_time(&mut y, |y| unsafe {
+//!             stream.launch_builder(&kernel).arg(&x).arg(y).arg(&rows).arg(&cols).launch(config)
+//!         })?;
+//!     }
+//!     run.copy_baseline()
+//! }
+//! ```
+//!
+//! A lesson's library needs none of that: [`Rung::load`] compiles and caches a kernel for any context.
+
+mod cases;
+mod compare;
+mod console;
+mod destination;
+mod device;
+mod element;
+mod emulation;
+mod error;
+mod expected;
+mod explain;
+mod figures;
+mod kernel;
+mod memory;
+mod npy;
+mod operation;
+mod options;
+mod output;
+pub mod parallel;
+mod plan;
+pub mod plot;
+mod probe;
+mod progress;
+mod random;
+pub mod reference;
+pub mod report;
+mod run;
+mod rung;
+mod session;
+mod signature;
+mod step;
+mod table;
+pub mod testing;
+mod timing;
+
+pub use cuda_emu::FindingKind;
+pub use element::Element;
+pub use error::{Error, ErrorKind, Result};
+pub use expected::Expected;
+pub use kernel::Kernel;
+pub use operation::{Case, Encode, Operation, ShapeOf};
+pub use output::{HostOutput, Output, Outputs};
+pub use random::Random;
+pub use report::Work;
+pub use run::Run;
+pub use rung::{Rung, SourceFile};
+#[doc(hidden)]
+pub use session::Lesson;
+pub use step::{Library, Step};

@@ -1,0 +1,291 @@
+//! What a run found: the data behind the table, `--json` and `--plot`. Fields are added, never renamed or removed.
+
+use serde::{Deserialize, Serialize};
+
+/// The value of [`Report::format`] that this version writes.
+pub const FORMAT: u32 = 1;
+
+/// One run of one lesson.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this format.
+    pub format: u32,
+    /// The lesson's package name.
+    pub lesson: String,
+    /// What it ran on.
+    pub device: Device,
+    /// The seed of the random inputs.
+    #[serde(default)]
+    pub seed: u64,
+    /// A row for each rung at each case, in the order in which they ran.
+    pub results: Vec<Row>,
+    /// What the lesson had to say besides.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
+}
+
+impl Report {
+    /// A report with no results yet.
+    pub fn new(lesson: impl Into<String>, device: Device) -> Self {
+        Self { format: FORMAT, lesson: lesson.into(), device, ..Self::default() }
+    }
+
+    /// The names of its cases, in order.
+    pub fn cases(&self) -> Vec<&str> {
+        let mut cases = Vec::new();
+        for row in &self.results {
+            if !cases.contains(&row.case.as_str()) {
+                cases.push(&row.case);
+            }
+        }
+        cases
+    }
+
+    /// The rows of one case.
+    pub fn rows(&self, case: &str) -> Vec<&Row> {
+        self.results.iter().filter(|row| row.case == case).collect()
+    }
+
+    /// How many rows have this status.
+    pub fn count(&self, status: Status) -> usize {
+        self.results.iter().filter(|row| row.status == status).count()
+    }
+
+    /// 1 if a rung failed, 3 if none ran, else 0.
+    pub fn exit_status(&self) -> u8 {
+        match (self.count(Status::Fail), self.count(Status::Pass)) {
+            (0, 0) => 3,
+            (0, _) => 0,
+            _ => 1,
+        }
+    }
+}
+
+/// A GPU or the emulator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceKind {
+    /// Real hardware: rows have times.
+    Gpu,
+    /// The PTX emulator: rows have counts.
+    #[default]
+    Emulator,
+}
+
+/// What a lesson ran on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Device {
+    /// A GPU or the emulator.
+    pub kind: DeviceKind,
+    /// The name that the driver gives it.
+    pub name: String,
+    /// Why it was chosen.
+    pub reason: String,
+    /// Such as "9.0".
+    pub compute_capability: String,
+    /// The newest CUDA that the driver supports, such as "13.0".
+    pub driver: String,
+    /// A GPU's memory bandwidth in GB/s, from its memory clock and bus width.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_bandwidth: Option<f64>,
+    /// A GPU's FP32 rate in TFLOP/s without tensor cores, from its clock and cores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_fp32: Option<f64>,
+}
+
+/// How a rung fared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// It ran, and every check held.
+    Pass,
+    /// A wrong result, a fault, or a finding of the emulator.
+    Fail,
+    /// It did not run.
+    #[default]
+    Skipped,
+}
+
+/// One rung at one case.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// The operation (if the lesson has several), the size, and the data (if it is named): `sort 1000 reversed`.
+    pub case: String,
+    /// The rung's name.
+    pub rung: String,
+    /// Whether it is there for the other rungs to be measured against.
+    pub baseline: bool,
+    /// How it fared.
+    pub status: Status,
+    /// Why it failed or was skipped. The first line is a summary.
+    pub reason: Option<String>,
+    /// The largest difference from the reference, as a share of the reference's largest magnitude.
+    pub error: Option<f64>,
+    /// The median time in milliseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ms: Option<f64>,
+    /// Work per second, in `unit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<f64>,
+    /// Such as "GB/s", "TFLOP/s" or "Gkeys/s".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    /// Its speed over that of the case's first baseline that passed: above 1 is faster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vs_baseline: Option<f64>,
+    /// The distance between the quartiles of the times, as a share of the median.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spread: Option<f64>,
+    /// How many times the median is taken from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<usize>,
+    /// What the job takes, however it is done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
+    /// What the emulator counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts: Option<Counts>,
+    /// The bugs that the emulator found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// With `--explain`: what each source line costs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explain: Option<Explanation>,
+}
+
+impl Row {
+    /// A row with nothing measured.
+    pub fn new(case: impl Into<String>, rung: impl Into<String>, status: Status) -> Self {
+        Self { case: case.into(), rung: rung.into(), status, ..Self::default() }
+    }
+}
+
+/// What a job takes, however it is done. It turns a time into a rate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Work {
+    /// How many of `item` there are.
+    pub amount: f64,
+    /// "B", "FLOP", or a plural such as "keys".
+    pub item: String,
+    /// The least that must be read from and written to memory.
+    pub bytes: f64,
+}
+
+impl Work {
+    /// A job that is rated in GB/s: it must read and write this many bytes.
+    pub fn bytes(bytes: usize) -> Self {
+        Self::items(bytes, "B", bytes)
+    }
+
+    /// A job that is rated in TFLOP/s. A multiply-add counts as two.
+    pub fn flops(flops: usize, bytes: usize) -> Self {
+        Self::items(flops, "FLOP", bytes)
+    }
+
+    /// A job that is rated in billions of `items` a second: "keys" gives Gkeys/s.
+    pub fn items(count: usize, items: &str, bytes: usize) -> Self {
+        Self { amount: count as f64, item: items.to_owned(), bytes: bytes as f64 }
+    }
+
+    /// The unit of its rate.
+    pub fn unit(&self) -> String {
+        format!("{}{}/s", self.prefix().0, self.item)
+    }
+
+    /// A number of items a second, in [`unit`](Self::unit).
+    pub(crate) fn in_unit(&self, per_second: f64) -> f64 {
+        per_second / self.prefix().1
+    }
+
+    fn prefix(&self) -> (char, f64) {
+        if self.item == "FLOP" { ('T', 1e12) } else { ('G', 1e9) }
+    }
+}
+
+/// Memory traffic of one kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Instructions, counted once for each warp that ran them.
+    pub requests: u64,
+    /// Sectors of global memory, wavefronts of shared memory, or distinct addresses of constant memory.
+    pub transactions: u64,
+    /// The fewest transactions that could have moved the same bytes.
+    pub ideal: u64,
+}
+
+/// What the emulator counted for a rung or a source line. Traffic is loads, stores and atomics together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Counts {
+    /// PTX instructions, counted once for each warp that ran them.
+    pub instructions: u64,
+    /// The mean number of lanes that took part in an instruction, out of 32.
+    pub active_lanes: f64,
+    /// Global memory, in 32-byte sectors.
+    pub global: Traffic,
+    /// Shared memory, in wavefronts.
+    pub shared: Traffic,
+    /// Constant memory, in distinct addresses.
+    pub constant: Traffic,
+    /// How many of the global requests were atomics.
+    pub global_atomics: u64,
+    /// How many of the shared requests were atomics.
+    pub shared_atomics: u64,
+}
+
+/// A bug that the emulator found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Such as "race" or "out of bounds".
+    pub kind: String,
+    /// The source lines involved, each as `file:line`.
+    pub lines: Vec<String>,
+    /// The whole report, with the threads, the lines' text and a hint.
+    pub text: String,
+}
+
+/// What `--explain` says of a rung.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// Every source line that ran, in order.
+    pub lines: Vec<Line>,
+    /// A plain sentence on the worst line.
+    pub summary: String,
+    /// Which lane touches which sector or bank on that line, drawn in text.
+    pub picture: Option<String>,
+}
+
+/// What one source line cost, with all that was inlined into it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Line {
+    /// The file's name.
+    pub file: String,
+    /// Counted from 1.
+    pub line: u32,
+    /// The line's text.
+    pub text: String,
+    /// Its counts.
+    pub counts: Counts,
+}
+
+/// Text from the lesson, a device `printf` or the compiler.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Note {
+    /// The case during which it was written.
+    pub case: String,
+    /// The rung that it is about, if it is about one.
+    pub rung: Option<String>,
+    /// The text, which may have many lines.
+    pub text: String,
+}

@@ -1,0 +1,209 @@
+//! [`Run`]: a lesson's view of one case. This file has its data; `select` starts rungs, and `check` finishes them.
+
+mod check;
+mod planted;
+mod select;
+mod trial;
+
+use std::marker::PhantomData;
+use std::path::Path;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, CudaStream};
+
+pub(crate) use select::STRICT_VARIABLE;
+
+use crate::compare::Reference;
+use crate::element::{self, Element, ElementType};
+use crate::operation::AnyCase;
+use crate::options::Options;
+use crate::output::Slot;
+use crate::plan::Wanted;
+use crate::report::{Device, DeviceKind, Note, Report, Row, Work};
+use crate::timing::Timer;
+use crate::{Expected, HostOutput, Output, Random, Result, memory, npy};
+
+/// A lesson's view of the case being run. The lesson's function takes three steps with it:
+///
+/// 1. Make the arrays: [`input`](Self::input), [`output`](Self::output).
+/// 2. Start a row of the report with [`rung`](Self::rung) or [`step`](Self::step), and set up what is not to be timed.
+/// 3. Finish that row with [`check_and_time`](Self::check_and_time), and go back to 2.
+///
+/// Pass every error on with `?`. If one comes while a row is open, that row fails and the function is called again for
+/// the rows that remain.
+pub struct Run {
+    stream: Arc<CudaStream>,
+    timer: Option<Timer>,
+    pub(crate) state: State,
+    open: Option<OpenRow>,
+    work: Option<Work>,
+    host_library: Option<&'static libloading::Library>,
+}
+
+/// What outlasts a context, which a fault on a GPU destroys.
+#[derive(Default)]
+pub(crate) struct State {
+    pub options: Options,
+    pub report: Report,
+    pub operation: &'static str,
+    pub case: Option<AnyCase>,
+    pub case_name: String,
+    /// The rung that `--only` names.
+    pub only: Option<String>,
+    /// The file that `--kernel` names.
+    pub replacement: Option<toolkit::Source>,
+    /// While this is set nothing runs: the rows only leave their names here.
+    pub survey: Option<Vec<&'static str>>,
+    pub wanted: Vec<Wanted>,
+    /// For each of `wanted`, the values from the last rung that passed.
+    pub saved: Vec<Option<Saved>>,
+}
+
+/// A row that has been started.
+pub(crate) struct OpenRow {
+    name: &'static str,
+    baseline: bool,
+    replaced: bool,
+}
+
+pub(crate) struct Saved {
+    pub shape: Vec<usize>,
+    pub element: ElementType,
+    pub bytes: Vec<u8>,
+}
+
+impl Run {
+    /// The stream that is timed. Work on another stream must start after this one (`other.join(&stream)`) and be
+    /// joined back into it (`stream.join(&other)`).
+    pub fn stream(&self) -> Arc<CudaStream> {
+        self.stream.clone()
+    }
+
+    /// The device, for a lesson whose subject it is.
+    pub fn device(&self) -> &Device {
+        &self.state.report.device
+    }
+
+    /// The name of the case's data, such as "sorted". It is empty for plain noise and for the user's files.
+    pub fn data(&self) -> &'static str {
+        self.state.case.as_ref().map_or("", |case| case.data)
+    }
+
+    /// The file that the user gave for this input.
+    pub fn file(&self, name: &str) -> Option<&Path> {
+        let given = self.state.options.inputs.iter().find(|(input, _)| input == name);
+        given.filter(|_| self.state.survey.is_none()).map(|(_, path)| path.as_path())
+    }
+
+    /// Random numbers that follow `--seed`, for data that plain noise cannot give.
+    pub fn random(&self, name: &str) -> Random {
+        Random::new(self.state.options.seed, name)
+    }
+
+    /// A row-major array: the user's `.npy` file, or else noise. Floats are uniform in [-1, 1], and integers in their
+    /// type's whole range.
+    pub fn input<T: Element>(&self, name: &str, shape: impl AsRef<[usize]>) -> Result<Vec<T>> {
+        let mut values = vec![T::default(); affordable_length(name, shape.as_ref(), T::TYPE)?];
+        self.fill(name, shape.as_ref(), T::TYPE, element::as_bytes_mut(&mut values))?;
+        Ok(values)
+    }
+
+    /// A row-major array in device memory that each rung must write in full.
+    pub fn output<T: Element>(
+        &self,
+        name: &str,
+        shape: impl AsRef<[usize]>,
+        expected: Expected<T>,
+    ) -> Result<Output<T>> {
+        Output::new(self.slot(name, shape.as_ref(), T::TYPE, expected.reference)?, &self.stream, self.on_gpu(), None)
+    }
+
+    /// An array that each rung changes in place. It is set to `initial` before every launch, outside the timed region.
+    pub fn in_place<T: Element>(
+        &self,
+        name: &str,
+        shape: impl AsRef<[usize]>,
+        initial: &[T],
+        expected: Expected<T>,
+    ) -> Result<Output<T>> {
+        let slot = self.slot(name, shape.as_ref(), T::TYPE, expected.reference)?;
+        Output::new(slot, &self.stream, self.on_gpu(), Some(element::as_bytes(initial)))
+    }
+
+    /// An array in host memory that each rung must write in full.
+    pub fn host_output<T: Element>(
+        &self,
+        name: &str,
+        shape: impl AsRef<[usize]>,
+        expected: Expected<T>,
+    ) -> Result<HostOutput<T>> {
+        Ok(HostOutput { slot: self.slot(name, shape.as_ref(), T::TYPE, expected.reference)?, element: PhantomData })
+    }
+
+    /// Says what the job takes, so that the rows from here on have a rate.
+    pub fn work(&mut self, work: Work) {
+        self.work = Some(work);
+    }
+
+    /// Adds text, such as a drawing, to the report. Lessons use this in place of `println!`, so that `--json` has it.
+    pub fn note(&mut self, text: impl Into<String>) {
+        let note = Note {
+            case: self.state.case_name.clone(),
+            rung: self.open.as_ref().map(|row| row.name.into()),
+            text: text.into(),
+        };
+        // The lesson's function runs again after a failure, and would say it twice.
+        if self.state.survey.is_none() && !self.state.report.notes.contains(&note) {
+            self.state.report.notes.push(note);
+        }
+    }
+
+    /// The rows of this case that are finished, for a lesson that draws a conclusion from them.
+    pub fn rows(&self) -> Vec<&Row> {
+        self.state.report.rows(&self.state.case_name)
+    }
+
+    pub(crate) fn new(context: &Arc<CudaContext>, state: State) -> Self {
+        Self { stream: context.default_stream(), timer: None, state, open: None, work: None, host_library: None }
+    }
+
+    /// Forgets the last case, and makes the timer, whose buffer must exist before free memory is counted.
+    pub(crate) fn prepare(&mut self) -> Result<()> {
+        (self.open, self.work) = (None, None);
+        if self.on_gpu() && self.timer.is_none() {
+            self.timer = Some(Timer::new(&self.stream)?);
+        }
+        Ok(())
+    }
+
+    /// Lets go of the context.
+    pub(crate) fn into_state(self) -> State {
+        self.state
+    }
+
+    fn on_gpu(&self) -> bool {
+        self.device().kind == DeviceKind::Gpu
+    }
+
+    fn fill(&self, name: &str, shape: &[usize], element: ElementType, bytes: &mut [u8]) -> Result<()> {
+        match self.file(name) {
+            Some(path) => npy::read(path, shape, element, bytes)?,
+            None => self.random(name).fill(element, bytes),
+        }
+        Ok(())
+    }
+
+    fn slot(&self, name: &str, shape: &[usize], element: ElementType, mut reference: Reference) -> Result<Slot> {
+        affordable_length(name, shape, element)?;
+        if self.state.options.inputs.is_empty() && self.data().is_empty() {
+            reference.assume_noise();
+        }
+        Slot::new(name, shape, element, reference)
+    }
+}
+
+/// The number of elements, if the host can hold them. Declared arrays were counted beforehand; this catches the rest.
+fn affordable_length(name: &str, shape: &[usize], element: ElementType) -> Result<usize> {
+    memory::check_host(name, shape.iter().map(|&extent| extent as f64).product::<f64>() * element.size() as f64)?;
+    Ok(shape.iter().product())
+}

@@ -1,0 +1,149 @@
+//! Starts a row: decides whether it runs, and readies its kernel or library.
+
+use toolkit::{Target, Toolkit};
+
+use super::{OpenRow, Run};
+use crate::report::{Row, Status};
+use crate::{Error, ErrorKind, Kernel, Result, Rung, Step, kernel, progress, signature};
+
+/// Set to 1, it makes a compiler's warning fail the rung, and has rungs for other hardware compiled all the same.
+pub(crate) const STRICT_VARIABLE: &str = "CUDA_KERNELS_DENY_WARNINGS";
+
+impl Run {
+    /// Starts a rung's row and compiles its file, or the user's. `None` means that it is not to run: `--only` names
+    /// another, or this device lacks the hardware.
+    pub fn rung(&mut self, rung: Rung) -> Result<Option<Kernel>> {
+        let context = self.stream.context().clone();
+        let unmet_need = rung.unmet_need(kernel::compute_capability(&context)?);
+        let replacement = self.state.replacement.clone().filter(|_| self.is_chosen(rung.name()));
+        if let (Some(source), Some(_), None) = (&replacement, &self.state.survey, &unmet_need) {
+            signature::check_replacement(&kernel::toolkit_for(&context)?, &rung, source)?;
+        }
+        if !self.start(rung.name(), rung.is_baseline(), replacement.is_some())? {
+            return Ok(None);
+        }
+        let strict = std::env::var_os(STRICT_VARIABLE).is_some_and(|value| value == "1");
+        if let Some(reason) = unmet_need {
+            if strict {
+                let target = Target::Gpu {
+                    compute_capability: rung.least_capability(),
+                    driver_version: kernel::driver_version()?,
+                };
+                deny_warnings(
+                    &Toolkit::for_target(target)?.compile(&rung.source(None).flag("-Xptxas=--warn-on-spills"))?.log,
+                )?;
+            }
+            self.finish_without_running(Status::Skipped, reason);
+            return Ok(None);
+        }
+
+        let kernel = if replacement.is_some() {
+            kernel::load(&rung, replacement.as_ref(), &context)
+        } else {
+            rung.load(&context)
+        }?;
+        if strict {
+            deny_warnings(kernel.warnings())?;
+        } else if !kernel.warnings().is_empty() {
+            self.note(kernel.warnings());
+        }
+        Ok(Some(kernel))
+    }
+
+    /// Starts a step's row and loads its libraries. `false` means that it is not to run: `--only` names another, or
+    /// what it needs is absent.
+    pub fn step(&mut self, step: Step) -> Result<bool> {
+        if self.state.replacement.is_some() && self.is_chosen(step.name) {
+            return Err(Error::input(format!("`{}` has no kernel file for --kernel to replace", step.name)));
+        } else if !self.start(step.name, step.baseline, false)? {
+            return Ok(false);
+        }
+        let loaded = if self.on_gpu() {
+            step.load(&kernel::toolkit_for(self.stream.context())?)
+        } else {
+            step.beyond_the_emulator().map_or(Ok(None), |reason| Err(Error::unavailable(reason)))
+        };
+        match loaded {
+            Ok(library) => self.host_library = library,
+            Err(error) if error.kind() == ErrorKind::Unavailable => {
+                self.finish_without_running(Status::Skipped, error.to_string())
+            }
+            // A lesson's own C++ that this machine's nvcc rejects is no fault of the user's input.
+            Err(error) => self.finish_without_running(Status::Fail, error.to_string()),
+        }
+        Ok(self.open.is_some())
+    }
+
+    /// A function of the file that the open step was [built from](Step::built_from).
+    ///
+    /// # Safety
+    /// `F` must be the `extern "C" fn` type that matches the function's declaration.
+    pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Result<F> {
+        // SAFETY: the caller vouches for the type, and the library is never unloaded.
+        let found = self.host_library.and_then(|library| unsafe { library.get::<F>(name) }.ok());
+        found.map(|symbol| *symbol).ok_or_else(|| Error::failure(format!("the step's C++ has no function `{name}`")))
+    }
+
+    /// Finishes the open row as skipped, such as when its rung does not take this size.
+    pub fn skip(&mut self, reason: impl Into<String>) {
+        self.finish_without_running(Status::Skipped, reason.into());
+    }
+
+    /// Records the error that ended the lesson's function against the open row. Gives it back if no row is to blame.
+    pub(crate) fn blame_open_row(&mut self, error: Error) -> Result<()> {
+        let status = match error.kind() {
+            _ if self.open.is_none() => return Err(error),
+            ErrorKind::Input => return Err(error),
+            ErrorKind::Failure => Status::Fail,
+            ErrorKind::Unavailable => Status::Skipped,
+        };
+        self.finish_without_running(status, error.to_string());
+        Ok(())
+    }
+
+    pub(crate) fn no_row_is_open(&self) -> Result<()> {
+        self.open.as_ref().map_or(Ok(()), |row| {
+            Err(Error::failure(format!("the lesson started `{}` and never checked it", row.name)))
+        })
+    }
+
+    fn is_chosen(&self, name: &str) -> bool {
+        self.state.only.as_deref() == Some(name)
+    }
+
+    /// Opens the row, if it is to run.
+    fn start(&mut self, name: &'static str, baseline: bool, replaced: bool) -> Result<bool> {
+        self.no_row_is_open()?;
+        if let Some(names) = &mut self.state.survey {
+            names.push(name);
+            return Ok(false);
+        }
+        // One rung's time means little without the baseline's, but the emulator has no times to compare.
+        let wanted = self.state.only.is_none() || self.is_chosen(name) || (baseline && self.on_gpu());
+        if wanted && self.rows().iter().all(|row| row.rung != name) {
+            progress::begin(format!("{} {name}", self.state.case_name));
+            self.open = Some(OpenRow { name, baseline, replaced });
+        }
+        Ok(self.open.is_some())
+    }
+
+    pub(super) fn finish_without_running(&mut self, status: Status, reason: String) {
+        self.finish(Row { status, reason: Some(reason), ..Row::default() });
+    }
+
+    /// Closes the open row with these results.
+    pub(super) fn finish(&mut self, row: Row) {
+        if let Some(OpenRow { name, baseline, .. }) = self.open.take() {
+            self.state.report.results.push(Row {
+                case: self.state.case_name.clone(),
+                rung: name.to_owned(),
+                baseline,
+                ..row
+            });
+        }
+    }
+}
+
+fn deny_warnings(log: &str) -> Result<()> {
+    if log.is_empty() { Ok(()) } else { Err(Error::failure(format!("the compiler warned:\n{log}"))) }
+}

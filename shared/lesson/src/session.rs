@@ -1,0 +1,185 @@
+//! A lesson's process from start to end: options, device, cases, report and exit status.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+
+use crate::operation::{AnyCase, Array, Declaration};
+use crate::options::{self, Options};
+use crate::plan::{self, Job};
+use crate::report::{Report, Status};
+use crate::run::State;
+use crate::{Error, Result, Run, cases, console, destination, device, figures, kernel, npy, plot, progress, table};
+
+/// The whole of a lesson's `main`: runs these [`Operation`](crate::Operation)s as the command line asks, and gives the
+/// `ExitCode`. The lesson's name and description are its package's.
+#[macro_export]
+macro_rules! run {
+    ($($operation:expr),+ $(,)?) => {
+        $crate::Lesson {
+            name: env!("CARGO_PKG_NAME"),
+            description: env!("CARGO_PKG_DESCRIPTION"),
+            version: env!("CARGO_PKG_VERSION"),
+            operations: vec![$($operation.into()),+],
+        }
+        .main()
+    };
+}
+
+/// What [`run!`](crate::run) makes.
+#[doc(hidden)]
+pub struct Lesson {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub version: &'static str,
+    pub operations: Vec<Declaration>,
+}
+
+impl Lesson {
+    pub fn main(self) -> ExitCode {
+        cases::hold_back_panics();
+        let outcome = cases::without_panic(|| self.obey());
+        progress::end();
+        ExitCode::from(outcome.unwrap_or_else(|error| {
+            console::tell(&format!("error: {}\n", error.to_string().trim_end()));
+            error.kind().exit_status()
+        }))
+    }
+
+    /// Returns the exit status.
+    fn obey(&self) -> Result<u8> {
+        let options =
+            Options::parse(std::env::args_os().skip(1).collect(), std::env::var_os(options::DEVICE_VARIABLE))?;
+        if let Some(mistake) = self.operations.iter().find_map(Declaration::mistake) {
+            return Err(Error::failure(format!("an operation of this lesson is declared wrongly: {mistake}")));
+        } else if options.help {
+            return console::print(&self.help()).map(|()| 0);
+        } else if options.version {
+            return console::print(&format!("{} {}\n", self.name, self.version)).map(|()| 0);
+        }
+
+        // Under --json, whatever else is printed must not get into the report.
+        let diversion = options.json.then(|| console::Diversion::to(io::stderr().as_fd()));
+        let state = self.run_cases(&options)?;
+        drop(diversion);
+
+        let report = &state.report;
+        let text = if options.json {
+            serde_json::to_string_pretty(report).map(|json| json + "\n")
+        } else {
+            Ok(table::closing(report))
+        };
+        let printed = console::print(&text.map_err(|error| Error::failure(error.to_string()))?);
+        write_files(&state).and(printed)?;
+        if options.json {
+            console::tell(&what_went_wrong(report));
+        }
+        Ok(report.exit_status())
+    }
+
+    fn run_cases(&self, options: &Options) -> Result<State> {
+        // Everything that can be refused is refused before the first long computation, the cheapest first.
+        let (operations, only) = self.narrow(options.only.as_deref());
+        let mut requests = plan::requests(&operations, options)?;
+        let replacement = options.kernel.as_ref().map(toolkit::Source::from_file).transpose()?;
+        if replacement.is_some() && only.is_none() {
+            return Err(Error::input("--kernel needs --only to name a rung, and not a whole operation"));
+        }
+        options.plot.as_deref().map_or(Ok(()), destination::check)?;
+
+        let (context, device) = device::open(options)?;
+        let kind = device.kind;
+        let report = Report { seed: options.seed, ..Report::new(self.name, device) };
+        let mut run =
+            Run::new(&context, State { options: options.clone(), report, only, replacement, ..State::default() });
+        if run.state.only.is_some() {
+            let having_it =
+                cases::operations_with_the_rung(&mut run, &requests.iter().map(|r| r.operation).collect::<Vec<_>>())?;
+            requests.retain(|request| having_it.contains(&request.operation.name));
+        }
+        let jobs: Vec<Job> = requests.iter().flat_map(|request| request.jobs(options, kind)).collect();
+        run.state.wanted = plan::files_to_write(&jobs, options)?;
+        run.state.saved.resize_with(run.state.wanted.len(), || None);
+        if options.size.is_some() || !options.inputs.is_empty() {
+            jobs.iter().try_for_each(|job| cases::check_memory(&run, job))?;
+        }
+        // Without a compiler nothing can run, and that should be said once and not by every rung.
+        kernel::toolkit_for(&context)?;
+        drop(context);
+
+        let show = |text: String| if options.json { Ok(()) } else { console::print(&text) };
+        show(table::opening(&run.state.report))?;
+        cases::run_all(run, &jobs, &mut |report, case| show(table::case(report, case)))
+    }
+
+    /// Reads `--only`, which is `RUNG`, `OPERATION` or `OPERATION/RUNG`, into the operations to run and the rung.
+    fn narrow(&self, only: Option<&str>) -> (Vec<&Declaration>, Option<String>) {
+        let named = |name: &str| self.operations.iter().find(|operation| operation.name == name && !name.is_empty());
+        let Some(only) = only else { return (self.operations.iter().collect(), None) };
+        let (operation, rung) = only.split_once('/').map_or((only, None), |(operation, rung)| (operation, Some(rung)));
+        match named(operation) {
+            Some(operation) => (vec![operation], rung.map(str::to_owned)),
+            None => (self.operations.iter().collect(), Some(only.to_owned())),
+        }
+    }
+
+    fn help(&self) -> String {
+        let mut text = format!("{}: {}\n\nUsage: {0} [OPTIONS]\n", self.name, self.description);
+        for operation in &self.operations {
+            let array = |array: &Array| format!("{} ({}, {})", array.name, array.shape, array.element.name());
+            let sizes = |cases: &[AnyCase]| {
+                plan::list(
+                    cases
+                        .iter()
+                        .map(|case| format!("{} {}", figures::size(&case.size), case.data).trim_end().to_owned()),
+                )
+            };
+            text += &format!(
+                "\n{}\n  inputs:   {}\n  outputs:  {}\n  GPU:      {}\n  emulator: {}\n",
+                format!("{} --size {}", operation.name, operation.dimensions.join("x")).trim_start(),
+                plan::list(operation.inputs.iter().map(|input| array(&input.0))),
+                plan::list(operation.outputs.iter().map(|output| array(&output.0))),
+                sizes(&operation.gpu),
+                sizes(&operation.emulator),
+            );
+        }
+        text + "\n" + options::HELP
+    }
+}
+
+fn write_files(State { options, report, wanted, saved, .. }: &State) -> Result<()> {
+    for (wanted, saved) in wanted.iter().zip(saved) {
+        let path = &wanted.path;
+        match (saved, wanted.encode) {
+            _ if report.exit_status() != 0 => {
+                console::tell(&format!("{} was not written: the run did not pass\n", path.display()))
+            }
+            (None, _) => {
+                return Err(Error::input(format!(
+                    "no rung that ran makes {}, so {} was not written",
+                    wanted.name,
+                    path.display()
+                )));
+            }
+            (Some(saved), None) => {
+                destination::write(path, &|file| npy::write(file, &saved.shape, saved.element, &saved.bytes))?
+            }
+            (Some(saved), Some(encode)) => {
+                let contents = encode(&saved.bytes, &saved.shape, path)?;
+                destination::write(path, &|file| file.write_all(&contents))?;
+            }
+        }
+    }
+    options
+        .plot
+        .as_ref()
+        .map_or(Ok(()), |path| destination::write(path, &|file| file.write_all(plot::svg(report).as_bytes())))
+}
+
+/// A line for each row behind an exit status that is not 0.
+fn what_went_wrong(report: &Report) -> String {
+    let culprit =
+        if report.count(Status::Pass) + report.count(Status::Fail) == 0 { Status::Skipped } else { Status::Fail };
+    let rows = report.results.iter().filter(|row| row.status == culprit);
+    rows.map(|row| format!("{} {}: {}\n", row.case, row.rung, row.reason.as_deref().unwrap_or_default())).collect()
+}

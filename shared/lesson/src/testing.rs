@@ -1,0 +1,99 @@
+//! For a lesson's integration tests: runs its binary on the emulator, as a user would.
+//!
+//! `tests/lesson.rs` needs only this:
+//!
+//! ```ignore
+//! lesson::standard_tests!(env!("CARGO_BIN_EXE_transpose"));
+//! ```
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+use crate::options::DEVICE_VARIABLE;
+use crate::report::{Report, Row, Status};
+use crate::run::STRICT_VARIABLE;
+
+/// Defines the tests that every lesson has, given its binary's path: see [`assert_passes`](crate::testing::assert_passes).
+#[macro_export]
+macro_rules! standard_tests {
+    ($binary:expr) => {
+        #[test]
+        fn every_rung_passes_the_default_cases() {
+            $crate::testing::assert_passes($binary, &[]);
+        }
+
+        #[test]
+        fn every_rung_passes_the_edge_cases() {
+            $crate::testing::assert_passes($binary, &["--edges"]);
+        }
+    };
+}
+
+/// What a lesson's process did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Finished {
+    /// Its exit status, or `None` if a signal ended it.
+    pub status: Option<i32>,
+    /// What it wrote to stdout.
+    pub stdout: String,
+    /// What it wrote to stderr.
+    pub stderr: String,
+}
+
+impl Finished {
+    /// Runs a command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().expect("the lesson starts");
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// The report that `--json` printed.
+    #[track_caller]
+    pub fn report(&self) -> Report {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("stdout is no report ({error}): {self:#?}"))
+    }
+
+    /// Asserts that it ended with this status and one error, which says each of `phrases`.
+    #[track_caller]
+    pub fn assert_error(&self, status: i32, phrases: &[&str]) {
+        let one_error = self.stderr.lines().filter(|line| line.starts_with("error: ")).count() == 1;
+        let says_all = phrases.iter().all(|phrase| self.stderr.contains(phrase));
+        assert!(self.status == Some(status) && one_error && says_all, "wanted {status} and {phrases:?}: {self:#?}");
+    }
+}
+
+/// A command that runs the lesson on the emulator, unless its arguments say otherwise.
+pub fn command(binary: &str) -> Command {
+    let mut command = Command::new(binary);
+    command.env(DEVICE_VARIABLE, "emulator");
+    command
+}
+
+/// Runs the lesson on the emulator.
+pub fn run(binary: &str, arguments: &[impl AsRef<OsStr>]) -> Finished {
+    Finished::of(command(binary).args(arguments))
+}
+
+/// Asserts that every kernel compiles without a warning, that no row fails, and that every rung passes somewhere,
+/// unless it needs hardware or a library that the emulator lacks. Returns the report.
+#[track_caller]
+pub fn assert_passes(binary: &str, arguments: &[&str]) -> Report {
+    let finished = Finished::of(command(binary).args(arguments).arg("--json").env(STRICT_VARIABLE, "1"));
+    let report = finished.report();
+    for Row { case, rung, status, reason, .. } in &report.results {
+        let reason = reason.as_deref().unwrap_or_default();
+        let passes_somewhere = report.results.iter().any(|row| row.rung == *rung && row.status == Status::Pass);
+        let excused = *status == Status::Skipped && (passes_somewhere || reason.starts_with("needs "));
+        assert!(*status == Status::Pass || excused, "{case} {rung}: {status:?}: {reason}");
+    }
+    assert!(!report.results.is_empty() && finished.status == Some(report.exit_status().into()), "{finished:#?}");
+    report
+}
+
+/// The contents of a version 1.0 `.npy` file with this header dictionary and data.
+pub fn npy_bytes(dictionary: &str, data: &[u8]) -> Vec<u8> {
+    [b"\x93NUMPY\x01\x00", &(dictionary.len() as u16 + 1).to_le_bytes()[..], dictionary.as_bytes(), b"\n", data]
+        .concat()
+}
