@@ -8,6 +8,7 @@ pub(crate) const CHECKS: &str = "CUDA_EMU_CHECKS";
 pub(crate) const COUNT: &str = "CUDA_EMU_COUNT";
 pub(crate) const BUDGET: &str = "CUDA_EMU_BUDGET";
 pub(crate) const THREADS: &str = "CUDA_EMU_THREADS";
+const MULTIPROCESSORS: &str = "CUDA_EMU_SMS";
 const MEMORY_MB: &str = "CUDA_EMU_MEMORY_MB";
 
 pub(crate) const BUDGET_RANGE: RangeInclusive<u64> = 1..=u64::MAX;
@@ -27,6 +28,9 @@ pub struct Options {
     pub threads: usize,
     /// Bytes of device memory (`CUDA_EMU_MEMORY_MB`, in MiB). Fixed once the device is in use.
     pub memory: usize,
+    /// The SMs that the device says it has (`CUDA_EMU_SMS`); an A100's 108 by default. Host code that sizes its grid by
+    /// them gives the emulator less to do with fewer. They also bound a cooperative launch.
+    pub multiprocessors: u32,
     /// Write findings, and the reason for each refused call, to stderr as they happen. On by default.
     pub print_findings: bool,
     /// Keep device `printf` in each record's `outcome.printed`, and off stdout. Off by default.
@@ -36,7 +40,16 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let emulator::Settings { checks, count, budget, threads, memory, .. } = emulator::Settings::default();
-        Self { checks, count, budget, threads, memory, print_findings: true, capture_printf: false }
+        Self {
+            checks,
+            count,
+            budget,
+            threads,
+            memory,
+            multiprocessors: 108,
+            print_findings: true,
+            capture_printf: false,
+        }
     }
 }
 
@@ -50,6 +63,7 @@ impl Options {
             budget: variable(BUDGET, BUDGET_RANGE)?.unwrap_or(default.budget),
             threads: variable(THREADS, THREADS_RANGE)?.map_or(default.threads, |threads| threads as usize),
             memory: variable(MEMORY_MB, 1..=1 << 20)?.map_or(default.memory, |mib| (mib as usize) << 20),
+            multiprocessors: variable(MULTIPROCESSORS, 1..=1024)?.map_or(default.multiprocessors, |sms| sms as u32),
             ..default
         })
     }

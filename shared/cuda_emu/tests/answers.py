@@ -45,20 +45,24 @@ def devices_and_contexts() -> None:
     show("destroy the primary", status("cuCtxDestroy_v2", primary))
     show("limits", make("cuCtxGetLimit", 0).value, make("cuCtxGetLimit", 2).value, status("cuCtxGetLimit", OUT, 99))
     found, why = c.c_void_p(), c.c_int()
-    show("unknown function", status("cuGetProcAddress_v2", b"cuNo", c.byref(found), 12000, size(0), c.byref(why)), why.value)
+    show(
+        "unknown function",
+        status("cuGetProcAddress_v2", b"cuNo", c.byref(found), 12000, size(0), c.byref(why)),
+        why.value,
+    )
     call("cuGetProcAddress_v2", b"cuMemAlloc", c.byref(found), 12000, size(0), None)
     show("looked-up function", c.CFUNCTYPE(c.c_int, c.c_void_p, size)(found.value or 0)(OUT, 1 << 50))
 
 
 def modules() -> None:
-    for label, image in {
+    for label, text in {
         "empty": b"",
         "prose": b"this is no program",
         "cut short": KERNELS[:500],
         "newer target": HEADER.replace(b"8.0", b"8.8").replace(b"sm_80", b"sm_120") + b".entry k() { ret; }",
         "unknown instruction": HEADER + b".entry k() { frobnicate; ret; }",
     }.items():
-        show(f"load {label}", status("cuModuleLoadData", OUT, image))
+        show(f"load {label}", status("cuModuleLoadData", OUT, text))
     show("load null", status("cuModuleLoadData", OUT, None))
     show("load a missing file", status("cuModuleLoad", OUT, b"no/such.ptx"))
     show("missing kernel", status("cuModuleGetFunction", OUT, MODULE, b"no"))
@@ -72,7 +76,9 @@ def modules() -> None:
 
     declaration = b".func (.param .b32 r) seven()"
     caller = HEADER + b".extern " + declaration + b";\n.visible .entry k(.param .u64 p) { .reg .b64 %a; .reg .b32 %r;\n"
-    caller += b".param .b32 v; call.uni (v), seven, (); ld.param.b32 %r, [v]; ld.param.u64 %a, [p]; st.u32 [%a], %r; ret; }"
+    caller += (
+        b".param .b32 v; call.uni (v), seven, (); ld.param.b32 %r, [v]; ld.param.u64 %a, [p]; st.u32 [%a], %r; ret; }"
+    )
     callee = HEADER + b".visible " + declaration + b" { st.param.b32 [r], 7; ret; }"
     link, image, data = c.c_uint64(), c.c_void_p(), zeros(1)
     call("cuLinkCreate_v2", 0, None, None, c.byref(link))
@@ -93,7 +99,9 @@ def launches() -> None:
     show("required block", *(launch(kernel("exact"), block=block) for block in [(32, 2, 1), (32, 1, 1), (64, 1, 1)]))
     show("most threads", *(make("cuFuncGetAttribute", 0, kernel(name)).value for name in ("add", "bounded", "exact")))
     show("48 KB shared", launch(nothing, shared=49152), launch(nothing, shared=49153))
-    show("opt in", status("cuFuncSetAttribute", nothing, 8, 65536), *(launch(nothing, shared=n) for n in (65536, 65537)))
+    show(
+        "opt in", status("cuFuncSetAttribute", nothing, 8, 65536), *(launch(nothing, shared=n) for n in (65536, 65537))
+    )
     show("opt in too far", status("cuFuncSetAttribute", nothing, 8, 1 << 20))
     show("read-only attribute", status("cuFuncSetAttribute", nothing, 4, 32))
     show("null kernel", launch(c.c_uint64()))
@@ -167,7 +175,9 @@ def events() -> None:
     call("cuEventRecord", timed, held)
     call("cuStreamWaitEvent", waiting, timed, 0)
     launch(add, data, ONE, block=(1, 1, 1), stream=waiting)
-    show("behind a host function", status("cuEventQuery", timed), *(status("cuStreamQuery", s) for s in (waiting, free)))
+    show(
+        "behind a host function", status("cuEventQuery", timed), *(status("cuStreamQuery", s) for s in (waiting, free))
+    )
     gate.set()
     show("after it", status("cuStreamSynchronize", waiting), status("cuEventQuery", timed), words(data, 1))
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use lesson::plot;
-use lesson::report::{Report, Row, Status};
+use lesson::report::{Report, Row, Status, rounded};
 
 use crate::record::Record;
 
@@ -132,20 +132,15 @@ fn cell(row: &Row) -> String {
 }
 
 fn time(row: &Row) -> Option<String> {
-    Some(format!("{} ms", three_digits(row.ms?)))
+    Some(format!("{} ms", rounded(row.ms?)))
 }
 
 fn rate(row: &Row) -> Option<String> {
-    Some(format!("{} {}", three_digits(row.rate?), text(row.unit.as_ref()?)))
+    Some(format!("{} {}", rounded(row.rate?), text(row.unit.as_ref()?)))
 }
 
 fn ratio(value: f64) -> String {
     format!("{value:.3}×")
-}
-
-fn three_digits(value: f64) -> String {
-    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
-    format!("{value:.decimals$}")
 }
 
 fn header(titles: &[&str]) -> String {

@@ -1,7 +1,7 @@
 //! The one device, and what it says of itself.
 
 use super::limits::*;
-use super::{Locked, Out, Result, Status, Text, driver};
+use super::{Locked, Out, Result, Status, Text, driver, multiprocessors};
 use crate::DEVICE_NAME;
 
 const PCI_BUS_ID: &str = "0000:00:00.0";
@@ -57,7 +57,7 @@ entry_points!(
     fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32) -> Result {
         drop(driver_of(device)?);
         require!((1..=LAST_ATTRIBUTE).contains(&attribute), INVALID_VALUE, "{attribute} is no device attribute");
-        value.set(value_of(attribute))
+        value.set(value_of(attribute, multiprocessors()?))
     }
 );
 
@@ -70,7 +70,7 @@ fn give_text(text: &str, buffer: Out<u8>, capacity: i32) -> Result {
 
 /// The comments give each attribute's name in cuda.h. What the emulator lacks (textures, surfaces, clusters, virtual
 /// memory management, sharing between processes) reads as 0.
-fn value_of(attribute: u32) -> i32 {
+fn value_of(attribute: u32, multiprocessors: u32) -> i32 {
     match attribute {
         1 => THREADS_PER_BLOCK as i32,
         2..=4 => BLOCK[attribute as usize - 2] as i32,
@@ -82,7 +82,7 @@ fn value_of(attribute: u32) -> i32 {
         12 | 82 => REGISTERS_PER_SM as i32, // MAX_REGISTERS_PER_BLOCK, MAX_REGISTERS_PER_MULTIPROCESSOR
         13 => 1_410_000,                    // CLOCK_RATE, in kHz
         14 | 30 => 512,                     // TEXTURE_ALIGNMENT, SURFACE_ALIGNMENT
-        16 => MULTIPROCESSORS as i32,
+        16 => multiprocessors as i32,
         36 => 1_215_000, // MEMORY_CLOCK_RATE, in kHz
         37 => 5120,      // GLOBAL_MEMORY_BUS_WIDTH
         38 => L2_CACHE as i32,

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::sync::Mutex;
 
 use super::{DRIVER, Driver, Out, Result, Status, Text, check_flags};
-use crate::{library, monitor};
+use crate::library;
 
 /// CUDA 13.0.
 const VERSION: i32 = 13000;
@@ -27,7 +27,7 @@ const CHANGED_ARGUMENTS: &[(&str, i32, &str)] = &[
 entry_points!(
     fn cuInit(flags: u32) -> Result {
         check_flags(flags, 0)?;
-        let options = monitor::options().map_err(|error| Status::INVALID_VALUE.because(error.to_string()))?;
+        let options = super::options()?;
         DRIVER.get_or_init(|| Mutex::new(Driver::new(&options)));
         Ok(())
     }

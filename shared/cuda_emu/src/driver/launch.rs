@@ -6,7 +6,7 @@ use super::function::Function;
 use super::occupancy::Needs;
 use super::pointer::check_host_range;
 use super::queue::Work;
-use super::{Driver, Handle, In, Result, Status, driver, limits};
+use super::{Driver, Handle, In, Result, Status, driver, limits, multiprocessors};
 use crate::{LaunchRecord, Progress, monitor};
 
 /// An array of pointers: to each argument, or in `extra` to keys and their values.
@@ -66,7 +66,7 @@ fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape, coop
     );
     if cooperative {
         let blocks = grid.map(u64::from).into_iter().product::<u64>();
-        let most = Needs::of(function).blocks_per_sm(threads, dynamic_shared as usize).max(1) * limits::MULTIPROCESSORS;
+        let most = Needs::of(function).blocks_per_sm(threads, dynamic_shared as usize).max(1) * multiprocessors()?;
         let fits = blocks <= most.into();
         require!(fits, COOPERATIVE_LAUNCH_TOO_LARGE, "`{name}` has {blocks} blocks, and only {most} can run at once");
     }
@@ -155,7 +155,7 @@ impl Driver {
     pub fn run_kernel(&mut self, context: Handle, launch: &KernelLaunch) -> Result {
         let KernelLaunch { kernel, shape: Shape { grid, block, dynamic_shared }, arguments, cooperative } = launch;
         let (grid, block, dynamic_shared_bytes, name) = (*grid, *block, *dynamic_shared as usize, &kernel.info().name);
-        let options = monitor::options().map_err(|error| Status::INVALID_VALUE.because(error.to_string()))?;
+        let options = super::options()?;
         options.apply_to(&mut self.device.settings);
 
         let hook = monitor::progress_hook();

@@ -1,7 +1,6 @@
-//! The limits of compute capability 8.0, on a device the size of an A100.
+//! The limits of compute capability 8.0, as an A100 has them.
 
 pub const COMPUTE_CAPABILITY: u32 = 80;
-pub const MULTIPROCESSORS: u32 = 108;
 pub const WARP: u32 = 32;
 
 pub const BLOCK: [u32; 3] = [1024, 1024, 64];

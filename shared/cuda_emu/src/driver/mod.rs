@@ -38,7 +38,7 @@ use handles::{Handle, Table};
 pub(crate) use status::Status;
 use status::{Refusal, Result};
 
-use crate::{Options, lock};
+use crate::{Options, lock, monitor};
 
 /// Everything that the driver knows.
 struct Driver {
@@ -91,6 +91,14 @@ impl Driver {
 fn driver() -> Result<Locked> {
     require!(!queue::is_in_host_function(), NOT_PERMITTED, "a host function must not call CUDA");
     DRIVER.get().map(lock).ok_or_else(|| Status::NOT_INITIALIZED.because("cuInit has not been called"))
+}
+
+fn options() -> Result<Options> {
+    monitor::options().map_err(|error| Status::INVALID_VALUE.because(error.to_string()))
+}
+
+fn multiprocessors() -> Result<u32> {
+    Ok(options()?.multiprocessors.clamp(1, 1024))
 }
 
 /// See [`crate::recover`].

@@ -2,7 +2,7 @@
 
 use super::function::Function;
 use super::limits::*;
-use super::{Handle, Out, Result, Status, check_flags, driver};
+use super::{Handle, Out, Result, Status, check_flags, driver, multiprocessors};
 
 /// An SM has four schedulers, each with its own quarter of the registers.
 const SCHEDULERS: u32 = 4;
@@ -106,7 +106,7 @@ entry_points!(
         let dynamic_shared_for =
             |threads| shared_for.map_or(shared, |shared_for| unsafe { shared_for(threads as i32) });
         let (threads, blocks) = needs_of(function)?.best_block(limit as u32, dynamic_shared_for);
-        grid.set(blocks * MULTIPROCESSORS)?;
+        grid.set(blocks * multiprocessors()?)?;
         block.set(threads)
     }
 
