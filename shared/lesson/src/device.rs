@@ -17,12 +17,14 @@ pub(crate) fn open(options: &Options) -> Result<(Arc<CudaContext>, Device)> {
         DeviceChoice::Gpu => match Gpu::probe() {
             Ok(gpu) => (Some(gpu), asked),
             Err(cause) => {
-                return Err(Error::unavailable(format!("no GPU can be used: {cause}. --device emulator needs none")));
+                return Err(Error::unavailable(format!(
+                    "no GPU can be used, because {cause}. --device emulator needs none"
+                )));
             }
         },
         DeviceChoice::Auto => match Gpu::probe() {
             Ok(gpu) => (Some(gpu), "the first GPU that the driver offers".to_owned()),
-            Err(cause) => (None, format!("no GPU can be used: {cause}")),
+            Err(cause) => (None, format!("no GPU can be used, because {cause}")),
         },
     };
     let kind = if gpu.is_some() { DeviceKind::Gpu } else { DeviceKind::Emulator };

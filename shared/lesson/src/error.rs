@@ -77,7 +77,8 @@ impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
         // The emulator can say more than a code does.
         let detail = cuda_emu::take_refusal().or_else(|| Some(error.error_string().ok()?.to_string_lossy().into()));
-        let message = format!("{} ({:?})", detail.as_deref().unwrap_or("the driver refused a call"), error.0);
+        let (detail, code) = (detail.as_deref().unwrap_or("the driver refused a call"), format!("{:?}", error.0));
+        let message = if detail.contains(&code) { detail.to_owned() } else { format!("{detail} ({code})") };
         match error.0 {
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::input(format!("{message}; try a smaller size")),
             _ => Self::failure(message),

@@ -1,7 +1,7 @@
 //! Numbers as people read them.
 
 /// Three significant digits, and no exponent: 0.0412, 15.1, 3049.
-pub(crate) fn rounded(value: f64) -> String {
+pub fn rounded(value: f64) -> String {
     let decimals = if value.is_normal() { (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) } else { 0.0 };
     format!("{value:.*}", decimals as usize)
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::figures::rounded;
+
 /// The value of [`Report::format`] that this version writes.
 pub const FORMAT: u32 = 1;
 

@@ -64,6 +64,9 @@ impl Lesson {
         drop(diversion);
 
         let report = &state.report;
+        if report.results.is_empty() {
+            return Err(Error::unavailable("no rung that was asked for runs at this size"));
+        }
         let text = if options.json {
             serde_json::to_string_pretty(report).map(|json| json + "\n")
         } else {

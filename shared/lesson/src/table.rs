@@ -11,10 +11,9 @@ const TEXT_WIDTH: usize = 112;
 pub(crate) fn opening(report: &Report) -> String {
     let device = &report.device;
     match device.kind {
-        DeviceKind::Gpu => format!("{} on {} ({})\n", report.lesson, device.name, device.reason),
+        DeviceKind::Gpu => format!("{} on {}: {}\n", report.lesson, device.name, device.reason),
         DeviceKind::Emulator => format!(
-            "{} on the emulator ({})\nThe emulator counts work and does not time it. Fewer is better; 1.0× is the ideal \
-             for the bytes that each warp asked for.\n",
+            "{} on the emulator: {}\nIt counts work and does not time it. Fewer is better; 1.0× means that none is wasted.\n",
             report.lesson, device.reason
         ),
     }

@@ -2,17 +2,21 @@
 
 use std::process::{Command, Stdio};
 
-use super::Run;
 use super::trial::{OnOutputs, Trial};
+use super::{Run, State};
 use crate::report::{Report, Row, Status};
 use crate::{Error, FindingKind, Outputs, Result, figures};
+
+/// Set to 1, it lets the planted bug that `--only` names run on the GPU, to be hunted with NVIDIA's tools.
+const ON_GPU_VARIABLE: &str = "CUDA_KERNELS_BUGS_ON_GPU";
 
 impl Run {
     /// Finishes the open row of a kernel that has a bug on purpose. The row passes if the emulator finds a bug of this
     /// kind, and the finding becomes a note.
     ///
-    /// Such a kernel could hang a GPU, so it never runs on one: there the lesson starts itself again, on the emulator,
-    /// for this row. With `--kernel` the user's file is taken for an attempt at a fix, and is checked like any rung.
+    /// A GPU might not notice the bug, or might hang, so there the lesson starts itself again on the emulator for this
+    /// row. `CUDA_KERNELS_BUGS_ON_GPU=1` with `--only` runs it on the GPU after all, unless it is of a kind that hangs.
+    /// With `--kernel` the user's file is taken for an attempt at a fix, and passes only if it is clean.
     pub fn expect_finding<O: Outputs, R, E: Into<Error>>(
         &mut self,
         kind: FindingKind,
@@ -23,13 +27,16 @@ impl Run {
     }
 
     fn catch(&mut self, kind: FindingKind, trial: &mut dyn Trial) -> Result<()> {
-        let Some(open) = self.open.as_ref().filter(|open| !open.replaced) else { return self.check(trial, true) };
-        let row = if self.on_gpu() {
-            self.run_in_another_process(open.name)?
-        } else {
-            judge(kind, self.try_out(trial, false)?)
+        let asked_for =
+            self.state.only.is_some() && std::env::var_os(ON_GPU_VARIABLE).is_some_and(|value| value == "1");
+        let could_hang = matches!(kind, FindingKind::Deadlock | FindingKind::EndlessLoop);
+        let row = match &self.open {
+            _ if self.on_gpu() && asked_for && !could_hang => return self.check(trial, false),
+            Some(open) if self.on_gpu() => self.run_in_another_process(open.name, open.replaced)?,
+            Some(open) if !open.replaced => judge(kind, self.try_out(trial, false)?),
+            _ => return self.check(trial, true),
         };
-        if row.status == Status::Pass {
+        if row.status == Status::Pass && !row.findings.is_empty() {
             let texts: Vec<&str> = row.findings.iter().map(|finding| finding.text.as_str()).collect();
             self.note(format!("The emulator caught the planted bug:\n{}", texts.join("\n")));
         }
@@ -38,28 +45,22 @@ impl Run {
     }
 
     /// A process has one driver, so the emulator needs a process of its own.
-    fn run_in_another_process(&self, rung: &str) -> Result<Row> {
-        let state = &self.state;
-        let only = if state.operation.is_empty() { rung.to_owned() } else { format!("{}/{rung}", state.operation) };
-        let size = state.case.as_ref().map(|case| figures::size(&case.size)).unwrap_or_default();
-        let arguments = [
-            "--device",
-            "emulator",
-            "--json",
-            "--only",
-            &only,
-            "--size",
-            &size,
-            "--seed",
-            &state.options.seed.to_string(),
-        ];
-        let output = std::env::current_exe()
-            .and_then(|program| Command::new(program).args(arguments).stdin(Stdio::null()).output())
-            .map_err(|error| Error::failure(format!("cannot start the lesson on the emulator: {error}")))?;
-        let row =
-            serde_json::from_slice::<Report>(&output.stdout).ok().and_then(|report| report.results.into_iter().next());
+    fn run_in_another_process(&self, rung: &str, replaced: bool) -> Result<Row> {
+        let State { options, operation, case, .. } = &self.state;
+        let cannot_start = |error| Error::failure(format!("cannot start the lesson on the emulator: {error}"));
+        let only = if operation.is_empty() { rung.to_owned() } else { format!("{operation}/{rung}") };
+        let size = case.as_ref().map(|case| figures::size(&case.size)).unwrap_or_default();
+
+        let mut lesson = Command::new(std::env::current_exe().map_err(cannot_start)?);
+        lesson.args(["--device", "emulator", "--json", "--only", &only, "--size", &size]);
+        lesson.arg(format!("--seed={}", options.seed));
+        if let Some(file) = options.kernel.as_ref().filter(|_| replaced) {
+            lesson.arg("--kernel").arg(file);
+        }
+        let output = lesson.stdin(Stdio::null()).output().map_err(cannot_start)?;
+        let rows = serde_json::from_slice::<Report>(&output.stdout).map(|report| report.results).unwrap_or_default();
         let no_row = || Error::failure(format!("on the emulator: {}", String::from_utf8_lossy(&output.stderr).trim()));
-        Ok(Row { counts: None, ..row.ok_or_else(no_row)? })
+        Ok(Row { counts: None, ..rows.into_iter().next().ok_or_else(no_row)? })
     }
 }
 

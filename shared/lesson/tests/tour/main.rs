@@ -1,0 +1,104 @@
+//! Runs the lesson in `tour.rs` as a user would. This binary is that lesson too, when `LESSON_TOUR` is set.
+
+mod tour;
+
+use std::process::ExitCode;
+
+use lesson::report::{Report, Status};
+use lesson::testing::{self, Finished};
+
+fn main() -> ExitCode {
+    if std::env::var_os("LESSON_TOUR").is_some() {
+        return tour::main();
+    }
+    what_cannot_run_is_skipped_with_its_reason();
+    a_second_poison_catches_what_the_first_hides();
+    rungs_still_run_after_a_panic_and_a_fault();
+    printed_text_stays_out_of_the_json();
+    options_choose_among_operations();
+    outputs_are_saved_by_name();
+    println!("tour: ok");
+    ExitCode::SUCCESS
+}
+
+fn run(arguments: &[&str]) -> Finished {
+    let binary = std::env::current_exe().unwrap();
+    let mut command = testing::command(binary.to_str().unwrap());
+    Finished::of(
+        command.envs([("LESSON_TOUR", "1"), ("CUDA_KERNELS_DENY_WARNINGS", "1")]).arg("--json").args(arguments),
+    )
+}
+
+#[track_caller]
+fn assert_rows(report: &Report, expected: &[(&str, Status, &str)]) {
+    assert_eq!(report.results.len(), expected.len(), "{report:#?}");
+    for (row, &(rung, status, reason)) in report.results.iter().zip(expected) {
+        assert!(
+            row.rung == rung && row.status == status && row.reason.as_deref().unwrap_or("").contains(reason),
+            "{row:#?}"
+        );
+    }
+}
+
+fn what_cannot_run_is_skipped_with_its_reason() {
+    let finished = run(&["--only", "scale", "--edges"]);
+    let rows = [
+        ("scale", Status::Pass, ""),
+        ("hopper", Status::Skipped, "needs compute capability 9.0, and this device has 8.0"),
+        ("thrust", Status::Skipped, "only on a GPU"),
+        ("libraries", Status::Skipped, "needs cuDNN"),
+        ("copy", Status::Skipped, "needs a GPU"),
+    ];
+    assert_rows(&finished.report(), &rows);
+    assert_eq!((finished.status, finished.report().cases()), (Some(0), vec!["scale 5 zeros"]));
+    assert_eq!(run(&["--only", "hopper"]).status, Some(3));
+}
+
+fn a_second_poison_catches_what_the_first_hides() {
+    let rows = [
+        ("split", Status::Pass, ""),
+        ("lazy", Status::Fail, "still holding the poison"),
+        ("download", Status::Pass, ""),
+    ];
+    assert_rows(&run(&["--only", "split"]).report(), &rows);
+}
+
+fn rungs_still_run_after_a_panic_and_a_fault() {
+    let finished = run(&["--only", "broken"]);
+    let rows = [
+        ("panics", Status::Fail, "on purpose"),
+        ("overrun", Status::Fail, "kernels.cu:4"),
+        ("refuse", Status::Fail, "trap"),
+        ("after", Status::Pass, ""),
+    ];
+    assert_rows(&finished.report(), &rows);
+    assert_eq!((finished.status, finished.report().notes.len()), (Some(1), 1));
+}
+
+fn printed_text_stays_out_of_the_json() {
+    let finished = run(&["--only", "greet"]);
+    assert_rows(&finished.report(), &[("greet", Status::Pass, "")]);
+    assert_eq!(finished.report().notes[0].text, "lane 7 says \"hello\"\n");
+    assert!(finished.stderr.contains("a stray line"));
+}
+
+fn options_choose_among_operations() {
+    assert_eq!(run(&["--size", "3x4"]).report().cases(), ["greet 3x4"]);
+    assert_eq!(run(&["--only", "download", "--size", "9"]).report().cases(), ["split 9"]);
+    assert_rows(&run(&["--only", "split/split"]).report(), &[("split", Status::Pass, "")]);
+    run(&["--only", "nope"]).assert_error(2, &["scale, hopper", "operations: scale, split, broken, greet"]);
+    run(&["--output", "x.npy"]).assert_error(2, &["--output saves one case"]);
+}
+
+fn outputs_are_saved_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let [twice, sign] = ["a=b.npy", "sign.npy"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    assert_eq!(
+        run(&["--only", "split/split", "--output", &twice, "--output", &format!("sign={sign}")]).status,
+        Some(0)
+    );
+    let [twice, sign] = [twice, sign].map(|path| std::fs::read(path).unwrap().split_off(128));
+    let twice_signs: Vec<i32> = twice.as_chunks().0.iter().map(|&x| f64::from_le_bytes(x).signum() as i32).collect();
+    assert_eq!(twice_signs.len(), 100);
+    assert_eq!(sign.as_chunks().0.iter().map(|&x| i32::from_le_bytes(x)).collect::<Vec<_>>(), twice_signs);
+}
