@@ -74,6 +74,7 @@ impl Options {
         settings.count = self.count;
         settings.budget = self.budget;
         settings.threads = self.threads.max(1);
+        settings.multiprocessors = self.multiprocessors;
     }
 }
 

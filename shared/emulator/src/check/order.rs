@@ -1,0 +1,222 @@
+//! Which earlier accesses a thread is ordered after.
+//!
+//! A block has one logical time, which moves on whenever its threads synchronise. An access is stamped with it. Barriers
+//! and `__syncwarp` are then a comparison of times; only fences, flags and partial barriers need vector clocks.
+
+use std::collections::HashMap;
+
+use super::clock::Clock;
+use super::shadow::{Kind, Record};
+use crate::lanes::{Lanes, Mask, each_lane, has_lane, lanes_of};
+use crate::program::Scope;
+
+/// The clock key of one warp of a block, or with `WHOLE_BLOCK`, of all its threads.
+fn key(block: u32, warp: usize) -> u64 {
+    u64::from(block) * 33 + warp as u64
+}
+
+const WHOLE_BLOCK: usize = 32;
+
+/// What fences have made ready to hand on: to the same block, and to every block.
+#[derive(Clone, Default)]
+struct Fenced {
+    block: Clock,
+    device: Clock,
+}
+
+impl Fenced {
+    fn learn(&mut self, other: &Self) {
+        self.block.learn(&other.block);
+        self.device.learn(&other.device);
+    }
+}
+
+pub(crate) struct BlockOrder {
+    block: u32,
+    pub now: u32,
+    /// All that the block did before this time is behind a barrier.
+    pub barrier: u32,
+    known: Clock,
+    fenced: Fenced,
+}
+
+impl BlockOrder {
+    pub fn new(block: u64) -> Self {
+        Self {
+            block: Record::block_number(block),
+            now: 1,
+            barrier: 1,
+            known: Clock::default(),
+            fenced: Fenced::default(),
+        }
+    }
+
+    pub fn block(&self) -> u32 {
+        self.block
+    }
+
+    fn tick(&mut self) -> u32 {
+        self.now = (self.now + 1).min(Record::END_OF_TIME);
+        self.now
+    }
+
+    /// Every thread has met at a barrier.
+    pub fn pass_barrier(&mut self, met: &Meeting) {
+        self.barrier = self.tick();
+        self.known.learn(&met.known);
+        self.fenced.learn(&met.fenced);
+    }
+}
+
+/// What the warps that have arrived at a barrier bring to it.
+#[derive(Clone, Default)]
+pub(crate) struct Meeting {
+    known: Clock,
+    fenced: Fenced,
+}
+
+/// For each lane of a warp, the time up to which it is ordered after each other lane.
+#[derive(Default)]
+struct LaneOrder {
+    all: u32,
+    /// Only needed once part of a warp has synchronised alone.
+    pairs: Option<Box<Lanes<Lanes<u32>>>>,
+}
+
+impl LaneOrder {
+    #[inline(always)]
+    fn time(&self, lane: usize, other: usize) -> u32 {
+        self.pairs.as_ref().map_or(self.all, |pairs| pairs[lane][other])
+    }
+
+    /// What `lanes` are ordered after between them, if they have just met at `now`.
+    fn pooled(&self, lanes: Mask, now: u32) -> Lanes<u32> {
+        let mut times = each_lane(|lane| if has_lane(lanes, lane) { now } else { self.all });
+        for row in self.pairs.iter().flat_map(|pairs| lanes_of(lanes).map(|lane| &pairs[lane])) {
+            times = each_lane(|lane| times[lane].max(row[lane]));
+        }
+        times
+    }
+
+    fn meet(&mut self, lanes: Mask, live: Mask, now: u32) {
+        if lanes == live {
+            *self = Self { all: now, pairs: None };
+            return;
+        }
+        let pooled = self.pooled(lanes, now);
+        let pairs = self.pairs.get_or_insert_with(|| Box::new([[self.all; 32]; 32]));
+        lanes_of(lanes).for_each(|lane| pairs[lane] = pooled);
+    }
+}
+
+/// What one lane learns through a flag or a fence is credited to its whole warp, which errs towards silence.
+#[derive(Default)]
+pub(crate) struct WarpOrder {
+    synced: LaneOrder,
+    /// A shuffle or a vote is no memory barrier, but the loads before it are done; so it orders reads alone.
+    met: LaneOrder,
+    known: Clock,
+    fenced: Fenced,
+}
+
+impl WarpOrder {
+    /// Whether `earlier` happened before what `thread` does now.
+    #[inline(always)]
+    pub fn follows(&self, block: &BlockOrder, thread: usize, earlier: Record) -> bool {
+        if earlier.kind() == Kind::Pending {
+            return false;
+        }
+        let (other, time) = (earlier.thread(), earlier.time());
+        if earlier.block() == block.block {
+            if time < block.barrier || other == thread {
+                return true;
+            }
+            let lanes = if earlier.kind().writes() { &self.synced } else { &self.met };
+            if other / 32 == thread / 32 && time < lanes.time(thread % 32, other % 32) {
+                return true;
+            }
+        }
+        [&self.known, &block.known].into_iter().any(|clock| {
+            !clock.is_empty()
+                && [WHOLE_BLOCK, other / 32]
+                    .iter()
+                    .any(|&warp| time < clock.time(key(earlier.block(), warp), other % 32))
+        })
+    }
+
+    /// `lanes`, out of the `live` ones, have waited for each other; `orders_memory` if that was a `__syncwarp`.
+    pub fn meet(&mut self, block: &mut BlockOrder, lanes: Mask, live: Mask, orders_memory: bool) {
+        let now = block.tick();
+        self.met.meet(lanes, live, now);
+        if orders_memory {
+            self.synced.meet(lanes, live, now);
+        }
+    }
+
+    /// All that `lanes` have done, or are ordered after.
+    pub fn snapshot(&self, block: &mut BlockOrder, warp: usize, lanes: Mask) -> Clock {
+        let mut clock = Clock::single(key(block.block, warp), self.synced.pooled(lanes, block.tick()));
+        clock.learn(&Clock::single(key(block.block, WHOLE_BLOCK), [block.barrier; 32]));
+        clock.learn(&self.known);
+        clock.learn(&block.known);
+        clock
+    }
+
+    pub fn fence(&mut self, block: &mut BlockOrder, warp: usize, lanes: Mask, scope: Scope) {
+        let snapshot = self.snapshot(block, warp, lanes);
+        self.fenced.block.learn(&snapshot);
+        if scope == Scope::Device {
+            self.fenced.device.learn(&snapshot);
+        }
+    }
+
+    pub fn acquire(&mut self, clock: &Clock) {
+        self.known.learn(clock);
+    }
+
+    /// The warp arrives at a barrier; `own` is its snapshot, which a barrier of the whole block can do without.
+    pub fn arrive(&self, meeting: &mut Meeting, own: Option<Clock>) {
+        meeting.known.learn(own.as_ref().unwrap_or(&self.known));
+        meeting.fenced.learn(&self.fenced);
+    }
+
+    pub fn leave(&mut self, meeting: &Meeting) {
+        self.known.learn(&meeting.known);
+        self.fenced.learn(&meeting.fenced);
+    }
+}
+
+/// What has been handed on through each address: a flag, a counter or a lock.
+#[derive(Default)]
+pub(crate) struct Flags(HashMap<u64, (u32, Fenced)>);
+
+impl Flags {
+    /// Volatile or atomic writes hand on all that was fenced before them.
+    pub fn release(&mut self, addresses: impl Iterator<Item = u64>, block: &BlockOrder, warp: &WarpOrder) {
+        if warp.fenced.block.is_empty() && block.fenced.block.is_empty() {
+            return;
+        }
+        let mut fenced = warp.fenced.clone();
+        fenced.learn(&block.fenced);
+        for address in addresses {
+            let (from, flag) = self.0.entry(address / 4).or_default();
+            if std::mem::replace(from, block.block) != block.block {
+                flag.block = Clock::default();
+            }
+            flag.learn(&fenced);
+        }
+    }
+
+    /// Volatile or atomic reads learn what was handed on.
+    pub fn acquire(&self, addresses: impl Iterator<Item = u64>, block: &BlockOrder, warp: &mut WarpOrder) {
+        if self.0.is_empty() {
+            return;
+        }
+        for (from, flag) in addresses.filter_map(|address| self.0.get(&(address / 4))) {
+            warp.acquire(&flag.device);
+            if *from == block.block {
+                warp.acquire(&flag.block);
+            }
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! The recent accesses to one 4-byte word: four records of 12 bytes.
+//!
+//! When a fifth is worth keeping, one is forgotten. That can hide a race, but never invents one.
+
+use crate::program::{PC_BITS, Pc};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Read,
+    /// A volatile or atomic load.
+    StrongRead,
+    Write,
+    /// A volatile store, or an atomic whose result is used.
+    StrongWrite,
+    /// An atomic whose result is not used, so that the thread learns nothing from it.
+    BlindUpdate,
+    /// A `cp.async` that has not been waited for. It is ordered with nothing, not even with its own thread.
+    Pending,
+}
+
+impl Kind {
+    #[inline(always)]
+    pub fn writes(self) -> bool {
+        self as u32 >= Self::Write as u32
+    }
+
+    #[inline(always)]
+    pub fn is_strong(self) -> bool {
+        matches!(self, Self::StrongRead | Self::StrongWrite | Self::BlindUpdate)
+    }
+}
+
+/// One access. It is empty if it covers no byte.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Record {
+    block_and_bytes: u32,
+    thread_and_pc: u32,
+    time_and_kind: u32,
+}
+
+impl Record {
+    /// A block whose time gets this far is no longer checked.
+    pub const END_OF_TIME: u32 = (1 << 27) - 1;
+    /// An atomic that holds only within its block.
+    const BLOCK_SCOPE: u32 = 1 << 3;
+    /// Other threads wrote the same value.
+    const REPEATED: u32 = 1 << 4;
+
+    pub fn block_number(index: u64) -> u32 {
+        (index % (1 << 28)) as u32
+    }
+
+    #[inline(always)]
+    pub fn new(kind: Kind, block_scope: bool, block: u32, time: u32, pc: Pc) -> Self {
+        let flags = kind as u32 | if block_scope { Self::BLOCK_SCOPE } else { 0 };
+        Self { block_and_bytes: block << 4, thread_and_pc: pc, time_and_kind: time << 5 | flags }
+    }
+
+    /// The same access by `thread`, to the bytes of a word that are set in `bytes`.
+    #[inline(always)]
+    pub fn by(self, thread: usize, bytes: u32) -> Self {
+        let thread_and_pc = self.pc() | (thread as u32) << PC_BITS;
+        Self { block_and_bytes: self.block_and_bytes & !15 | bytes, thread_and_pc, ..self }
+    }
+
+    #[inline(always)]
+    pub fn block(self) -> u32 {
+        self.block_and_bytes >> 4
+    }
+
+    #[inline(always)]
+    fn bytes(self) -> u32 {
+        self.block_and_bytes & 15
+    }
+
+    #[inline(always)]
+    pub fn thread(self) -> usize {
+        (self.thread_and_pc >> PC_BITS) as usize
+    }
+
+    #[inline(always)]
+    pub fn pc(self) -> Pc {
+        self.thread_and_pc % (1 << PC_BITS)
+    }
+
+    #[inline(always)]
+    pub fn time(self) -> u32 {
+        self.time_and_kind >> 5
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        match self.time_and_kind & 7 {
+            0 => Kind::Read,
+            1 => Kind::StrongRead,
+            2 => Kind::Write,
+            3 => Kind::StrongWrite,
+            4 => Kind::BlindUpdate,
+            _ => Kind::Pending,
+        }
+    }
+
+    pub fn is_repeated(self) -> bool {
+        self.time_and_kind & Self::REPEATED != 0
+    }
+
+    #[inline(always)]
+    fn covers(self, other: Self) -> bool {
+        other.bytes() & !self.bytes() == 0
+    }
+
+    /// Whether the two are a race unless something orders them.
+    #[inline(always)]
+    fn conflicts_with(self, other: Self) -> bool {
+        let (kind, other_kind) = (self.kind(), other.kind());
+        let in_scope =
+            || self.block() == other.block() || (self.time_and_kind | other.time_and_kind) & Self::BLOCK_SCOPE == 0;
+        self.bytes() & other.bytes() != 0
+            && (kind.writes() || other_kind.writes())
+            && !(kind.is_strong() && other_kind.is_strong() && in_scope())
+    }
+
+    /// 0 for one thread, 1 within a warp, 2 within a block, else 3.
+    #[inline(always)]
+    fn distance(self, other: Self) -> u32 {
+        if self.block() != other.block() {
+            return 3;
+        }
+        u32::from(self.thread() != other.thread()) + u32::from(self.thread() / 32 != other.thread() / 32)
+    }
+}
+
+pub(crate) enum Verdict {
+    Clean,
+    /// Another thread, unordered, wrote the same value: harmless.
+    Repeats(Record),
+    Races(Record),
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cell([Record; 4]);
+
+impl Cell {
+    /// Judges an access and remembers it. `follows` says whether it is ordered after an earlier one, and `unchanged`
+    /// that it is a store of the value that was there.
+    #[inline(always)]
+    pub fn access(&mut self, new: Record, unchanged: bool, follows: impl Fn(Record) -> bool) -> Verdict {
+        if unchanged && let Some(old) = self.0.iter_mut().find(|old| old.kind() == Kind::Write && old.covers(new)) {
+            if follows(*old) {
+                return Verdict::Clean;
+            }
+            let repeated = Record { time_and_kind: new.time_and_kind | Record::REPEATED, ..new };
+            return Verdict::Repeats(std::mem::replace(old, repeated));
+        }
+        let mut verdict = Verdict::Clean;
+        for &old in &self.0 {
+            if old.conflicts_with(new) && !follows(old) {
+                verdict = Verdict::Races(old);
+            }
+        }
+        self.remember(new, follows);
+        verdict
+    }
+
+    #[inline(always)]
+    fn remember(&mut self, new: Record, follows: impl Fn(Record) -> bool) {
+        let kind = new.kind();
+        if !matches!(kind, Kind::Read | Kind::BlindUpdate) {
+            // A write stands for all that it covers; a strong access, for the strong writes that it comes after.
+            let stands_for = |old: Record| !kind.is_strong() || (old.kind().is_strong() && old.kind().writes());
+            for old in self.0.iter_mut().filter(|old| new.covers(**old) && stands_for(**old)) {
+                old.block_and_bytes &= !15;
+            }
+        }
+        // Of many alike accesses, two as far apart as possible are kept: whoever comes next is a stranger to one.
+        let (mut alike, mut empty) = (None, None);
+        for slot in 0..self.0.len() {
+            let old = self.0[slot];
+            if old.bytes() == 0 {
+                empty = Some(slot);
+            } else if old.kind() == kind && old.bytes() == new.bytes() {
+                if follows(old) {
+                    self.0[slot] = new;
+                    return;
+                }
+                if let Some(first) = alike.replace(old) {
+                    if first.distance(new) > first.distance(old) {
+                        self.0[slot] = new;
+                    }
+                    return;
+                }
+            }
+        }
+        let least_useful = || {
+            let worth = |slot: &usize| (!follows(self.0[*slot]), self.0[*slot].kind().writes());
+            (0..self.0.len()).min_by_key(worth).unwrap_or(0)
+        };
+        self.0[empty.unwrap_or_else(least_useful)] = new;
+    }
+
+    /// Whether, until the block's next barrier or this word's next write, more reads can neither race nor add anything.
+    #[inline(always)]
+    pub fn is_settled(&self, barrier: u32) -> bool {
+        let mut recent =
+            self.0.iter().filter(|old| old.bytes() != 0 && (old.time() >= barrier || old.kind() == Kind::Pending));
+        let is_whole_read = |old: &Record| old.kind() == Kind::Read && old.bytes() == 15;
+        matches!([recent.next(), recent.next(), recent.next()],
+            [Some(a), Some(b), None] if is_whole_read(a) && is_whole_read(b) && a.distance(*b) >= 2)
+    }
+
+    /// The copy that `thread` had pending here is complete at `time`.
+    pub fn complete_copy(&mut self, thread: usize, time: u32) {
+        for old in self.0.iter_mut().filter(|old| old.kind() == Kind::Pending && old.thread() == thread) {
+            old.time_and_kind = time << 5 | Kind::Write as u32;
+        }
+    }
+}

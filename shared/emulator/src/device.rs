@@ -1,0 +1,122 @@
+//! The emulated device: the crate's way in.
+
+use std::num::NonZero;
+
+use crate::memory::Memory;
+use crate::{Allocation, Kernel, Launch, LaunchError, LoadError, MemoryError, MemoryKind, Module, Outcome, load, run};
+
+/// How the device runs kernels.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Look for races and uninitialized reads. Bounds, alignment, deadlock and the budget are always checked.
+    pub checks: bool,
+    /// Count memory traffic. Instructions and active lanes are always counted.
+    pub count: bool,
+    /// The host threads that run blocks.
+    pub threads: usize,
+    /// How many warp instructions may run without a block finishing, before that is taken for an endless loop.
+    pub budget: u64,
+    /// Bytes of device memory.
+    pub memory: usize,
+    /// The multiprocessors that kernels see, which also limit how many blocks can wait for each other.
+    pub multiprocessors: u32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Self { checks: true, count: true, threads, budget: 100_000_000, memory: 4 << 30, multiprocessors: 108 }
+    }
+}
+
+/// A device of compute capability 8.0. Every call finishes before it returns.
+pub struct Device {
+    /// May be changed between calls.
+    pub settings: Settings,
+    memory: Memory,
+}
+
+impl Device {
+    /// A device with nothing allocated.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, memory: Memory::default() }
+    }
+
+    /// Returns the address of new memory. `Device` memory starts uninitialized.
+    pub fn allocate(&mut self, bytes: usize, kind: MemoryKind) -> Result<u64, MemoryError> {
+        self.memory.allocate(bytes, kind, None, self.settings.memory)
+    }
+
+    /// Lets kernels reach the caller's own memory, as `Pinned`, until it is passed to [`free`](Self::free).
+    ///
+    /// # Safety
+    /// The bytes must stay valid to read and write until then.
+    pub unsafe fn register(&mut self, host: *mut u8, bytes: usize) -> Result<u64, MemoryError> {
+        // SAFETY: the caller promises the same.
+        unsafe { self.memory.register(host, bytes) }
+    }
+
+    /// Frees the allocation that starts at `address`.
+    pub fn free(&mut self, address: u64) -> Result<(), MemoryError> {
+        self.memory.free(address)
+    }
+
+    /// The live allocation that holds `address`.
+    pub fn allocation_at(&self, address: u64) -> Option<Allocation> {
+        self.memory
+            .holding(address, 0)
+            .ok()
+            .map(|region| region.allocation)
+            .filter(|found| address == found.address || address - found.address < found.bytes as u64)
+    }
+
+    /// The device memory that is not allocated.
+    pub fn free_bytes(&self) -> usize {
+        self.settings.memory.saturating_sub(self.memory.used())
+    }
+
+    /// Copies from the host.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryError> {
+        self.memory.write(address, bytes)
+    }
+
+    /// Copies to the host.
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), MemoryError> {
+        self.memory.read(address, bytes)
+    }
+
+    /// Copies within the device. Uninitialized bytes stay so.
+    pub fn copy(&mut self, to: u64, from: u64, bytes: usize) -> Result<(), MemoryError> {
+        self.memory.copy(to, from, bytes)
+    }
+
+    /// Writes `pattern` `count` times.
+    pub fn fill(&mut self, address: u64, pattern: &[u8], count: usize) -> Result<(), MemoryError> {
+        self.memory.fill(address, pattern, count)
+    }
+
+    /// Loads PTX texts as one module: what one declares `.extern`, another may define. `printf`, `assert`, `malloc`
+    /// and child launches are built in.
+    pub fn load(&mut self, ptx: &[&str]) -> Result<Module, LoadError> {
+        load::load(ptx, &self.memory, self.settings.memory, true)
+    }
+
+    /// Frees the module's variables.
+    pub fn unload(&mut self, module: &Module) {
+        for &address in module.allocations.iter() {
+            // One that is gone already needs no freeing.
+            let _ = self.memory.free(address);
+        }
+    }
+
+    /// Runs a kernel. `progress(blocks done, blocks in all)` is called as blocks finish, from any thread.
+    pub fn launch(
+        &mut self,
+        kernel: &Kernel,
+        launch: &Launch<'_>,
+        progress: &(dyn Fn(u64, u64) + Sync),
+    ) -> Result<Outcome, LaunchError> {
+        run::launch(kernel, launch, &self.memory, &self.settings, progress)
+    }
+}

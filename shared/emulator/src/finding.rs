@@ -1,0 +1,129 @@
+//! What the checks report, and how a report reads.
+
+use std::fmt::{self, Write};
+
+/// The kind of bug that a check found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// An access outside the allocation or variable that the address belongs to.
+    OutOfBounds,
+    /// An access to an allocation that was freed.
+    UseAfterFree,
+    /// An address that is no multiple of the access's size.
+    Misaligned,
+    /// A value that nothing wrote was read.
+    Uninitialized,
+    /// Two accesses to one place, one of them a write, with nothing to order them.
+    Race,
+    /// Every thread that is left waits for another.
+    Deadlock,
+    /// The kernel was still running when its budget ran out.
+    EndlessLoop,
+    /// A device `assert` failed.
+    Assertion,
+    /// The kernel ran `trap`.
+    Trap,
+    /// Calls nested deeper than a thread's stack holds.
+    StackOverflow,
+    /// An instruction used in a way that PTX forbids, such as a shuffle whose mask leaves out the calling lane.
+    IllegalInstruction,
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::OutOfBounds => "out of bounds",
+            Self::UseAfterFree => "use after free",
+            Self::Misaligned => "misaligned",
+            Self::Uninitialized => "uninitialized",
+            Self::Race => "race",
+            Self::Deadlock => "deadlock",
+            Self::EndlessLoop => "endless loop",
+            Self::Assertion => "assertion failed",
+            Self::Trap => "trap",
+            Self::StackOverflow => "stack overflow",
+            Self::IllegalInstruction => "illegal instruction",
+        })
+    }
+}
+
+/// A line of a source file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SourceLine {
+    /// The file, as the compiler named it.
+    pub file: String,
+    /// Counted from 1.
+    pub line: u32,
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// Where an instruction came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// Its source line, then the lines that this was inlined into, without NVIDIA's headers.
+    /// Empty for PTX that has no line information.
+    pub source: Vec<SourceLine>,
+    /// Its line in the PTX text, counted from 1.
+    pub ptx_line: u32,
+    /// The text of that line.
+    pub ptx_text: String,
+}
+
+/// One thread's part in a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Site {
+    /// What the thread did, such as "writes" or "waits at a barrier".
+    pub action: String,
+    /// Where it did so.
+    pub location: Location,
+    /// Its `blockIdx`.
+    pub block: [u32; 3],
+    /// Its `threadIdx`.
+    pub thread: [u32; 3],
+}
+
+/// A bug in a kernel. A bug that many threads meet on one line is reported once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The kind of bug.
+    pub kind: FindingKind,
+    /// Whether it ended the launch, as a trap on a GPU does.
+    pub fatal: bool,
+    /// The kernel's name.
+    pub kernel: String,
+    /// What happened, in a sentence.
+    pub message: String,
+    /// The threads involved: two for a race, one for each waiting place in a deadlock, else one.
+    pub sites: Vec<Site>,
+    /// The usual cure.
+    pub hint: &'static str,
+}
+
+impl Finding {
+    /// The report as text. `text_of` gives a source line's text; where it cannot, the PTX instruction is quoted.
+    pub fn render(&self, text_of: &dyn Fn(&SourceLine) -> Option<String>) -> String {
+        let mut report = format!("{} in kernel `{}`: {}\n", self.kind, self.kernel, self.message);
+        for Site { action, location, block: [bx, by, bz], thread: [tx, ty, tz] } in &self.sites {
+            let line = location.source.first();
+            let place = line.map_or_else(|| format!("PTX line {}", location.ptx_line), SourceLine::to_string);
+            let text = line.and_then(text_of).unwrap_or_else(|| location.ptx_text.clone());
+            let _ = writeln!(report, "  {place}: block ({bx}, {by}, {bz}), thread ({tx}, {ty}, {tz}) {action}");
+            let _ = writeln!(report, "      {}", text.trim());
+            for caller in location.source.iter().skip(1) {
+                let text = text_of(caller).map(|text| format!(": {}", text.trim())).unwrap_or_default();
+                let _ = writeln!(report, "    called from {caller}{text}");
+            }
+        }
+        let _ = writeln!(report, "  hint: {}", self.hint);
+        report
+    }
+}

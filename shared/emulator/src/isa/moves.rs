@@ -1,0 +1,75 @@
+//! Moves between registers, and between address spaces.
+
+use super::access::space;
+use super::{Decoded, Decoder, Type};
+use crate::memory::address;
+use crate::program::{Dependence, Space};
+use crate::syntax::Operand;
+
+pub(super) fn copy(d: &mut Decoder) -> Decoded {
+    let ty = d.ty()?;
+    if let Some(vector) = d.one_of(&["v2", "v4"]) {
+        let count = if vector == "v2" { 2 } else { 4 };
+        let (outputs, inputs) = (d.vector(ty, count, true)?, d.vector(ty, count, false)?);
+        let copies: Vec<_> = inputs.into_iter().map(|input| d.derive(ty, &[(input, ty)], |[a, ..]| a)).collect();
+        outputs.into_iter().zip(copies).for_each(|(output, copy)| d.assign(output, copy));
+        return Ok(());
+    }
+    let part = |parts: &[Operand]| match parts.len() as u32 {
+        count @ (1 | 2 | 4) if ty.bits() >= 8 * count => Ok(Type::Bits(ty.bits() / count)),
+        _ => Err("it cannot be split into that many parts"),
+    };
+    match d.remaining() {
+        [Operand::List(parts), _] => {
+            let part = part(parts)?;
+            let outputs = d.vector(part, parts.len(), true)?;
+            let mut whole = d.input(ty)?;
+            if outputs.contains(&whole) {
+                whole = d.derive(ty, &[(whole, ty)], |[a, ..]| a);
+            }
+            for (i, output) in (0..).zip(outputs) {
+                d.step(Dependence::All, (output, part), &[(whole, ty)], move |[a, ..]| a >> (i * part.bits()));
+            }
+        }
+        [_, Operand::List(parts)] => {
+            let part = part(parts)?;
+            let output = d.output(ty)?;
+            let inputs: Vec<_> = d.vector(part, parts.len(), false)?.into_iter().map(|input| (input, part)).collect();
+            d.step(Dependence::Packed, (output, ty), &inputs, move |parts| {
+                parts.iter().rev().fold(0, |whole: u64, low| whole.unbounded_shl(part.bits()) | low)
+            });
+        }
+        _ => {
+            let (output, input) = (d.output(ty)?, d.input(ty)?);
+            d.assign(output, input);
+        }
+    }
+    Ok(())
+}
+
+/// `cvta` and `isspacep`.
+pub(super) fn address_space(d: &mut Decoder) -> Decoded {
+    let space = space(d);
+    if space == Space::Generic {
+        return Err("it lacks an address space".into());
+    }
+    if d.opcode == "isspacep" {
+        return d.compute(Type::Predicate, &[Type::B64], move |[a, ..]| (address::space_of(a) == space).into());
+    }
+    let to_space = d.flag("to");
+    let ty = d.integer_type()?;
+    let window = match space {
+        Space::Shared => address::SHARED,
+        Space::Local => address::LOCAL,
+        // In the other spaces, an address is its generic address.
+        _ => {
+            let (output, input) = (d.output(ty)?, d.input(ty)?);
+            d.assign(output, input);
+            return Ok(());
+        }
+    };
+    // A local address stays generic, as a local variable's own address is.
+    let strips = to_space && space == Space::Shared;
+    let convert = move |[a, ..]: [u64; 4]| if strips { a & !window } else { a | window };
+    d.compute_depending(Dependence::Copy, ty, &[ty], Box::new(convert))
+}

@@ -1,0 +1,158 @@
+//! The instructions that kernels spend their time in, as loops that the host runs with its own vector instructions.
+//!
+//! Each gives the same bits as the general form in its family's file, which serves every other instruction and host.
+
+use super::compare::Comparison;
+use super::float::minimum;
+use crate::lanes::{Lanes, Mask, Register, Registers, each_lane, host_has_vectors};
+use crate::program::Compute;
+
+/// The quick form of the instruction `name`, such as "add.s32", if there is one.
+pub(super) fn find(name: &str) -> Option<Compute> {
+    // SAFETY: the host has the instructions that `table` and its closures are compiled with.
+    host_has_vectors().then(|| unsafe { table(name) })?
+}
+
+/// # Safety
+/// The host must have the vector instructions that `host_has_vectors` asks for.
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,popcnt"))]
+unsafe fn table(name: &str) -> Option<Compute> {
+    if let ["setp", comparison, ty] = *name.split('.').collect::<Vec<_>>() {
+        let wanted = Comparison::named(comparison)?;
+        return Some(match ty {
+            "s32" => binary(move |a: i32, b: i32| compare(wanted, a, b)),
+            "u32" | "b32" => binary(move |a: u32, b: u32| compare(wanted, a, b)),
+            "s64" => binary(move |a: i64, b: i64| compare(wanted, a, b)),
+            "u64" | "b64" => binary(move |a: u64, b: u64| compare(wanted, a, b)),
+            "f32" => binary(move |a: f32, b: f32| compare(wanted, a, b)),
+            _ => return None,
+        });
+    }
+    Some(match name {
+        "add.s32" | "add.u32" => binary(u32::wrapping_add),
+        "add.s64" | "add.u64" => binary(u64::wrapping_add),
+        "sub.s32" | "sub.u32" => binary(u32::wrapping_sub),
+        "sub.s64" | "sub.u64" => binary(u64::wrapping_sub),
+        "neg.s32" => unary(u32::wrapping_neg),
+        "mul.lo.s32" | "mul.lo.u32" => binary(u32::wrapping_mul),
+        "mul.lo.s64" | "mul.lo.u64" => binary(u64::wrapping_mul),
+        "mul.hi.u32" => binary(|a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32),
+        "mul.wide.s32" => binary(|a: i32, b: i32| i64::from(a) * i64::from(b)),
+        "mul.wide.u32" => binary(|a: u32, b: u32| u64::from(a) * u64::from(b)),
+        "mad.lo.s32" | "mad.lo.u32" => ternary(|a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c)),
+        "mad.lo.s64" | "mad.lo.u64" => ternary(|a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c)),
+        "div.u32" => binary(|a: u32, b: u32| a.checked_div(b).unwrap_or(u32::MAX)),
+        "rem.u32" => binary(|a: u32, b: u32| a.checked_rem(b).unwrap_or(u32::MAX)),
+        "min.s32" => binary(i32::min),
+        "max.s32" => binary(i32::max),
+        "min.u32" => binary(u32::min),
+        "max.u32" => binary(u32::max),
+        "and.b32" | "and.pred" => binary(|a: u32, b: u32| a & b),
+        "or.b32" | "or.pred" => binary(|a: u32, b: u32| a | b),
+        "xor.b32" | "xor.pred" => binary(|a: u32, b: u32| a ^ b),
+        "and.b64" => binary(|a: u64, b: u64| a & b),
+        "or.b64" => binary(|a: u64, b: u64| a | b),
+        "not.b32" => unary(|a: u32| !a),
+        "not.pred" => unary(|a: u32| !a & 1),
+        "popc.b32" => unary(u32::count_ones),
+        "shl.b32" => binary(u32::unbounded_shl),
+        "shl.b64" => binary(u64::unbounded_shl),
+        "shr.u32" | "shr.b32" => binary(u32::unbounded_shr),
+        "shr.u64" | "shr.b64" => binary(u64::unbounded_shr),
+        "shr.s32" => binary(i32::unbounded_shr),
+        "selp.b32" | "selp.u32" | "selp.s32" | "selp.f32" => ternary(select::<u32>),
+        "selp.b64" | "selp.u64" | "selp.s64" | "selp.f64" => ternary(select::<u64>),
+        "cvt.u64.u32" => unary(|a: u32| u64::from(a)),
+        "cvt.s64.s32" => unary(|a: i32| i64::from(a)),
+        "cvt.u32.u64" => unary(|a: u64| a as u32),
+        "cvt.rn.f32.s32" => unary(|a: i32| a as f32),
+        "cvt.rn.f32.u32" => unary(|a: u32| a as f32),
+        "add.f32" | "add.rn.f32" => binary(|a: f32, b: f32| a + b),
+        "sub.f32" | "sub.rn.f32" => binary(|a: f32, b: f32| a - b),
+        "mul.f32" | "mul.rn.f32" => binary(|a: f32, b: f32| a * b),
+        "div.rn.f32" => binary(|a: f32, b: f32| a / b),
+        "fma.rn.f32" => ternary(f32::mul_add),
+        "neg.f32" => unary(|a: u32| a ^ 1 << 31),
+        "abs.f32" => unary(|a: u32| a & !(1 << 31)),
+        "min.f32" => binary(|a: f32, b: f32| minimum(a.into(), b.into()) as f32),
+        "max.f32" => binary(|a: f32, b: f32| -minimum((-a).into(), (-b).into()) as f32),
+        "add.f64" | "add.rn.f64" => binary(|a: f64, b: f64| a + b),
+        "sub.f64" | "sub.rn.f64" => binary(|a: f64, b: f64| a - b),
+        "mul.f64" | "mul.rn.f64" => binary(|a: f64, b: f64| a * b),
+        "fma.rn.f64" => ternary(f64::mul_add),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn compare<T: PartialOrd>(wanted: Comparison, a: T, b: T) -> u32 {
+    let (less, equal, greater) = (a < b, a == b, a > b);
+    let ordered = wanted.less & less | wanted.equal & equal | wanted.greater & greater;
+    u32::from(ordered | wanted.unordered & !(less | equal | greater))
+}
+
+#[inline(always)]
+fn select<T>(a: T, b: T, first: u32) -> T {
+    if first & 1 != 0 { a } else { b }
+}
+
+/// A Rust type that a register can be read and written as.
+trait Value: Copy + Default {
+    fn read(registers: &Registers, register: Register) -> Lanes<Self>;
+    fn write(registers: &mut Registers, register: Register, mask: Mask, values: Lanes<Self>);
+}
+
+macro_rules! value {
+    ($ty:ty, $get:ident, $set:ident, $from_bits:expr, $to_bits:expr) => {
+        impl Value for $ty {
+            #[inline(always)]
+            fn read(registers: &Registers, register: Register) -> Lanes<Self> {
+                let bits = registers.$get(register);
+                each_lane(|lane| $from_bits(bits[lane]))
+            }
+
+            #[inline(always)]
+            fn write(registers: &mut Registers, register: Register, mask: Mask, values: Lanes<Self>) {
+                registers.$set(register, mask, each_lane(|lane| $to_bits(values[lane])));
+            }
+        }
+    };
+}
+
+value!(u32, narrow, set_narrow, u32::from, u32::from);
+value!(i32, narrow, set_narrow, u32::cast_signed, i32::cast_unsigned);
+value!(f32, narrow, set_narrow, f32::from_bits, with_canonical_nan);
+value!(u64, wide, set_wide, u64::from, u64::from);
+value!(i64, wide, set_wide, u64::cast_signed, i64::cast_unsigned);
+value!(f64, wide, set_wide, f64::from_bits, f64::to_bits);
+
+/// A GPU's `f32` arithmetic produces only this one NaN.
+#[inline(always)]
+fn with_canonical_nan(value: f32) -> u32 {
+    if value.is_nan() { 0x7fff_ffff } else { value.to_bits() }
+}
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,popcnt"))]
+fn unary<A: Value, R: Value>(f: impl Fn(A) -> R + Send + Sync + 'static) -> Compute {
+    Box::new(move |registers, operands, mask| {
+        let a = A::read(registers, operands[1]);
+        R::write(registers, operands[0], mask, each_lane(|lane| f(a[lane])));
+    })
+}
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,popcnt"))]
+fn binary<A: Value, B: Value, R: Value>(f: impl Fn(A, B) -> R + Send + Sync + 'static) -> Compute {
+    Box::new(move |registers, operands, mask| {
+        let (a, b) = (A::read(registers, operands[1]), B::read(registers, operands[2]));
+        R::write(registers, operands[0], mask, each_lane(|lane| f(a[lane], b[lane])));
+    })
+}
+
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,popcnt"))]
+fn ternary<A: Value, C: Value>(f: impl Fn(A, A, C) -> A + Send + Sync + 'static) -> Compute {
+    Box::new(move |registers, operands, mask| {
+        let (a, b) = (A::read(registers, operands[1]), A::read(registers, operands[2]));
+        let c = C::read(registers, operands[3]);
+        A::write(registers, operands[0], mask, each_lane(|lane| f(a[lane], b[lane], c[lane])));
+    })
+}

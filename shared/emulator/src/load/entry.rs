@@ -1,0 +1,112 @@
+//! Works out what a kernel needs for a launch, from all the functions that it can reach.
+
+use super::function::pack;
+use super::{LoadError, Loaded};
+use crate::KernelInfo;
+use crate::memory::address::MAX_SHARED_VARIABLES;
+use crate::program::{Entry, Function, Instruction, Op, Preset, Program, Space};
+use crate::run::Builtin;
+use crate::syntax::{self, LaunchBounds};
+
+const MAX_STATIC_SHARED_BYTES: usize = 48 << 10;
+const MAX_PARAMETER_BYTES: usize = 32764;
+
+pub(super) fn describe(
+    program: &Program,
+    kernel: usize,
+    declared: &syntax::Function,
+    target: u32,
+    constant_bytes: usize,
+) -> Loaded<Entry> {
+    let too_much = |what: &str, amount: usize, limit: usize| {
+        let message = format!("`{}` has {amount} {what}, and a kernel can have {limit}", declared.name);
+        if amount > limit { Err(LoadError::at(declared.line, message)) } else { Ok(()) }
+    };
+    let functions = reachable(program, kernel);
+    let mut is_used = vec![false; program.shared.len()];
+    for (_, preset) in functions.iter().flat_map(|function| &function.presets) {
+        if let Preset::Shared { index, .. } = preset {
+            is_used[*index] = true;
+        }
+    }
+    let used = || program.shared.iter().enumerate().filter(|&(index, _)| is_used[index]);
+    let mut shared_offsets = vec![None; is_used.len()];
+    let mut static_shared_bytes: usize = 0;
+    for (index, variable) in used() {
+        if let Some(bytes) = variable.bytes {
+            let offset = static_shared_bytes.next_multiple_of(variable.align);
+            (shared_offsets[index], static_shared_bytes) = (Some(offset), offset + bytes);
+        }
+    }
+    let dynamic = || used().filter(|(_, variable)| variable.bytes.is_none());
+    let dynamic_align = dynamic().fold(16, |align, (_, variable)| variable.align.max(align));
+    let dynamic_shared_offset = static_shared_bytes.next_multiple_of(dynamic_align);
+    dynamic().for_each(|(index, _)| shared_offsets[index] = Some(dynamic_shared_offset));
+
+    let parameters = pack(&declared.parameters);
+    too_much("bytes of static shared memory", static_shared_bytes, MAX_STATIC_SHARED_BYTES)?;
+    too_much("shared variables", used().count(), MAX_SHARED_VARIABLES)?;
+    too_much("bytes of parameters", parameters.last().map_or(0, |last| last.end), MAX_PARAMETER_BYTES)?;
+
+    let info = KernelInfo {
+        name: declared.name.into(),
+        parameters,
+        static_shared_bytes,
+        local_bytes: functions.iter().flat_map(|function| &function.locals[1..]).sum(),
+        constant_bytes,
+        registers: registers(&functions, declared.bounds),
+        max_threads: declared.bounds.max_threads,
+        required_block: declared.bounds.required_block,
+        target,
+    };
+    let blocks_communicate = functions.iter().any(|function| {
+        function.builtin.is_some_and(Builtin::changes_the_device) || code(program, function).iter().any(communicates)
+    });
+    Ok(Entry { info, shared_offsets, dynamic_shared_offset, blocks_communicate })
+}
+
+fn code<'p>(program: &'p Program, function: &Function) -> &'p [Instruction] {
+    &program.code[function.code.start as usize..function.code.end as usize]
+}
+
+fn reachable(program: &Program, kernel: usize) -> Vec<&Function> {
+    let mut seen = vec![false; program.functions.len()];
+    let (mut found, mut pending) = (Vec::new(), vec![kernel]);
+    let mut took_all = false;
+    while let Some(index) = pending.pop() {
+        let function = &program.functions[index];
+        if std::mem::replace(&mut seen[index], true) || (function.is_kernel && index != kernel) {
+            continue;
+        }
+        found.push(function);
+        let named = |(_, preset): &(_, Preset)| if let Preset::Function(index) = *preset { Some(index) } else { None };
+        pending.extend(function.presets.iter().filter_map(named));
+        // A pointer may lead to any function.
+        if !took_all && code(program, function).iter().any(|step| matches!(&step.op, Op::Call(call) if call.indirect)) {
+            took_all = true;
+            pending.extend(0..seen.len());
+        }
+    }
+    found
+}
+
+/// Whether the order in which blocks run this instruction can show in a correct kernel's result.
+fn communicates(instruction: &Instruction) -> bool {
+    let (access, shows) = match &instruction.op {
+        Op::Atomic(access, atomic) => (access, !atomic.commutes || !instruction.outputs().is_empty()),
+        Op::Load(access) | Op::Store(access) => (access, access.strong.is_some() || access.is_peek),
+        _ => return false,
+    };
+    shows && matches!(access.space, Space::Global | Space::Generic)
+}
+
+fn registers(functions: &[&Function], bounds: LaunchBounds) -> u32 {
+    let pressure = functions.iter().map(|function| function.pressure).max().unwrap_or(0);
+    let threads =
+        bounds.max_threads.or(bounds.required_block.and_then(|block| block.into_iter().reduce(u32::saturating_mul)));
+    // Without bounds, the estimate stays low enough for 1024 threads: a guess must not refuse a launch that a GPU takes.
+    let threads = threads.unwrap_or(1024).clamp(1, 1024).next_multiple_of(128);
+    let resident = threads.saturating_mul(bounds.min_blocks.unwrap_or(1).max(1));
+    let limit = (65536 / resident / 8 * 8).clamp(16, 255).min(bounds.max_registers.unwrap_or(255).max(16));
+    (pressure + 2).clamp(8, limit)
+}

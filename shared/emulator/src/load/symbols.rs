@@ -1,0 +1,136 @@
+//! The names that functions share: other functions, and variables in global, constant and shared memory.
+
+use std::collections::HashMap;
+
+use super::{LoadError, Loaded};
+use crate::memory::{self, Memory, address};
+use crate::program::SharedVariable;
+use crate::run::Builtin;
+use crate::syntax::{Function, Initial, Linkage, Statement, Storage, Unit, Variable};
+use crate::{Allocation, MemoryKind};
+
+/// The constant memory of every GPU.
+const MAX_CONSTANT_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub(super) enum Global {
+    Function(usize),
+    Variable(u64),
+    Shared(usize),
+}
+
+pub(super) type Globals<'a> = HashMap<&'a str, Global>;
+
+#[derive(Default)]
+pub(super) struct Linked<'a> {
+    /// What each unit's names mean.
+    pub scopes: Vec<Globals<'a>>,
+    /// The functions that are defined or built in, each with its unit.
+    pub functions: Vec<(usize, &'a Function<'a>)>,
+    pub shared: Vec<SharedVariable>,
+    pub variables: HashMap<String, Allocation>,
+    pub allocations: Vec<u64>,
+    pub constant_bytes: usize,
+}
+
+impl SharedVariable {
+    pub(super) fn declared(variable: &Variable) -> Self {
+        let bytes = (variable.linkage != Linkage::External).then_some(variable.bytes);
+        Self { name: variable.name.into(), bytes, align: variable.align }
+    }
+}
+
+impl<'a> Linked<'a> {
+    pub fn link(&mut self, units: &'a [Unit<'a>], memory: &Memory, capacity: usize) -> Loaded<()> {
+        let mut visible = Globals::new();
+        let mut initialised = Vec::new();
+        for (index, unit) in units.iter().enumerate() {
+            let mut scope = Globals::new();
+            let mut define = |name, linkage, line, global| {
+                if linkage == Linkage::Visible {
+                    visible.entry(name).or_insert(global);
+                }
+                scope
+                    .insert(name, global)
+                    .map_or(Ok(()), |_| Err(LoadError::at(line, format!("`{name}` is defined twice"))))
+            };
+            for function in &unit.functions {
+                if function.body.is_some() || (!function.is_kernel && Builtin::named(function.name).is_some()) {
+                    define(function.name, function.linkage, function.line, Global::Function(self.functions.len()))?;
+                    self.functions.push((index, function));
+                }
+            }
+            for variable in unit.variables.iter().chain(static_locals(unit)) {
+                let global = match (variable.storage, variable.linkage) {
+                    (Storage::Shared, _) => {
+                        self.shared.push(SharedVariable::declared(variable));
+                        Global::Shared(self.shared.len() - 1)
+                    }
+                    (_, Linkage::External) => continue,
+                    _ => {
+                        let address = self.allocate(variable, memory, capacity)?;
+                        initialised.push((index, variable, address));
+                        Global::Variable(address)
+                    }
+                };
+                define(variable.name, variable.linkage, variable.line, global)?;
+            }
+            self.scopes.push(scope);
+        }
+        for scope in &mut self.scopes {
+            visible.iter().for_each(|(&name, &global)| _ = scope.entry(name).or_insert(global));
+        }
+        for (unit, variable, address) in initialised {
+            let bytes = initial_bytes(variable, &self.scopes[unit])?;
+            memory.write(address, &bytes).map_err(|error| LoadError::at(variable.line, error))?;
+        }
+        Ok(())
+    }
+
+    fn allocate(&mut self, variable: &Variable, memory: &Memory, capacity: usize) -> Loaded<u64> {
+        let Variable { name, line, bytes, .. } = *variable;
+        let constant = variable.storage == Storage::Constant;
+        self.constant_bytes += if constant { bytes } else { 0 };
+        if self.constant_bytes > MAX_CONSTANT_BYTES {
+            return Err(LoadError::at(
+                line,
+                format!("`{name}` takes constant memory past its {MAX_CONSTANT_BYTES} bytes"),
+            ));
+        }
+        let kind = if variable.managed { MemoryKind::Managed } else { MemoryKind::Device };
+        let allocated = memory.allocate(bytes, kind, Some(memory::Variable { name: name.into(), constant }), capacity);
+        let address = allocated.map_err(|error| LoadError::at(line, format!("`{name}`: {error}")))?;
+        self.allocations.push(address);
+        self.variables.entry(name.into()).or_insert(Allocation { address, bytes, kind });
+        Ok(address)
+    }
+}
+
+/// The global and constant variables that are declared inside functions.
+fn static_locals<'a>(unit: &'a Unit<'a>) -> impl Iterator<Item = &'a Variable<'a>> {
+    unit.functions.iter().flat_map(|function| function.body.iter().flatten()).filter_map(|statement| match statement {
+        Statement::Declare(variable) if matches!(variable.storage, Storage::Global | Storage::Constant) => {
+            Some(variable)
+        }
+        _ => None,
+    })
+}
+
+fn initial_bytes(variable: &Variable, scope: &Globals) -> Loaded<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for &initial in &variable.initial {
+        let bits = match initial {
+            Initial::Number(number) => variable.element.literal(number),
+            Initial::Address { name, offset, mask } => {
+                let address = match scope.get(name) {
+                    Some(&Global::Variable(address)) => address,
+                    Some(&Global::Function(index)) => address::function(index),
+                    _ => return Err(LoadError::at(variable.line, format!("`{name}` has no fixed address"))),
+                };
+                (address.wrapping_add_signed(offset) & mask) >> mask.trailing_zeros()
+            }
+        };
+        bytes.extend(&bits.to_le_bytes()[..variable.element.bytes()]);
+    }
+    Ok(bytes)
+}

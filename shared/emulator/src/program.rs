@@ -1,0 +1,344 @@
+//! Decoded PTX: what `load` builds and `run` executes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::isa::{Multiply, Tile, Type};
+use crate::lanes::{Mask, Register, Registers};
+use crate::run::Builtin;
+use crate::{Location, SourceLine};
+
+/// An instruction's index in `Program::code`.
+pub(crate) type Pc = u32;
+
+/// The race detector keeps a `Pc` in this many bits.
+pub(crate) const PC_BITS: u32 = 22;
+
+#[derive(Default)]
+pub(crate) struct Program {
+    pub code: Vec<Instruction>,
+    /// Where each instruction of `code` came from.
+    pub origins: Vec<Origin>,
+    pub functions: Vec<Function>,
+    pub shared: Vec<SharedVariable>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Origin {
+    pub source: Arc<[SourceLine]>,
+    pub ptx_line: u32,
+    pub ptx_text: Arc<str>,
+    /// False for the further steps of a PTX instruction that was decoded into several, and for added jumps.
+    pub counted: bool,
+}
+
+impl Origin {
+    pub fn location(&self) -> Location {
+        Location { source: self.source.to_vec(), ptx_line: self.ptx_line, ptx_text: self.ptx_text.to_string() }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct SharedVariable {
+    pub name: String,
+    /// `None` for `extern __shared__`, whose size the launch gives.
+    pub bytes: Option<usize>,
+    pub align: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Function {
+    pub name: String,
+    /// Set for a function that the driver provides; it has no code.
+    pub builtin: Option<Builtin>,
+    pub is_kernel: bool,
+    pub kernel: Option<Arc<Entry>>,
+    pub code: Range<Pc>,
+    pub slots: u32,
+    /// The most 32-bit values that are live at once.
+    pub pressure: u32,
+    /// The registers that hold a value from the start.
+    pub presets: Vec<(Register, Preset)>,
+    /// The bytes of each local variable. The first holds the parameters of this function and of the calls it makes.
+    pub locals: Vec<usize>,
+    pub parameters: Vec<Place>,
+    pub results: Vec<Place>,
+}
+
+/// What a kernel needs for a launch, counting every function that it can reach.
+pub(crate) struct Entry {
+    pub info: crate::KernelInfo,
+    /// For each of `Program::shared`, its offset in the block's shared memory, if this kernel uses it.
+    pub shared_offsets: Vec<Option<usize>>,
+    pub dynamic_shared_offset: usize,
+    /// Whether a block can see what another is doing, so that the order in which blocks run could show.
+    pub blocks_communicate: bool,
+}
+
+/// Where an argument or a result of a call is kept.
+#[derive(Clone, Debug)]
+pub(crate) enum Place {
+    Register(Register),
+    /// Bytes of the function's first local variable.
+    Memory(Range<usize>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Preset {
+    Constant(u64),
+    Special(Special),
+    /// Part of the kernel's arguments.
+    Argument {
+        offset: usize,
+        ty: Type,
+    },
+    /// The address of one of `Program::shared`.
+    Shared {
+        index: usize,
+        generic: bool,
+    },
+    /// A generic address in one of `Function::locals`.
+    Local {
+        variable: usize,
+        offset: usize,
+    },
+    /// The address of one of `Program::functions`.
+    Function(usize),
+}
+
+/// A special register. The number is the axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Special {
+    ThreadIndex(usize),
+    BlockSize(usize),
+    BlockIndex(usize),
+    GridSize(usize),
+    Lane,
+    Warp,
+    Multiprocessor,
+    Multiprocessors,
+    /// The lanes below, at and above this one.
+    LaneMask([bool; 3]),
+    DynamicSharedBytes,
+    TotalSharedBytes,
+    /// The shared memory that the driver sets aside for cooperative groups.
+    ReservedShared,
+    /// The address of a cooperative launch's grid barrier, shifted down by this many bits.
+    GridWorkspace(u32),
+}
+
+pub(crate) struct Instruction {
+    pub op: Op,
+    pub guard: Option<Guard>,
+    /// The registers written, then those read.
+    pub registers: Box<[Register]>,
+    pub written: u8,
+}
+
+impl Instruction {
+    #[inline(always)]
+    pub fn outputs(&self) -> &[Register] {
+        &self.registers[..self.written.into()]
+    }
+
+    #[inline(always)]
+    pub fn inputs(&self) -> &[Register] {
+        &self.registers[self.written.into()..]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Guard {
+    pub register: Register,
+    pub negated: bool,
+}
+
+/// Computes `operands[0]` from the other operands, in the masked lanes.
+pub(crate) type Compute = Box<dyn Fn(&mut Registers, &[Register], Mask) + Send + Sync>;
+
+/// An operation. Those that touch memory take the address as their first input.
+pub(crate) enum Op {
+    Compute(Compute, Dependence),
+    Load(Access),
+    Store(Access),
+    Atomic(Access, Box<Atomic>),
+    Fence(Scope),
+    /// Inputs: the shared address, the global address, and how many bytes to read before filling with zeros.
+    CopyAsync(Box<[Access; 2]>),
+    CommitCopies,
+    /// Waits until at most this many groups of copies are pending.
+    WaitCopies(u32),
+    Mbarrier(Access, MbarrierOp),
+    /// Inputs: the member mask, then up to three operands.
+    Collective(Collective),
+    ActiveMask,
+    Clock,
+    LoadMatrix {
+        access: Access,
+        transpose: bool,
+    },
+    TransposeMatrix,
+    /// Inputs: the address, the stride, then the fragment if it is stored.
+    MoveTile(Box<Tile>),
+    Multiply(Box<Multiply>),
+    Branch(Pc),
+    /// Input: an index into the targets.
+    BranchTable(Box<[Pc]>),
+    Call(Box<Call>),
+    /// `alloca`. Input: the bytes wanted.
+    Allocate,
+    Return,
+    Exit,
+    Trap,
+    Nothing,
+}
+
+impl Op {
+    /// The instructions that this one can jump to.
+    pub fn targets(&mut self) -> &mut [Pc] {
+        match self {
+            Self::Branch(target) => std::slice::from_mut(target),
+            Self::BranchTable(targets) => targets,
+            _ => &mut [],
+        }
+    }
+
+    /// Whether lanes that run it never go on to the next instruction.
+    pub fn leaves(&self) -> bool {
+        matches!(self, Self::Branch(_) | Self::BranchTable(_) | Self::Return | Self::Exit | Self::Trap)
+    }
+}
+
+/// How a result depends on its inputs, for following uninitialized values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dependence {
+    All,
+    /// It is its one input, or that address in another space.
+    Copy,
+    /// On the first or the second input, as the third chooses.
+    Selected,
+    /// On all, unless one has this value: 0 for `and`, true for `or`.
+    Unless(u64),
+    /// It packs fields side by side, and unused ones are often left unset.
+    Packed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    Generic,
+    Global,
+    Shared,
+    Local,
+    Constant,
+    Parameter,
+}
+
+/// The threads for which an atomic or a fence holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Block,
+    Device,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Access {
+    pub space: Space,
+    pub offset: i64,
+    pub element: Type,
+    /// All that one lane moves, which its address must be a multiple of.
+    pub bytes: u32,
+    /// Set for atomic and volatile accesses, which may meet each other without a race.
+    pub strong: Option<Scope>,
+    /// A plain load of a place that the same code then updates atomically, as in a compare-and-swap loop.
+    pub is_peek: bool,
+}
+
+impl Access {
+    pub fn plain(space: Space, element: Type, count: usize) -> Self {
+        Self { space, offset: 0, element, bytes: (element.bytes() * count) as u32, strong: None, is_peek: false }
+    }
+}
+
+pub(crate) struct Atomic {
+    pub update: Box<Update>,
+    /// Whether memory ends up the same in whichever order threads apply it (for floats, up to rounding).
+    pub commutes: bool,
+    /// Whether the new value owes nothing to the old one.
+    pub overwrites: bool,
+}
+
+/// The new value of an atomic's place, from the old value and two operands; the flag is set in shared memory.
+pub(crate) type Update = dyn Fn([u64; 3], bool) -> u64 + Send + Sync;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MbarrierOp {
+    Init,
+    Invalidate,
+    Arrive {
+        drop: bool,
+    },
+    /// The thread's pending copies arrive; unless `counted`, the expected count is raised first to make up for it.
+    CopiesArrive {
+        counted: bool,
+    },
+    Test {
+        parity: bool,
+    },
+}
+
+/// An operation at which lanes wait for each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Collective {
+    SyncWarp,
+    Shuffle(Shuffle),
+    Vote(Vote),
+    MatchAny,
+    MatchAll,
+    Reduce(Reduction),
+    /// Operands: the barrier's number, its thread count or 0 for all, and a predicate to reduce.
+    Barrier(BarrierOp),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Vote {
+    All,
+    Any,
+    Uniform,
+    Ballot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reduction {
+    Add,
+    And,
+    Or,
+    Xor,
+    Min { signed: bool },
+    Max { signed: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BarrierOp {
+    Sync,
+    Arrive,
+    Count,
+    And,
+    Or,
+}
+
+/// A call. Its last input is the function's address. Register arguments and results are listed among the
+/// instruction's own, in order; `None` stands for the next of those.
+pub(crate) struct Call {
+    pub arguments: Vec<Option<Range<usize>>>,
+    pub results: Vec<Option<Range<usize>>>,
+    /// Whether the function is known only at run time.
+    pub indirect: bool,
+}

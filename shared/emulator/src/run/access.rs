@@ -1,0 +1,237 @@
+//! Loads and stores.
+
+use super::Fallible;
+use super::interpreter::Interpreter;
+use super::locate::{Addresses, Piece};
+use crate::check::shadow::Kind;
+use crate::check::taint::Taint;
+use crate::check::tally::Direction;
+use crate::isa::Type;
+use crate::lanes::{Lanes, Mask, Register, SCRATCH, each_lane, lanes_of, mask_where};
+use crate::program::{Access, Instruction, Space};
+
+impl Interpreter<'_> {
+    #[inline(always)]
+    pub(super) fn count(&mut self, access: &Access, addresses: &Addresses, mask: Mask, direction: Direction) {
+        if self.grid.settings.count && mask != 0 {
+            self.worker.harvest.tally.accessed(self.pc, self.block.index, addresses, mask, access.bytes, direction);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn load_instruction(&mut self, access: &Access, instruction: &Instruction, mask: Mask) -> Fallible {
+        let addresses = self.addresses(access, instruction.inputs()[0], mask);
+        self.count(access, &addresses, mask, Direction::Load);
+        self.load_inline(access, &addresses, mask, instruction.outputs())
+    }
+
+    #[inline(always)]
+    pub(super) fn store_instruction(&mut self, access: &Access, instruction: &Instruction, mask: Mask) -> Fallible {
+        let addresses = self.addresses(access, instruction.inputs()[0], mask);
+        self.count(access, &addresses, mask, Direction::Store);
+        let kind = if access.strong.is_some() { Kind::StrongWrite } else { Kind::Write };
+        self.store(access, &addresses, mask, &instruction.inputs()[1..], kind)
+    }
+
+    /// Loads one element into each of `outputs`.
+    #[inline(never)]
+    pub(super) fn load(
+        &mut self,
+        access: &Access,
+        addresses: &Addresses,
+        mask: Mask,
+        outputs: &[Register],
+    ) -> Fallible {
+        self.load_inline(access, addresses, mask, outputs)
+    }
+
+    #[inline(always)]
+    fn load_inline(
+        &mut self,
+        access: &Access,
+        addresses: &Addresses,
+        mut rest: Mask,
+        outputs: &[Register],
+    ) -> Fallible {
+        let size = access.element.bytes() as u32;
+        while rest != 0 {
+            let piece = self.locate(access, addresses, rest, false)?;
+            rest &= !piece.lanes;
+            for (at, &output) in (0..).map(|index| index * size).zip(outputs) {
+                if size == 4 && !output.wide {
+                    self.frame.registers.set_narrow(
+                        output,
+                        piece.lanes,
+                        each_lane(|lane| piece.read(lane, at, 4) as u32),
+                    );
+                } else {
+                    self.frame.registers.set(output, piece.lanes, read_elements(&piece, at, access.element));
+                }
+            }
+            if access.strong.is_some() {
+                self.polled(&piece, addresses, outputs);
+            }
+            if self.checks() {
+                self.check_load(access, &piece, addresses, outputs);
+            }
+        }
+        Ok(())
+    }
+
+    /// One lane's read of a generic address, for a built-in function.
+    pub(super) fn load_one(&mut self, lane: usize, address: u64, element: Type) -> Fallible<u64> {
+        let access = Access::plain(Space::Generic, element, 1);
+        let scratch = Register { wide: true, ..SCRATCH[0] };
+        self.load(&access, &Addresses::new(Space::Generic, [address; 32]), 1 << lane, &[scratch])?;
+        self.observe(scratch, 1 << lane, "is passed to a built-in function");
+        self.frame.taints.clear(&[scratch], 1 << lane);
+        Ok(self.frame.registers.wide(scratch)[lane])
+    }
+
+    /// The lanes have read flags, which other threads may change.
+    #[inline(never)]
+    pub(super) fn polled(&mut self, piece: &Piece, addresses: &Addresses, outputs: &[Register]) {
+        for &output in outputs {
+            let values = self.frame.registers.get(output);
+            self.warp.polling.saw(lanes_of(piece.lanes).flat_map(|lane| [addresses.of(lane), values[lane]]));
+        }
+        self.block.polls_global |= piece.space == Space::Global;
+    }
+
+    #[inline(always)]
+    fn check_load(&mut self, access: &Access, piece: &Piece, addresses: &Addresses, outputs: &[Register]) {
+        let size = access.element.bytes() as u32;
+        self.frame.taints.clear(outputs, piece.lanes);
+        for (at, &output) in (0..).map(|index| index * size).zip(outputs).filter(|_| piece.tracks_writes()) {
+            let unwritten = match size {
+                4 => mask_where(|lane| !piece.is_written(lane, at, 4)),
+                _ => mask_where(|lane| !piece.is_written(lane, at, size)),
+            };
+            if unwritten & piece.lanes != 0 {
+                self.taint_load(piece, addresses, at, output, unwritten & piece.lanes);
+            }
+        }
+        if access.strong.is_some() {
+            self.acquire(piece, addresses);
+        }
+        self.check_read(access, piece, addresses);
+    }
+
+    /// The key in `stored_taints`: in local memory, each thread has its own bytes at an address.
+    pub(super) fn taint_key(&self, space: Space, address: u64, lane: usize) -> (u64, usize) {
+        (address, if space == Space::Local { self.thread(lane) } else { 0 })
+    }
+
+    #[cold]
+    fn taint_load(&mut self, piece: &Piece, addresses: &Addresses, at: u32, output: Register, unwritten: Mask) {
+        let taints = each_lane(|lane| {
+            let key = self.taint_key(piece.space, addresses.of(lane).wrapping_add(at.into()), lane);
+            self.block.stored_taints.get(&key).copied().unwrap_or(Taint::read_by(self.thread(lane), self.pc))
+        });
+        self.frame.taints.set(output, unwritten, taints);
+    }
+
+    /// Stores one element from each of `inputs`.
+    #[inline(never)]
+    pub(super) fn store(
+        &mut self,
+        access: &Access,
+        addresses: &Addresses,
+        mut rest: Mask,
+        inputs: &[Register],
+        kind: Kind,
+    ) -> Fallible {
+        let size = access.element.bytes() as u32;
+        while rest != 0 {
+            let piece = self.locate(access, addresses, rest, true)?;
+            rest &= !piece.lanes;
+            if self.checks() {
+                self.store_checked(access, &piece, addresses, inputs, kind);
+                continue;
+            }
+            self.forget_unwritten(&piece);
+            for (at, &input) in (0..).map(|index| index * size).zip(inputs) {
+                if size == 4 && !input.wide {
+                    let values = self.frame.registers.narrow(input);
+                    lanes_of(piece.lanes).for_each(|lane| piece.write(lane, at, 4, values[lane].into()));
+                } else {
+                    let values = self.frame.registers.get(input);
+                    lanes_of(piece.lanes).for_each(|lane| piece.write(lane, at, size, values[lane]));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Without checks, writes are not tracked; a later launch with checks must not take the bytes for unwritten.
+    pub(super) fn forget_unwritten(&self, piece: &Piece) {
+        if let (Space::Global, Some(recent)) = (piece.space, &self.worker.recent[piece.recent]) {
+            recent.region.assume_written();
+        }
+    }
+
+    fn store_checked(
+        &mut self,
+        access: &Access,
+        piece: &Piece,
+        addresses: &Addresses,
+        inputs: &[Register],
+        kind: Kind,
+    ) {
+        let (size, field) = (access.element.bytes() as u32, Type::Bits(access.element.bits()));
+        let mut values = [[0; 32]; 4];
+        values.iter_mut().zip(inputs).for_each(|(values, &input)| *values = self.frame.registers.get(input));
+        let elements = || (0..).map(|index| index * size).zip(&values[..inputs.len()]);
+        let is_unchanged = |lane| {
+            kind == Kind::Write
+                && elements().all(|(at, values)| piece.read(lane, at, size) == field.extend(values[lane]))
+        };
+        // A lane at a time, so that each is compared with what the lanes before it left.
+        self.check_write(access, piece, addresses, kind, &mut |lane| {
+            let unchanged = is_unchanged(lane);
+            for (at, values) in elements() {
+                piece.write(lane, at, size, values[lane]);
+                piece.mark(lane, at, size, true);
+            }
+            unchanged
+        });
+        if access.strong.is_some() {
+            self.release(piece, addresses);
+        }
+        if !self.frame.taints.is_empty() {
+            self.store_taints(piece, addresses, size, inputs);
+        }
+    }
+
+    #[cold]
+    fn store_taints(&mut self, piece: &Piece, addresses: &Addresses, size: u32, inputs: &[Register]) {
+        let taints: Vec<Lanes<Taint>> = inputs.iter().map(|&input| self.frame.taints.get(input)).collect();
+        for lane in lanes_of(piece.lanes) {
+            if piece.space == Space::Global {
+                // Where only some elements of a vector are uninitialized, they are taken for a struct's padding.
+                if taints.iter().all(|taints| !taints[lane].is_clean()) {
+                    self.report_uninitialized(taints[0][lane], "is stored to global memory");
+                }
+                continue;
+            }
+            for (at, taint) in (0..).map(|index| index * size).zip(taints.iter().map(|taints| taints[lane])) {
+                if !taint.is_clean() {
+                    piece.mark(lane, at, size, false);
+                    let key = self.taint_key(piece.space, addresses.of(lane) + u64::from(at), lane);
+                    self.block.stored_taints.insert(key, taint);
+                }
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn read_elements(piece: &Piece, at: u32, element: Type) -> Lanes<u64> {
+    let raw = match element.bytes() {
+        1 => each_lane(|lane| piece.read(lane, at, 1)),
+        2 => each_lane(|lane| piece.read(lane, at, 2)),
+        4 => each_lane(|lane| piece.read(lane, at, 4)),
+        _ => each_lane(|lane| piece.read(lane, at, 8)),
+    };
+    if element.is_signed() { raw.map(|raw| element.extend(raw)) } else { raw }
+}

@@ -1,0 +1,174 @@
+//! Instructions at which the lanes of a warp wait for each other.
+//!
+//! Lanes may come to one from different places in the code. So each leaves its operands in the warp's exchange; once
+//! all members are there the results are worked out, and each lane takes its own when it runs the instruction again.
+
+use super::Fallible;
+use super::interpreter::{Held, Interpreter};
+use super::warp::PathState;
+use crate::FindingKind;
+use crate::check::taint::Taint;
+use crate::lanes::{Lanes, Mask, first_lane, has_lane, lanes_of, mask_where};
+use crate::program::{Collective, Instruction, Reduction, Shuffle, Vote};
+
+#[derive(Default)]
+pub(super) struct Exchange {
+    /// The lanes that wait for other lanes, those that wait at a barrier for other warps, and those with a result.
+    pub arrived: Mask,
+    pub parked: Mask,
+    pub served: Mask,
+    wanted: Lanes<Option<(Collective, Mask)>>,
+    pub operands: [Lanes<u64>; 3],
+    taints: Lanes<Taint>,
+    /// A value, a flag, and the value's taint.
+    pub results: Lanes<(u64, bool, Taint)>,
+}
+
+impl Exchange {
+    /// Works out the results of `group`, whose lanes have all arrived.
+    fn serve(&mut self, collective: Collective, group: Mask) {
+        let values = &self.operands[0];
+        let first = values[first_lane(group)];
+        let ballot = || group & mask_where(|lane| values[lane] & 1 != 0);
+        let matching = |value: u64| group & mask_where(|lane| values[lane] == value);
+        let (common, flag) = match collective {
+            Collective::Vote(Vote::All) => ((ballot() == group).into(), false),
+            Collective::Vote(Vote::Any) => ((ballot() != 0).into(), false),
+            Collective::Vote(Vote::Uniform) => ([0, group].contains(&ballot()).into(), false),
+            Collective::Vote(Vote::Ballot) => (ballot(), false),
+            Collective::MatchAll if matching(first) == group => (group, true),
+            Collective::Reduce(reduction) => (
+                lanes_of(group).map(|lane| values[lane] as u32).reduce(|a, b| reduce(reduction, a, b)).unwrap_or(0),
+                false,
+            ),
+            _ => (0, false),
+        };
+        let any_taint = lanes_of(group).map(|lane| self.taints[lane]).fold(Taint::CLEAN, Taint::or);
+        for lane in lanes_of(group) {
+            self.results[lane] = match collective {
+                Collective::Shuffle(mode) => {
+                    let source = shuffle_source(mode, lane, self.operands[1][lane], self.operands[2][lane]);
+                    let from = source.unwrap_or(lane);
+                    // PTX leaves the value from a lane that takes no part undefined; a GPU gives 0.
+                    if has_lane(group, from) {
+                        (values[from], source.is_some(), self.taints[from])
+                    } else {
+                        (0, true, Taint::CLEAN)
+                    }
+                }
+                Collective::MatchAny => (matching(values[lane]).into(), false, self.taints[lane]),
+                // Each lane has a bit of its own in a ballot, and those of idle lanes are often masked off later.
+                Collective::Vote(Vote::Ballot) => (common.into(), false, self.taints[lane]),
+                _ => (common.into(), flag, any_taint),
+            };
+        }
+        self.served |= group;
+    }
+}
+
+fn reduce(reduction: Reduction, a: u32, b: u32) -> u32 {
+    match reduction {
+        Reduction::Add => a.wrapping_add(b),
+        Reduction::And => a & b,
+        Reduction::Or => a | b,
+        Reduction::Xor => a ^ b,
+        Reduction::Min { signed: true } => (a as i32).min(b as i32) as u32,
+        Reduction::Max { signed: true } => (a as i32).max(b as i32) as u32,
+        Reduction::Min { signed: false } => a.min(b),
+        Reduction::Max { signed: false } => a.max(b),
+    }
+}
+
+/// The lane that `lane` reads from, unless that is outside its segment. `bounds` holds the segment mask and the clamp.
+fn shuffle_source(mode: Shuffle, lane: usize, operand: u64, bounds: u64) -> Option<usize> {
+    let [lane, operand, clamp, segment] = [lane as u64, operand, bounds, bounds >> 8].map(|bits| (bits % 32) as i32);
+    let limit = lane & segment | clamp & !segment;
+    let source = match mode {
+        Shuffle::Up => lane - operand,
+        Shuffle::Down => lane + operand,
+        Shuffle::Butterfly => lane ^ operand,
+        Shuffle::Index => lane & segment | operand & !segment,
+    };
+    (if mode == Shuffle::Up { source >= limit } else { source <= limit }).then_some(source as usize)
+}
+
+impl Interpreter<'_> {
+    pub(super) fn collective(
+        &mut self,
+        collective: Collective,
+        instruction: &Instruction,
+        mask: Mask,
+    ) -> Fallible<Held> {
+        let exchange = &self.warp.exchange;
+        let newcomers = mask & !(exchange.arrived | exchange.parked | exchange.served);
+        if newcomers != 0 {
+            self.arrive(collective, instruction, newcomers)?;
+            self.serve_complete_groups()?;
+        }
+        let done = mask & self.warp.exchange.served;
+        self.warp.exchange.served &= !done;
+        let results = &self.warp.exchange.results;
+        if let Some((&value, flags)) = instruction.outputs().split_first() {
+            let (values, taints) = (results.map(|(value, ..)| value), results.map(|(.., taint)| taint));
+            if !flags.is_empty() {
+                self.set_clean(flags, done, results.map(|(_, flag, _)| flag.into()));
+            }
+            self.frame.registers.set(value, done, values);
+            if !self.frame.taints.is_empty() || taints != [Taint::CLEAN; 32] {
+                self.frame.taints.set(value, done, taints);
+            }
+        }
+        Ok(Held { moved: 0, blocked: mask & !done })
+    }
+
+    fn arrive(&mut self, collective: Collective, instruction: &Instruction, lanes: Mask) -> Fallible {
+        let (members, operands) = (*self.frame.registers.narrow(instruction.inputs()[0]), &instruction.inputs()[1..]);
+        let left_out = lanes & mask_where(|lane| !has_lane(members[lane], lane));
+        if left_out != 0 {
+            let lane = first_lane(left_out);
+            let message = format!("lane {lane} is not in its own mask, {:#010x}", members[lane]);
+            return Err(self.fault(FindingKind::IllegalInstruction, left_out, message, "names the mask"));
+        }
+        let exchange = &mut *self.warp.exchange;
+        for (kept, &operand) in exchange.operands.iter_mut().zip(operands) {
+            let values = self.frame.registers.get(operand);
+            lanes_of(lanes).for_each(|lane| kept[lane] = values[lane]);
+        }
+        let taints = operands.first().map(|&value| self.frame.taints.get(value)).unwrap_or_default();
+        for lane in lanes_of(lanes) {
+            (exchange.wanted[lane], exchange.taints[lane]) = (Some((collective, members[lane])), taints[lane]);
+        }
+        exchange.arrived |= lanes;
+        Ok(())
+    }
+
+    /// Serves every group whose members have all arrived or exited.
+    pub(super) fn serve_complete_groups(&mut self) -> Fallible {
+        let mut unchecked = self.warp.exchange.arrived;
+        while unchecked != 0 {
+            let exchange = &mut *self.warp.exchange;
+            let wanted = exchange.wanted[first_lane(unchecked)];
+            let group = unchecked & mask_where(|lane| exchange.wanted[lane] == wanted);
+            unchecked &= !group;
+            let Some((collective, _)) = wanted.filter(|(_, members)| group == members & self.warp.live) else {
+                continue;
+            };
+            exchange.arrived &= !group;
+            if let Collective::Barrier(op) = collective {
+                self.arrive_at_barrier(op)?;
+                continue;
+            }
+            exchange.serve(collective, group);
+            self.meet(group, collective == Collective::SyncWarp);
+            self.warp.wake(PathState::Blocked);
+        }
+        Ok(())
+    }
+
+    /// Tells the race detector that `lanes` have waited for each other.
+    pub(super) fn meet(&mut self, lanes: Mask, orders_memory: bool) {
+        if self.checks() {
+            self.warp.order.meet(&mut self.block.order, lanes, self.warp.live, orders_memory);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The registers and local memory of one call.
+
+use std::ops::{Index, IndexMut};
+
+use super::grid::{Grid, coordinates};
+use super::warp::Warp;
+use crate::check::taint::Taints;
+use crate::lanes::{ALL_LANES, Lanes, Mask, Registers, each_lane};
+use crate::memory::{Tracked, address};
+use crate::program::{Pc, Preset, Special};
+
+/// A list whose indices stay valid as items come and go.
+pub(super) struct Slab<T> {
+    items: Vec<Option<T>>,
+    free: Vec<usize>,
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), free: Vec::new() }
+    }
+}
+
+impl<T> Slab<T> {
+    pub fn insert(&mut self, item: T) -> usize {
+        let index = self.free.pop().unwrap_or(self.items.len());
+        self.items.resize_with(self.items.len().max(index + 1), || None);
+        self.items[index] = Some(item);
+        index
+    }
+
+    pub fn remove(&mut self, index: usize) -> Option<T> {
+        self.items[index].take().inspect(|_| self.free.push(index))
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<&T> {
+        self.items.get(index)?.as_ref()
+    }
+}
+
+impl<T> Index<usize> for Slab<T> {
+    type Output = T;
+
+    fn index(&self, index: usize) -> &T {
+        self.get(index).expect("an index is dropped with its item")
+    }
+}
+
+impl<T> IndexMut<usize> for Slab<T> {
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        self.items[index].as_mut().expect("an index is dropped with its item")
+    }
+}
+
+/// A local variable: one copy for each lane, `stride` bytes apart.
+pub(super) struct Local {
+    pub memory: Tracked,
+    pub bytes: usize,
+    pub stride: usize,
+}
+
+impl Local {
+    pub fn new(bytes: usize) -> Self {
+        let stride = bytes.next_multiple_of(16);
+        Self { memory: Tracked::new(32 * stride), bytes, stride }
+    }
+}
+
+/// One call of one function, shared by the lanes that made it together.
+#[derive(Default)]
+pub(super) struct Frame {
+    pub function: usize,
+    pub registers: Registers,
+    pub taints: Taints,
+    /// Its variables in `Warp::locals`.
+    pub locals: Vec<usize>,
+    /// The lanes that have yet to return.
+    pub lanes: Mask,
+    /// The calling frame, and the call.
+    pub caller: Option<(usize, Pc)>,
+    pub depth: u32,
+    /// The local memory of this call and of those around it, for each thread.
+    pub stack_bytes: usize,
+}
+
+impl Frame {
+    pub fn new(grid: &Grid, block: u64, warp: &mut Warp, function: usize, lanes: Mask) -> Self {
+        let definition = &grid.program.functions[function];
+        let locals: Vec<_> = definition.locals.iter().map(|&bytes| warp.locals.insert(Local::new(bytes))).collect();
+        let mut registers = Registers::zeroed(definition.slots);
+        for &(register, preset) in &definition.presets {
+            let uniform = match preset {
+                Preset::Constant(bits) => bits,
+                Preset::Function(index) => address::function(index),
+                Preset::Local { variable, offset } => address::local(locals[variable]) + offset as u64,
+                Preset::Shared { index, generic } => {
+                    grid.shared_addresses[index] | if generic { address::SHARED } else { 0 }
+                }
+                Preset::Argument { offset, ty } => {
+                    let mut bytes = [0; 8];
+                    bytes[..ty.bytes()].copy_from_slice(&grid.launch.arguments[offset..][..ty.bytes()]);
+                    ty.extend(u64::from_le_bytes(bytes))
+                }
+                Preset::Special(special) => {
+                    registers.set(register, ALL_LANES, special_value(grid, block, warp.index, special));
+                    continue;
+                }
+            };
+            registers.set(register, ALL_LANES, [uniform; 32]);
+        }
+        Self { function, registers, locals, lanes, stack_bytes: definition.locals.iter().sum(), ..Self::default() }
+    }
+}
+
+fn special_value(grid: &Grid, block: u64, warp: usize, special: Special) -> Lanes<u64> {
+    let launch = grid.launch;
+    let uniform = match special {
+        Special::ThreadIndex(axis) => {
+            let stride: u32 = launch.block[..axis].iter().product();
+            return each_lane(|lane| ((32 * warp + lane) as u32 / stride % launch.block[axis]).into());
+        }
+        Special::Lane => return each_lane(|lane| lane as u64),
+        Special::LaneMask(parts) => {
+            let [below, at, above] = parts.map(u64::from);
+            return each_lane(|lane| (below * ((1 << lane) - 1)) | (at << lane) | (above * (0xffff_fffe << lane)));
+        }
+        Special::BlockSize(axis) => launch.block[axis].into(),
+        Special::BlockIndex(axis) => coordinates(block, launch.grid)[axis].into(),
+        Special::GridSize(axis) => launch.grid[axis].into(),
+        Special::Warp => warp as u64,
+        Special::Multiprocessor => block % u64::from(grid.settings.multiprocessors.max(1)),
+        Special::Multiprocessors => grid.settings.multiprocessors.into(),
+        Special::DynamicSharedBytes => launch.dynamic_shared_bytes as u64,
+        Special::TotalSharedBytes => grid.shared[0].offset as u64,
+        Special::ReservedShared => address::shared(0, grid.shared[0].offset),
+        Special::GridWorkspace(shift) => grid.workspace >> shift & 0xffff_ffff,
+    };
+    [uniform; 32]
+}
+
+impl Warp {
+    /// Drops `frame` if all its lanes have left, and then those around it likewise.
+    pub(super) fn release_frames(&mut self, frame: usize) {
+        let mut next = Some(frame);
+        while let Some(frame) =
+            next.filter(|&frame| self.frames[frame].lanes == 0).and_then(|at| self.frames.remove(at))
+        {
+            frame.locals.iter().for_each(|&local| _ = self.locals.remove(local));
+            next = frame.caller.map(|(caller, _)| caller);
+        }
+    }
+}

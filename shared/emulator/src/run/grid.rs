@@ -1,0 +1,232 @@
+//! A launch as a whole: its shape, its host threads, and the grids that it launches in turn.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::thread;
+
+use super::builtin::Child;
+use super::report::Findings;
+use super::worker::{self, Harvest};
+use crate::check::global_shadow::GlobalShadow;
+use crate::check::tally::Tally;
+use crate::memory::{Buffer, Memory, address};
+use crate::program::Program;
+use crate::{Kernel, Launch, LaunchError, MemoryKind, Outcome, Settings};
+
+const MAX_SHARED_BYTES: usize = 163 << 10;
+
+/// What the driver sets aside in each block's shared memory, for cooperative groups.
+pub(super) const RESERVED_SHARED_BYTES: usize = 1024;
+
+/// What a child launch counts for against the budget, so that kernels which launch each other for ever are stopped.
+pub(super) const CHILD_LAUNCH_COST: u64 = 1000;
+
+/// A shared variable, as this launch places it.
+pub(super) struct SharedWindow<'a> {
+    pub name: &'a str,
+    pub offset: usize,
+    pub bytes: usize,
+}
+
+/// What all the blocks of one grid have in common.
+pub(super) struct Grid<'a> {
+    pub kernel: &'a Kernel,
+    pub program: &'a Program,
+    pub launch: &'a Launch<'a>,
+    pub settings: &'a Settings,
+    pub memory: &'a Memory,
+    pub arguments: Buffer,
+    pub blocks: u64,
+    pub threads: usize,
+    /// The first is the driver's reserved memory, which lies after all the others.
+    pub shared: Vec<SharedWindow<'a>>,
+    /// The address of each of `Program::shared`; 0 for those that the kernel does not use.
+    pub shared_addresses: Vec<u64>,
+    /// The address of the barrier of a cooperative launch, else 0.
+    pub workspace: u64,
+    pub shadow: GlobalShadow,
+    /// Whether several host threads run its blocks.
+    pub parallel: bool,
+    pub control: Control,
+    pub progress: &'a (dyn Fn(u64, u64) + Sync),
+}
+
+/// How the host threads share out the blocks.
+pub(super) struct Control {
+    pub next_block: AtomicU64,
+    pub blocks_done: AtomicU64,
+    /// The lowest block that has faulted. Those before it finish, so that every run reports the same fault.
+    pub first_fault: AtomicU64,
+    /// Set when blocks on different host threads met on one word, so that the outcome depends on timing.
+    pub contended: AtomicBool,
+}
+
+impl Default for Control {
+    fn default() -> Self {
+        Self { next_block: 0.into(), blocks_done: 0.into(), first_fault: u64::MAX.into(), contended: false.into() }
+    }
+}
+
+/// Says what is wrong with a launch's shape, if anything is.
+pub(super) fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), LaunchError> {
+    let Launch { grid, block, .. } = *launch;
+    let fits =
+        |shape: [u32; 3], limits: [u32; 3]| shape.iter().zip(limits).all(|(side, limit)| (1..=limit).contains(side));
+    let shared = kernel.entry.dynamic_shared_offset.saturating_add(launch.dynamic_shared_bytes);
+    let needed = kernel.argument_bytes();
+    Err(LaunchError(if !fits(block, [1024, 1024, 64]) || block.iter().product::<u32>() > 1024 {
+        format!("a block cannot have {block:?} threads")
+    } else if !fits(grid, [i32::MAX as u32, 65535, 65535]) {
+        format!("a grid cannot have {grid:?} blocks")
+    } else if shared > MAX_SHARED_BYTES {
+        format!("a block cannot have {shared} bytes of shared memory; the limit is {MAX_SHARED_BYTES}")
+    } else if launch.arguments.len() < needed {
+        format!("`{}` takes {needed} bytes of arguments, not {}", kernel.info().name, launch.arguments.len())
+    } else {
+        return Ok(());
+    }))
+}
+
+pub(crate) fn launch(
+    kernel: &Kernel,
+    launch: &Launch,
+    memory: &Memory,
+    settings: &Settings,
+    progress: &(dyn Fn(u64, u64) + Sync),
+) -> Result<Outcome, LaunchError> {
+    let mut total = Total { findings: Findings::default(), tally: Tally::new(&kernel.program), printed: String::new() };
+    let mut waiting = Grid::new(kernel, launch, memory, settings, progress)?.run(&mut total);
+    let mut launched = 0;
+    while let Some(child) = waiting.pop().filter(|_| !total.findings.has_fatal()) {
+        launched += 1;
+        if launched > settings.budget / CHILD_LAUNCH_COST {
+            total.findings.add(u64::MAX, *child.endless);
+            break;
+        }
+        let Child { kernel, grid, block, dynamic_shared_bytes, .. } = child;
+        let launch = Launch { grid, block, dynamic_shared_bytes, arguments: &child.arguments, cooperative: false };
+        waiting.extend(Grid::new(&kernel, &launch, memory, settings, &|_, _| ())?.run(&mut total));
+    }
+    let mut outcome = Outcome { findings: total.findings.into_list(), printed: total.printed, ..Outcome::default() };
+    outcome.lines = total.tally.into_lines(&kernel.program);
+    outcome.lines.iter().for_each(|line| outcome.counters += line.counters);
+    Ok(outcome)
+}
+
+/// What a grid and its descendants have produced so far.
+struct Total {
+    findings: Findings,
+    tally: Tally,
+    printed: String,
+}
+
+impl<'a> Grid<'a> {
+    fn new(
+        kernel: &'a Kernel,
+        launch: &'a Launch<'a>,
+        memory: &'a Memory,
+        settings: &'a Settings,
+        progress: &'a (dyn Fn(u64, u64) + Sync),
+    ) -> Result<Self, LaunchError> {
+        check_shape(kernel, launch)?;
+        let (program, entry) = (&*kernel.program, &kernel.entry);
+        let offset = (entry.dynamic_shared_offset + launch.dynamic_shared_bytes).next_multiple_of(128);
+        let reserved = SharedWindow { name: "the driver's reserved memory", offset, bytes: RESERVED_SHARED_BYTES };
+        let (offset, bytes) = (entry.dynamic_shared_offset, launch.dynamic_shared_bytes);
+        let mut shared = vec![reserved, SharedWindow { name: "", offset, bytes }];
+        let mut shared_addresses = vec![0; program.shared.len()];
+        for (index, variable) in program.shared.iter().enumerate() {
+            let Some(offset) = entry.shared_offsets[index] else { continue };
+            // All `extern __shared__` arrays are one.
+            shared_addresses[index] = address::shared(variable.bytes.map_or(1, |_| shared.len()), offset);
+            match variable.bytes {
+                Some(bytes) => shared.push(SharedWindow { name: &variable.name, offset, bytes }),
+                None => shared[1].name = &variable.name,
+            }
+        }
+        let mut workspace = 0;
+        if launch.cooperative {
+            let allocated = memory.allocate(16, MemoryKind::Device, None, usize::MAX);
+            let zeroed = allocated.and_then(|address| memory.write(address, &[0; 16]).map(|()| address));
+            workspace = zeroed.map_err(|error| LaunchError(error.to_string()))?;
+        }
+        let blocks = launch.grid.iter().copied().map(u64::from).product();
+        Ok(Self {
+            kernel,
+            program,
+            launch,
+            settings,
+            memory,
+            arguments: Buffer::copy_of(launch.arguments),
+            blocks,
+            threads: launch.block.iter().product::<u32>() as usize,
+            shared,
+            shared_addresses,
+            workspace,
+            shadow: GlobalShadow::default(),
+            parallel: settings.threads > 1 && blocks > 1 && !entry.blocks_communicate,
+            control: Control::default(),
+            progress,
+        })
+    }
+
+    /// Returns the child grids that it launched, the first to run last.
+    fn run(mut self, total: &mut Total) -> Vec<Child> {
+        let mut harvests = self.run_blocks();
+        if self.control.contended.load(Ordering::Relaxed) {
+            // One block after another gives the same result and the same report every time.
+            self.shadow.undo();
+            (self.parallel, self.control) = (false, Control::default());
+            harvests = self.run_blocks();
+        }
+        if self.workspace != 0 {
+            // Only a kernel that passed it to `free` can make this fail, and then it is gone anyway.
+            let _ = self.memory.free(self.workspace);
+        }
+
+        let last_block = self.control.first_fault.into_inner();
+        let (mut findings, mut printed, mut children) = (Vec::new(), Vec::new(), Vec::new());
+        for harvest in harvests {
+            findings
+                .extend(harvest.findings.into_numbered().filter(|(block, _)| !self.parallel || *block <= last_block));
+            printed.extend(harvest.printed.into_iter().filter(|(block, _)| !self.parallel || *block <= last_block));
+            children.extend(harvest.children);
+            if last_block == u64::MAX {
+                total.tally.absorb(harvest.tally);
+            }
+        }
+        findings.sort_by_key(|(block, finding)| (finding.fatal, *block));
+        findings.into_iter().for_each(|(block, finding)| total.findings.add(block, finding));
+        printed.sort_by_key(|(block, _)| *block);
+        total.printed.extend(printed.into_iter().map(|(_, text)| text));
+        // Tail launches wait for all the other children, and for their children.
+        children.sort_by_key(|child| child.is_tail);
+        children.reverse();
+        children
+    }
+
+    fn run_blocks(&self) -> Vec<Harvest> {
+        let helpers = if self.parallel { self.blocks.min(self.settings.threads as u64) - 1 } else { 0 };
+        thread::scope(|scope| {
+            // A thread that cannot be started leaves more for the others.
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, || worker::run(self)).ok();
+            let helpers: Vec<_> = (0..helpers).filter_map(spawn).collect();
+            let own = worker::run(self);
+            let joined = helpers
+                .into_iter()
+                .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            joined.chain([own]).collect()
+        })
+    }
+
+    /// How many blocks a GPU would hold at once, at most.
+    pub fn resident_blocks(&self) -> usize {
+        let each = (64 / self.threads.div_ceil(32)).min(32);
+        if self.launch.cooperative { usize::MAX } else { self.settings.multiprocessors.max(1) as usize * each }
+    }
+}
+
+/// The x, y and z of the `index`th place in a shape.
+pub(super) fn coordinates(index: u64, shape: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = shape.map(u64::from);
+    [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
+}

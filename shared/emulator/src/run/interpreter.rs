@@ -1,0 +1,214 @@
+//! The loop that runs one path's instructions.
+
+use std::cmp::Reverse;
+
+use super::Fallible;
+use super::block::BlockState;
+use super::frame::Frame;
+use super::grid::Grid;
+use super::warp::{Path, PathState, Warp};
+use super::worker::Worker;
+use crate::FindingKind;
+use crate::lanes::{Lanes, Mask, Register, first_lane, lanes_of};
+use crate::program::{Instruction, Op, Pc};
+
+/// How far `clock()` and the global timer move for each instruction of the block.
+const TICKS_PER_INSTRUCTION: u64 = 32;
+
+/// One warp at work, with all that its instructions can reach.
+pub(super) struct Interpreter<'a> {
+    pub grid: &'a Grid<'a>,
+    pub worker: &'a mut Worker,
+    pub block: &'a mut BlockState,
+    pub warp: &'a mut Warp,
+    pub frame: Frame,
+    pub frame_index: usize,
+    pub pc: Pc,
+    /// The block's instruction count at which this warp's turn ends.
+    pub slice_end: u64,
+}
+
+/// A backward branch that was taken. The greater one is the outer loop.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Loop {
+    depth: Reverse<u32>,
+    length: Pc,
+    pc: Pc,
+    thread: Reverse<usize>,
+}
+
+/// The lanes of an instruction that did not simply go on to the next.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Held {
+    /// They have exited, or are in a path elsewhere.
+    pub moved: Mask,
+    /// They must try the instruction again.
+    pub blocked: Mask,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(grid: &'a Grid<'a>, worker: &'a mut Worker, block: &'a mut BlockState, warp: &'a mut Warp) -> Self {
+        Self { grid, worker, block, warp, frame: Frame::default(), frame_index: 0, pc: 0, slice_end: 0 }
+    }
+
+    #[inline(always)]
+    pub fn thread(&self, lane: usize) -> usize {
+        32 * self.warp.index + lane
+    }
+
+    #[inline(always)]
+    pub fn checks(&self) -> bool {
+        self.grid.settings.checks
+    }
+
+    /// Runs `path` until it reaches `meeting`, splits or waits. Its lanes are then back among the warp's paths.
+    pub fn run_path(&mut self, path: Path, meeting: Pc) -> Fallible {
+        #[cfg(target_arch = "x86_64")]
+        if crate::lanes::host_has_vectors() {
+            #[target_feature(enable = "avx2,fma,popcnt")]
+            fn with_vectors(interpreter: &mut Interpreter, path: Path, meeting: Pc) -> Fallible {
+                interpreter.run_instructions(path, meeting)
+            }
+            // SAFETY: the host has the instructions that it is compiled with.
+            return unsafe { with_vectors(self, path, meeting) };
+        }
+        self.run_instructions(path, meeting)
+    }
+
+    #[inline(always)]
+    fn run_instructions(&mut self, Path { frame, pc, lanes, .. }: Path, meeting: Pc) -> Fallible {
+        let code = &self.grid.program.code[..];
+        self.pc = pc;
+        while self.pc < meeting {
+            let instruction = &code[self.pc as usize];
+            let mut mask = lanes;
+            if let Some(guard) = instruction.guard {
+                self.observe(guard.register, lanes, "decides a branch");
+                mask &= self.frame.registers.predicate(guard.register) ^ if guard.negated { Mask::MAX } else { 0 };
+            }
+            self.block.executed += 1;
+            match &instruction.op {
+                Op::Branch(target) => {
+                    self.worker.harvest.tally.ran(self.pc, lanes);
+                    if mask != 0 {
+                        let state = self.jump(*target, mask)?;
+                        if mask == lanes && state == PathState::Ready && self.block.executed < self.slice_end {
+                            self.pc = *target;
+                            continue;
+                        }
+                        self.warp.add_path(frame, self.pc + 1, lanes & !mask, PathState::Ready);
+                        self.warp.add_path(frame, *target, mask, state);
+                        return Ok(());
+                    }
+                    mask = 0;
+                }
+                _ if mask == 0 => {}
+                Op::Compute(compute, dependence) => {
+                    if !self.frame.taints.is_empty() {
+                        self.frame.taints.propagate(instruction, *dependence, &self.frame.registers, mask);
+                    }
+                    compute(&mut self.frame.registers, &instruction.registers, mask);
+                }
+                Op::Load(access) => self.load_instruction(access, instruction, mask)?,
+                Op::Store(access) => self.store_instruction(access, instruction, mask)?,
+                _ => {
+                    let held = self.run_other(instruction, mask)?;
+                    mask &= !held.blocked;
+                    // Other paths may have been woken, and may be further back.
+                    if held.moved | held.blocked != 0 || !self.warp.paths.is_empty() {
+                        self.worker.harvest.tally.ran(self.pc, mask);
+                        self.warp.add_path(frame, self.pc, held.blocked, PathState::Blocked);
+                        self.warp.add_path(frame, self.pc + 1, lanes & !(held.moved | held.blocked), PathState::Ready);
+                        return Ok(());
+                    }
+                }
+            }
+            self.worker.harvest.tally.ran(self.pc, mask);
+            self.pc += 1;
+        }
+        self.warp.add_path(frame, self.pc, lanes, PathState::Ready);
+        Ok(())
+    }
+
+    /// The state in which lanes arrive at `target`. Going round a loop is where spinning and the budget are noticed.
+    #[inline(always)]
+    fn jump(&mut self, target: Pc, mask: Mask) -> Fallible<PathState> {
+        if target > self.pc {
+            return Ok(PathState::Ready);
+        }
+        self.spend_budget(self.pc - target, mask)?;
+        let may_starve_others = self.block.executed >= self.slice_end && self.warp.polling.is_active();
+        Ok(if self.warp.polling.repeats() || may_starve_others { PathState::SteppedAside } else { PathState::Ready })
+    }
+
+    /// Of the loops that still go round in the last eighth of the budget, the outermost is the one that never ends.
+    #[inline(always)]
+    pub fn spend_budget(&mut self, length: Pc, mask: Mask) -> Fallible {
+        let budget = self.grid.settings.budget;
+        if self.block.executed + budget / 8 < self.block.deadline {
+            return Ok(());
+        }
+        let thread = Reverse(self.thread(first_lane(mask)));
+        let here = Loop { depth: Reverse(self.frame.depth), length, pc: self.pc, thread };
+        let suspect = *self.block.suspect.insert(self.block.suspect.map_or(here, |suspect| suspect.max(here)));
+        if self.block.executed < self.block.deadline {
+            return Ok(());
+        }
+        Err(self.grid.endless_loop(self.block.index, suspect.thread.0, suspect.pc))
+    }
+
+    #[inline(never)]
+    fn run_other(&mut self, instruction: &Instruction, mask: Mask) -> Fallible<Held> {
+        let (outputs, inputs) = (instruction.outputs(), instruction.inputs());
+        let needs_whole_warp =
+            matches!(instruction.op, Op::LoadMatrix { .. } | Op::TransposeMatrix | Op::MoveTile(_) | Op::Multiply(_));
+        if needs_whole_warp && mask != self.warp.live {
+            return Ok(Held { moved: 0, blocked: mask });
+        }
+        match &instruction.op {
+            Op::Collective(collective) => return self.collective(*collective, instruction, mask),
+            Op::Call(call) => return self.call(call, instruction, mask),
+            Op::Return => return self.return_to_caller(mask),
+            Op::Exit => return self.exit(mask),
+            Op::BranchTable(targets) => return self.branch_by_index(targets, instruction, mask),
+            Op::Trap => return Err(self.fault(FindingKind::Trap, mask, "the kernel ran `trap`".into(), "traps")),
+            Op::Atomic(access, atomic) => self.atomic(access, atomic, instruction, mask)?,
+            Op::Fence(scope) if self.checks() => {
+                self.warp.order.fence(&mut self.block.order, self.warp.index, mask, *scope)
+            }
+            Op::CopyAsync(accesses) => self.copy_async(accesses, inputs, mask)?,
+            Op::CommitCopies => self.warp.copies.commit(mask),
+            Op::WaitCopies(pending) => self.complete_copies(mask, Some(*pending)),
+            Op::Mbarrier(access, op) => self.mbarrier(access, *op, instruction, mask)?,
+            Op::LoadMatrix { access, transpose } => self.load_matrix(access, *transpose, instruction)?,
+            Op::TransposeMatrix => self.transpose_matrix(outputs[0], inputs[0]),
+            Op::MoveTile(tile) => self.move_tile(tile, instruction)?,
+            Op::Multiply(multiply) => self.multiply(multiply, instruction),
+            Op::Allocate => self.allocate_local(outputs[0], inputs[0], mask)?,
+            Op::ActiveMask => self.set_clean(outputs, mask, [mask.into(); 32]),
+            Op::Clock => self.set_clean(outputs, mask, [self.block.executed * TICKS_PER_INSTRUCTION; 32]),
+            Op::Fence(_) | Op::Nothing | Op::Compute(..) | Op::Load(_) | Op::Store(_) | Op::Branch(_) => {}
+        }
+        Ok(Held::default())
+    }
+
+    /// Writes values that owe nothing to uninitialized memory.
+    pub fn set_clean(&mut self, outputs: &[Register], mask: Mask, values: Lanes<u64>) {
+        outputs.iter().for_each(|&output| self.frame.registers.set(output, mask, values));
+        self.frame.taints.clear(outputs, mask);
+    }
+
+    fn branch_by_index(&mut self, targets: &[Pc], instruction: &Instruction, mask: Mask) -> Fallible<Held> {
+        self.observe(instruction.inputs()[0], mask, "decides a branch");
+        let indices = self.frame.registers.get(instruction.inputs()[0]);
+        for lane in lanes_of(mask) {
+            let Some(&target) = targets.get(indices[lane] as usize) else {
+                let message = format!("a jump table of {} targets has no target {}", targets.len(), indices[lane]);
+                return Err(self.fault(FindingKind::IllegalInstruction, 1 << lane, message, "jumps"));
+            };
+            let state = self.jump(target, 1 << lane)?;
+            self.warp.add_path(self.frame_index, target, 1 << lane, state);
+        }
+        Ok(Held { moved: mask, blocked: 0 })
+    }
+}

@@ -1,0 +1,200 @@
+//! The matrix instructions. All the warp's live lanes run each together.
+
+use std::array;
+
+use super::Fallible;
+use super::interpreter::Interpreter;
+use super::locate::Addresses;
+use crate::check::shadow::Kind;
+use crate::check::taint::Taint;
+use crate::check::tally::Direction;
+use crate::isa::{Fragment, Multiply, Tile, Type};
+use crate::lanes::{ALL_LANES, Lanes, Register, SCRATCH, each_lane, first_lane};
+use crate::program::{Access, Instruction};
+
+/// The values of some registers, and their taints as bits; `None` if all are clean.
+struct Contents {
+    values: Vec<Lanes<u64>>,
+    taints: Option<Vec<Lanes<u64>>>,
+}
+
+/// Lane `4 * row + pair` holds that pair of an 8×8 matrix of 16-bit elements. Returns the transposed matrix; `join`
+/// makes a pair from the two pairs that hold its elements, and which half of them those are.
+fn transposed(pairs: &Lanes<u64>, join: impl Fn(u64, u64, usize) -> u64) -> Lanes<u64> {
+    each_lane(|lane| join(pairs[lane % 4 * 8 + lane / 8], pairs[lane % 4 * 8 + 4 + lane / 8], lane / 4 % 2))
+}
+
+fn either(a: u64, b: u64) -> u64 {
+    Taint::from_bits(a).or(Taint::from_bits(b)).to_bits()
+}
+
+/// A pair counts as uninitialized only if both its halves are.
+fn both(a: u64, b: u64) -> u64 {
+    a.min(b)
+}
+
+impl Contents {
+    fn transposed(self) -> Self {
+        let halves = |low: u64, high: u64, half| low >> (16 * half) & 0xffff | (high >> (16 * half) & 0xffff) << 16;
+        Self {
+            values: self.values.iter().map(|pairs| transposed(pairs, halves)).collect(),
+            taints: self.taints.map(|all| all.iter().map(|pairs| transposed(pairs, |a, b, _| both(a, b))).collect()),
+        }
+    }
+}
+
+impl Interpreter<'_> {
+    fn contents(&self, registers: &[Register]) -> Contents {
+        let taints = &self.frame.taints;
+        Contents {
+            values: registers.iter().map(|&register| self.frame.registers.get(register)).collect(),
+            taints: (!taints.is_empty())
+                .then(|| registers.iter().map(|&r| taints.get(r).map(Taint::to_bits)).collect()),
+        }
+    }
+
+    fn set_contents(&mut self, registers: &[Register], Contents { values, taints }: Contents) {
+        registers.iter().zip(values).for_each(|(&register, values)| self.set_clean(&[register], ALL_LANES, values));
+        for (&register, bits) in registers.iter().zip(taints.into_iter().flatten()) {
+            self.frame.taints.set(register, ALL_LANES, bits.map(Taint::from_bits));
+        }
+    }
+
+    pub(super) fn load_matrix(&mut self, access: &Access, transpose: bool, instruction: &Instruction) -> Fallible {
+        let count = instruction.outputs().len();
+        let rows = self.warp.live & ALL_LANES >> (32 - 8 * count);
+        let addresses = self.addresses(access, instruction.inputs()[0], rows);
+        self.count(access, &addresses, rows, Direction::LoadRows);
+        self.meet(self.warp.live, true);
+        self.load(access, &addresses, rows, &SCRATCH)?;
+        self.meet(self.warp.live, true);
+
+        // Each lane has read one row; every row is now dealt out to four lanes.
+        let deal = |words: &Vec<Lanes<u64>>| {
+            (0..count).map(|matrix| each_lane(|lane| words[lane % 4][8 * matrix + lane / 4])).collect()
+        };
+        let read = self.contents(&SCRATCH);
+        let dealt = Contents { values: deal(&read.values), taints: read.taints.as_ref().map(deal) };
+        self.frame.taints.clear(&SCRATCH, ALL_LANES);
+        self.set_contents(instruction.outputs(), if transpose { dealt.transposed() } else { dealt });
+        Ok(())
+    }
+
+    pub(super) fn transpose_matrix(&mut self, output: Register, input: Register) {
+        self.set_contents(&[output], self.contents(&[input]).transposed());
+    }
+
+    pub(super) fn multiply(&mut self, multiply: &Multiply, instruction: &Instruction) {
+        let inputs = self.contents(instruction.inputs());
+        let taints = inputs.taints.map(|taints| {
+            let [a, b, c, _] = multiply.operands(&taints);
+            let [a, b, c] =
+                [(&multiply.a, a), (&multiply.b, b), (&multiply.c, c)].map(|(f, bits)| f.gather(bits, |bits, _| bits));
+            let (depth, width) = (multiply.a.columns, multiply.b.columns);
+            let of_row = |row: usize| a[row * depth..][..depth].iter().copied().fold(0, either);
+            let of_column = |column: usize| b[column..].iter().step_by(width).copied().fold(0, either);
+            let sums: Vec<u64> =
+                (0..c.len()).map(|at| either(c[at], either(of_row(at / width), of_column(at % width)))).collect();
+            scatter_taints(&multiply.d, &sums)
+        });
+        self.set_contents(instruction.outputs(), Contents { values: multiply.apply(&inputs.values), taints });
+        self.meet(self.warp.live, false);
+    }
+
+    /// `wmma.load` and `wmma.store`. The tile moves in pieces of 16 bytes, one to a lane.
+    pub(super) fn move_tile(&mut self, tile: &Tile, instruction: &Instruction) -> Fallible {
+        let (fragment, inputs, live) = (&tile.fragment, instruction.inputs(), self.warp.live);
+        let bits = fragment.element.bits() as usize;
+        let line = if tile.row_major { fragment.columns } else { fragment.rows };
+        let base = self.addresses(&tile.access, inputs[0], live).of(first_lane(live));
+        let stride_bytes = self.frame.registers.get(inputs[1])[first_lane(live)].wrapping_mul(bits as u64) / 8;
+        let (per_line, pieces) = (line * bits / 128, fragment.rows * fragment.columns * bits / 128);
+        let address = |piece: usize| {
+            base.wrapping_add(((piece / per_line) as u64).wrapping_mul(stride_bytes))
+                .wrapping_add(16 * (piece % per_line) as u64)
+        };
+
+        let mut image =
+            if tile.stores { Image::of(tile, &self.contents(&inputs[2..])) } else { Image::empty(4 * pieces) };
+        self.meet(live, true);
+        for first in (0..pieces).step_by(32) {
+            let mask = ALL_LANES >> (32 - (pieces - first).min(32));
+            let addresses = Addresses::new(tile.access.space, array::from_fn(|lane| address(first + lane)));
+            if tile.stores {
+                self.count(&tile.access, &addresses, mask, Direction::Store);
+                self.set_contents(&SCRATCH, image.pieces(first));
+                self.store(&tile.access, &addresses, mask, &SCRATCH, Kind::Write)?;
+            } else {
+                self.count(&tile.access, &addresses, mask, Direction::LoadRows);
+                self.load(&tile.access, &addresses, mask, &SCRATCH)?;
+                image.set_pieces(first, &self.contents(&SCRATCH));
+            }
+        }
+        self.meet(live, true);
+        self.frame.taints.clear(&SCRATCH, ALL_LANES);
+        if !tile.stores {
+            self.set_contents(instruction.outputs(), image.to_fragment(tile));
+        }
+        Ok(())
+    }
+}
+
+fn scatter_taints(fragment: &Fragment, matrix: &[u64]) -> Vec<Lanes<u64>> {
+    fragment
+        .scatter(matrix, |register, taint, shift| *register = if shift == 0 { taint } else { both(*register, taint) })
+}
+
+/// A tile as it lies in memory, without the gaps between its lines: each 32-bit word, and its taint.
+struct Image(Vec<(u32, u64)>);
+
+impl Image {
+    fn empty(words: usize) -> Self {
+        Self(vec![(0, 0); words])
+    }
+
+    /// The first bit of each element, taking the elements row by row.
+    fn positions(tile: &Tile) -> impl Iterator<Item = usize> {
+        let (Fragment { rows, columns, element, .. }, row_major) = (&tile.fragment, tile.row_major);
+        let index = move |at: usize| if row_major { at } else { at % columns * rows + at / columns };
+        (0..rows * columns).map(move |at| index(at) * element.bits() as usize)
+    }
+
+    fn of(tile: &Tile, contents: &Contents) -> Self {
+        let fragment = &tile.fragment;
+        let (elements, field) = (fragment.unpack(&contents.values), Type::Bits(fragment.element.bits()));
+        let taints = contents.taints.as_ref().map(|taints| fragment.gather(taints, |bits, _| bits));
+        let mut image = Self::empty(elements.len() * field.bits() as usize / 32);
+        for (at, bit) in Self::positions(tile).enumerate() {
+            let value = field.extend(elements[at]) << (bit % 32);
+            for (half, word) in image.0[bit / 32..].iter_mut().take(field.bytes().div_ceil(4)).enumerate() {
+                *word = (word.0 | (value >> (32 * half)) as u32, taints.as_ref().map_or(0, |taints| taints[at]));
+            }
+        }
+        image
+    }
+
+    fn to_fragment(&self, tile: &Tile) -> Contents {
+        let word = |index: usize| self.0.get(index).map_or(0, |&(value, _)| u64::from(value));
+        let (elements, taints): (Vec<u64>, Vec<u64>) = Self::positions(tile)
+            .map(|bit| ((word(bit / 32 + 1) << 32 | word(bit / 32)) >> (bit % 32), self.0[bit / 32].1))
+            .unzip();
+        let taints = taints.iter().any(|&taint| taint != 0).then(|| scatter_taints(&tile.fragment, &taints));
+        Contents { values: tile.fragment.pack(&elements), taints }
+    }
+
+    /// The four words of each of the 32 pieces from `first` on.
+    fn pieces(&self, first: usize) -> Contents {
+        let word = |index: usize, lane: usize| self.0.get(4 * (first + lane) + index).copied().unwrap_or_default();
+        Contents {
+            values: (0..4).map(|index| each_lane(|lane| word(index, lane).0.into())).collect(),
+            taints: Some((0..4).map(|index| each_lane(|lane| word(index, lane).1)).collect()),
+        }
+    }
+
+    fn set_pieces(&mut self, first: usize, read: &Contents) {
+        for (at, word) in self.0[4 * first..].iter_mut().take(4 * 32).enumerate() {
+            *word =
+                (read.values[at % 4][at / 4] as u32, read.taints.as_ref().map_or(0, |taints| taints[at % 4][at / 4]));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Runs a launch. `grid` hands blocks to host threads, `block` takes turns among warps, `warp` chooses which lanes go
+//! next, and `interpreter` runs their instructions; the other files are its instructions, by subject.
+
+mod access;
+mod atomic;
+mod barrier;
+mod block;
+mod builtin;
+mod call;
+mod collective;
+mod copy_async;
+mod frame;
+mod grid;
+mod interpreter;
+mod locate;
+mod matrix;
+mod mbarrier;
+mod printf;
+mod races;
+mod report;
+mod warp;
+mod worker;
+
+pub(crate) use builtin::Builtin;
+pub(crate) use grid::launch;
+pub(crate) use locate::Addresses;
+pub(crate) use mbarrier::Mbarrier;
+
+/// The error is a finding that ends the launch.
+type Fallible<T = ()> = Result<T, Box<crate::Finding>>;

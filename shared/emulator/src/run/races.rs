@@ -1,0 +1,152 @@
+//! Shows each access to the race detector, and acts on its verdicts.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::interpreter::Interpreter;
+use super::locate::{Addresses, Piece};
+use crate::check::global_shadow::PAGE_BYTES;
+use crate::check::shadow::{Cell, Kind, Record, Verdict};
+use crate::lanes::{Mask, first_lane, has_lane, lanes_of, mask_where};
+use crate::program::{Access, Scope, Space};
+
+/// The shadow of a block's shared memory.
+pub(super) struct SharedShadow {
+    pub cells: Vec<Cell>,
+    /// For each word, the barrier since which its cell has been settled. Most reads of a tile stop here.
+    settled: Vec<u32>,
+}
+
+impl SharedShadow {
+    pub fn new(bytes: usize) -> Self {
+        Self { cells: vec![Cell::default(); bytes / 4], settled: vec![0; bytes / 4] }
+    }
+}
+
+/// A verdict other than clean, with the lane and the address that it concerns.
+type Notable = (Verdict, usize, u64);
+
+impl Interpreter<'_> {
+    #[inline(always)]
+    pub(super) fn check_read(&mut self, access: &Access, piece: &Piece, addresses: &Addresses) {
+        // Of a run of lanes that read one address, its two ends say all that the detector keeps.
+        let offsets = &piece.offsets;
+        let as_next = mask_where(|lane| offsets[lane] == offsets[(lane + 1).min(31)]) & piece.lanes & piece.lanes >> 1;
+        let mut lanes = piece.lanes & !(as_next & as_next << 1);
+        if piece.space == Space::Shared {
+            let (settled, barrier) = (&self.block.shadow.settled[..], self.block.order.barrier);
+            let mut unsettled = 0;
+            for word in 0..access.bytes.div_ceil(4) as usize {
+                unsettled |= mask_where(|lane| settled.get(offsets[lane] as usize / 4 + word) != Some(&barrier));
+            }
+            lanes &= unsettled;
+        }
+        if lanes != 0 {
+            let kind = if access.strong.is_some() || access.is_peek { Kind::StrongRead } else { Kind::Read };
+            self.check_lanes(access, piece, addresses, kind, lanes, |_| false);
+        }
+    }
+
+    /// `write` does one lane's write, and says whether that left memory as it was.
+    pub(super) fn check_write(
+        &mut self,
+        access: &Access,
+        piece: &Piece,
+        addresses: &Addresses,
+        kind: Kind,
+        write: &mut dyn FnMut(usize) -> bool,
+    ) {
+        self.check_lanes(access, piece, addresses, kind, piece.lanes, write);
+    }
+
+    #[inline(never)]
+    fn check_lanes(
+        &mut self,
+        access: &Access,
+        piece: &Piece,
+        addresses: &Addresses,
+        kind: Kind,
+        mut lanes: Mask,
+        mut perform: impl FnMut(usize) -> bool,
+    ) {
+        let (order, warp) = (&self.block.order, &*self.warp);
+        let record = Record::new(kind, access.strong == Some(Scope::Block), order.block(), order.now, self.pc);
+        let (words, whole) = (access.bytes.div_ceil(4) as usize, (1 << access.bytes.min(4)) - 1);
+        let mut notable: Vec<Notable> = Vec::new();
+        let mut visit = |lane: usize, cells: &mut [Cell]| {
+            let (thread, address, unchanged) = (32 * warp.index + lane, addresses.of(lane), perform(lane));
+            let record = record.by(thread, whole << (address % 4));
+            for (word, cell) in cells.iter_mut().enumerate() {
+                match cell.access(record, unchanged, |earlier| warp.order.follows(order, thread, earlier)) {
+                    Verdict::Clean => {}
+                    verdict => notable.push((verdict, lane, address + 4 * word as u64)),
+                }
+            }
+        };
+        let global = self.worker.recent[piece.recent].as_ref().and_then(|recent| recent.shadow.as_ref());
+        match (piece.space, global) {
+            (Space::Shared, _) => {
+                let SharedShadow { cells, settled } = &mut self.block.shadow;
+                for lane in lanes_of(lanes) {
+                    let first = piece.offsets[lane] as usize / 4;
+                    // The driver's reserved memory has no cells.
+                    let cells = cells.get_mut(first..first + words).unwrap_or_default();
+                    visit(lane, cells);
+                    for (word, cell) in (first..).zip(cells) {
+                        settled[word] =
+                            if kind == Kind::Read && cell.is_settled(order.barrier) { order.barrier } else { 0 };
+                    }
+                }
+            }
+            (Space::Global, Some(shadow)) => {
+                let page_of = |lane: usize| addresses.low[lane] / PAGE_BYTES as u32;
+                while lanes != 0 {
+                    let first = first_lane(lanes);
+                    shadow.with_page(addresses.of(first), kind.writes() && self.grid.parallel, |page| {
+                        for lane in lanes_of(lanes).take_while(|&lane| page_of(lane) == page_of(first)) {
+                            visit(lane, &mut page.cells[addresses.low[lane] as usize % PAGE_BYTES / 4..][..words]);
+                            lanes &= !(1 << lane);
+                        }
+                    });
+                }
+            }
+            _ => lanes_of(lanes).for_each(|lane| visit(lane, &mut [])),
+        }
+        if self.block.order.now < Record::END_OF_TIME {
+            notable.into_iter().for_each(|notable| self.act_on(notable, kind));
+        }
+    }
+
+    #[cold]
+    fn act_on(&mut self, (verdict, lane, address): Notable, kind: Kind) {
+        let (Verdict::Repeats(earlier) | Verdict::Races(earlier)) = verdict else { return };
+        let same_block = earlier.block() == self.block.order.block();
+        if self.grid.parallel && !same_block {
+            return self.grid.control.contended.store(true, Relaxed);
+        }
+        let thread = self.thread(lane);
+        let writers = &mut self.block.repeated_writers;
+        if let Verdict::Repeats(_) = verdict {
+            for writer in [thread].into_iter().chain(same_block.then_some(earlier.thread())) {
+                *writers.entry((address / 4, writer / 32)).or_default() |= 1 << (writer % 32);
+            }
+            return;
+        }
+        // A thread that wrote the value itself may read it, whoever wrote it again.
+        let wrote_it_too = writers.get(&(address / 4, self.warp.index)).is_some_and(|&lanes| has_lane(lanes, lane));
+        if kind.writes() || !earlier.is_repeated() || !wrote_it_too {
+            self.report_race(earlier, kind, lane, address);
+        }
+    }
+
+    /// The lanes have read flags, and so learn what was handed on through them.
+    pub(super) fn acquire(&mut self, piece: &Piece, addresses: &Addresses) {
+        let flags = if piece.space == Space::Shared { &self.block.flags } else { &self.worker.flags };
+        flags.acquire(lanes_of(piece.lanes).map(|lane| addresses.of(lane)), &self.block.order, &mut self.warp.order);
+    }
+
+    /// The lanes have written flags, and so hand on what they have fenced.
+    pub(super) fn release(&mut self, piece: &Piece, addresses: &Addresses) {
+        let flags = if piece.space == Space::Shared { &mut self.block.flags } else { &mut self.worker.flags };
+        flags.release(lanes_of(piece.lanes).map(|lane| addresses.of(lane)), &self.block.order, &self.warp.order);
+    }
+}

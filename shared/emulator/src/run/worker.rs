@@ -1,0 +1,97 @@
+//! One host thread's share of a grid.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Fallible;
+use super::block::Block;
+use super::builtin::Child;
+use super::grid::Grid;
+use super::report::Findings;
+use crate::check::global_shadow::RegionShadow;
+use crate::check::order::Flags;
+use crate::check::tally::Tally;
+use crate::memory::Region;
+
+/// An allocation that was used lately, with its shadow if checks are on.
+pub(super) struct Recent {
+    pub region: Arc<Region>,
+    pub shadow: Option<Arc<RegionShadow>>,
+}
+
+pub(super) struct Worker {
+    pub harvest: Harvest,
+    /// Spares most accesses the lock on the table of allocations.
+    pub recent: [Option<Recent>; 16],
+    /// Flags in global memory. A kernel that reads any runs on one worker.
+    pub flags: Flags,
+    /// The warp instructions run since a block last finished.
+    pub unfinished: u64,
+    /// The `printf` text that it has kept, in bytes.
+    pub printed_bytes: usize,
+}
+
+/// What a worker hands back.
+pub(super) struct Harvest {
+    pub tally: Tally,
+    pub findings: Findings,
+    /// Each piece of `printf` text, with its block.
+    pub printed: Vec<(u64, String)>,
+    pub children: Vec<Child>,
+}
+
+pub(super) fn run(grid: &Grid) -> Harvest {
+    let tally = Tally::new(grid.program);
+    let harvest = Harvest { tally, findings: Findings::default(), printed: Vec::new(), children: Vec::new() };
+    let mut worker =
+        Worker { harvest, recent: Default::default(), flags: Flags::default(), unfinished: 0, printed_bytes: 0 };
+    // The fault itself is already among the findings.
+    let _ = worker.run_blocks(grid);
+    worker.harvest
+}
+
+impl Worker {
+    /// Runs each block to its end if it can. Those that wait for another block stay resident, and take turns.
+    fn run_blocks(&mut self, grid: &Grid) -> Fallible {
+        let mut resident: Vec<Block> = Vec::new();
+        loop {
+            for block in std::mem::take(&mut resident) {
+                resident.extend(self.turn(grid, block)?);
+            }
+            while resident.len() < grid.resident_blocks() {
+                let index = grid.control.next_block.fetch_add(1, Relaxed);
+                if index >= grid.blocks || grid.is_called_off(index) {
+                    break;
+                }
+                match self.turn(grid, Block::new(grid, index))? {
+                    Some(waiting) => resident.push(waiting),
+                    None if resident.is_empty() => {}
+                    None => break,
+                }
+            }
+            if resident.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns the block unless it has ended.
+    fn turn(&mut self, grid: &Grid, mut block: Block) -> Fallible<Option<Block>> {
+        let ended = block.turn(grid, self).inspect_err(|fault| {
+            grid.control.first_fault.fetch_min(block.state.index, Relaxed);
+            self.harvest.findings.add(block.state.index, (**fault).clone());
+        })?;
+        if ended {
+            self.unfinished = 0;
+            (grid.progress)(grid.control.blocks_done.fetch_add(1, Relaxed) + 1, grid.blocks);
+        }
+        Ok((!ended).then_some(block))
+    }
+}
+
+impl Grid<'_> {
+    /// Whether what this block does will be thrown away.
+    pub(super) fn is_called_off(&self, block: u64) -> bool {
+        block > self.control.first_fault.load(Relaxed) || self.control.contended.load(Relaxed)
+    }
+}
