@@ -41,6 +41,11 @@ fn install_emulator() -> Result<()> {
     // Both go into the report.
     options.print_findings = false;
     options.capture_printf = true;
+    // Lessons size their grids by this count. With a real card's, the emulator's small cases would never fill a wave,
+    // and so never take the paths that a GPU takes at full size.
+    if std::env::var_os("CUDA_EMU_SMS").is_none_or(|count| count.is_empty()) {
+        options.multiprocessors = 2;
+    }
     cuda_emu::install(options).map_err(|error| Error::unavailable(error.to_string()))?;
     cuda_emu::on_progress(|launch| progress::blocks(launch.blocks_done, launch.blocks));
     Ok(())

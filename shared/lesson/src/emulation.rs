@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cuda_emu::{Counters, LineCost, SourceLine};
+use cuda_emu::{Counters, LineCost, SourceLine, WarpAccess};
 
 use crate::console::LONGEST_PRINTED;
 use crate::report::{Counts, Finding, Traffic};
@@ -22,7 +22,7 @@ impl Observed {
         let mut observed = Self::default();
         for cuda_emu::LaunchRecord { outcome, .. } in cuda_emu::take_launches() {
             observed.counters += outcome.counters;
-            observed.lines.extend(outcome.lines);
+            outcome.lines.into_iter().for_each(|line| observed.add_line(line));
             if observed.printed.len() < LONGEST_PRINTED {
                 observed.printed += &outcome.printed;
             }
@@ -34,6 +34,25 @@ impl Observed {
             }
         }
         observed
+    }
+
+    fn add_line(&mut self, line: LineCost) {
+        match self.lines.iter_mut().find(|known| known.location == line.location) {
+            Some(known) => add_cost(known, &line),
+            None => self.lines.push(line),
+        }
+    }
+}
+
+/// Adds up the counts, and keeps the accesses that are furthest from the ideal.
+pub(crate) fn add_cost(total: &mut LineCost, more: &LineCost) {
+    total.counters += more.counters;
+    let excess = |access: &WarpAccess| access.transactions.saturating_sub(access.ideal);
+    for (kept, other) in [(&mut total.worst_global, &more.worst_global), (&mut total.worst_shared, &more.worst_shared)]
+    {
+        if other.as_ref().map(excess) > kept.as_ref().map(excess) {
+            kept.clone_from(other);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns the options and a lesson's declarations into the cases to run and the files to write.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::operation::{AnyCase, Declaration, Encode};
 use crate::options::{self, Options};
@@ -126,7 +126,7 @@ pub(crate) fn files_to_write(jobs: &[Job], options: &Options) -> Result<Vec<Want
     Ok(wanted)
 }
 
-fn want(jobs: &[Job], value: &PathBuf) -> Result<Wanted> {
+fn want(jobs: &[Job], value: &Path) -> Result<Wanted> {
     let [job] = jobs else {
         let names = list(jobs.iter().map(Job::name));
         return Err(Error::input(format!(
@@ -136,7 +136,7 @@ fn want(jobs: &[Job], value: &PathBuf) -> Result<Wanted> {
     let outputs = &job.operation.outputs;
     let named = options::split_name(value.as_os_str())
         .and_then(|(name, path)| Some((outputs.iter().find(|(array, _)| array.name == name)?, path)));
-    let Some(((array, encode), path)) = named.or_else(|| Some((outputs.first()?, value.clone()))) else {
+    let Some(((array, encode), path)) = named.or_else(|| Some((outputs.first()?, value.to_owned()))) else {
         return Err(Error::input("this lesson has no array for --output to save"));
     };
     let is_npy = path.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("npy"));

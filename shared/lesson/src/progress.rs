@@ -8,15 +8,13 @@ use std::time::{Duration, Instant};
 
 use crate::console;
 
-/// A run that ends sooner says nothing.
-const QUIET_START: Duration = Duration::from_secs(2);
-const TERMINAL_PERIOD: Duration = Duration::from_millis(200);
-const LOG_PERIOD: Duration = Duration::from_secs(3);
+/// How long to wait before the first report, and between reports.
+const ON_A_TERMINAL: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(200)];
+const IN_A_LOG: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(3)];
 const ERASE_LINE: &str = "\r\x1b[K";
 
 struct Activity {
     what: String,
-    since: Instant,
     on_screen: bool,
 }
 
@@ -29,7 +27,7 @@ pub(crate) fn begin(what: String) {
     TICKER.call_once(|| drop(thread::Builder::new().spawn(tick)));
     end();
     blocks(0, 0);
-    *activity() = Some(Activity { what, since: Instant::now(), on_screen: false });
+    *activity() = Some(Activity { what, on_screen: false });
 }
 
 /// Falls silent, and clears the line for other text.
@@ -51,17 +49,18 @@ fn activity() -> MutexGuard<'static, Option<Activity>> {
 
 fn tick() {
     let terminal = io::stderr().is_terminal();
-    thread::sleep(QUIET_START);
+    let (start, [first_wait, wait]) = (Instant::now(), if terminal { ON_A_TERMINAL } else { IN_A_LOG });
+    thread::sleep(first_wait);
     loop {
         if let Some(activity) = &mut *activity() {
             let blocks = match BLOCKS.each_ref().map(|count| count.load(Relaxed)) {
                 [_, 0] => String::new(),
-                [done, all] => format!("{}% of {all} blocks, ", done.saturating_mul(100) / all),
+                [done, all] => format!(": {}% of {all} blocks", done.saturating_mul(100) / all),
             };
-            let line = format!("{}: {blocks}{} s", activity.what, activity.since.elapsed().as_secs());
+            let line = format!("[{} s] {}{blocks}", start.elapsed().as_secs(), activity.what);
             console::tell(&if terminal { format!("{ERASE_LINE}{line}") } else { line + "\n" });
             activity.on_screen = terminal;
         }
-        thread::sleep(if terminal { TERMINAL_PERIOD } else { LOG_PERIOD });
+        thread::sleep(wait);
     }
 }

@@ -2,9 +2,9 @@
 
 mod picture;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use cuda_emu::{Counters, LineCost, WarpAccess};
+use cuda_emu::{LineCost, SourceLine};
 
 use crate::report::{Explanation, Line, Traffic};
 use crate::{emulation, figures, rung};
@@ -13,13 +13,12 @@ use crate::{emulation, figures, rung};
 const NEGLIGIBLE: f64 = 0.05;
 /// A multiprocessor issues four warp instructions in the time of one wavefront or sector.
 const INSTRUCTIONS_PER_TRANSACTION: f64 = 4.0;
+/// A call that touches memory on more lines than this is shown line by line.
+const MOST_ACCESSES_IN_A_HELPER: usize = 4;
 
-#[derive(Default)]
 struct Cost {
     line: Line,
-    counters: Counters,
-    worst_global: Option<WarpAccess>,
-    worst_shared: Option<WarpAccess>,
+    total: LineCost,
 }
 
 #[derive(Clone, Copy)]
@@ -68,28 +67,34 @@ pub(crate) fn explain(lines: &[LineCost]) -> Option<Explanation> {
     Some(Explanation { lines: costs.into_iter().map(|cost| cost.line).collect(), summary, picture })
 }
 
-/// Adds up the launches, and the places that a line was inlined into.
+/// Adds up all that is charged to each line.
 fn by_source_line(lines: &[LineCost]) -> Vec<Cost> {
-    let mut costs: BTreeMap<(String, u32), Cost> = BTreeMap::new();
-    for LineCost { location, counters, worst_global, worst_shared, .. } in lines {
-        // A shared helper's cost is its caller's doing.
-        let own = location.source.iter().find(|line| !rung::is_shared_header(emulation::file_name(line)));
-        let (file, line, text) = match own.or(location.source.first()) {
-            Some(source) => (emulation::file_name(source), source.line, cuda_emu::source_text(source)),
-            None => ("PTX", location.ptx_line, Some(location.ptx_text.clone())),
+    let mut totals: BTreeMap<(&str, u32), (Option<String>, LineCost)> = BTreeMap::new();
+    for cost @ LineCost { location, .. } in lines.iter().filter(|cost| cost.counters.instructions > 0) {
+        let (place, text) = match line_to_charge(&location.source, lines) {
+            Some(source) => ((emulation::file_name(source), source.line), cuda_emu::source_text(source)),
+            None => (("PTX", location.ptx_line), Some(location.ptx_text.clone())),
         };
-        let cost = costs.entry((file.to_owned(), line)).or_default();
-        cost.counters += *counters;
-        let text = text.unwrap_or_default().trim().to_owned();
-        cost.line = Line { file: file.to_owned(), line, text, counts: emulation::counts(&cost.counters) };
-        for (kept, access) in [(&mut cost.worst_global, worst_global), (&mut cost.worst_shared, worst_shared)] {
-            let excess = |access: &WarpAccess| access.transactions.saturating_sub(access.ideal);
-            if access.as_ref().map(excess) > kept.as_ref().map(excess) {
-                kept.clone_from(access);
-            }
-        }
+        totals.entry(place).and_modify(|(_, total)| emulation::add_cost(total, cost)).or_insert((text, cost.clone()));
     }
-    costs.into_values().filter(|cost| cost.counters.instructions > 0).collect()
+    let cost = |((file, line), (text, total)): ((&str, u32), (Option<String>, LineCost))| {
+        let text = text.unwrap_or_default().trim().to_owned();
+        Cost { line: Line { file: file.to_owned(), line, text, counts: emulation::counts(&total.counters) }, total }
+    };
+    totals.into_iter().map(cost).collect()
+}
+
+/// Of a line and those that it was inlined into, the one that a reader would look at. A helper's cost is its caller's
+/// doing, unless the header does so much that one line would stand for the whole kernel.
+fn line_to_charge<'a>(inlined: &'a [SourceLine], all: &[LineCost]) -> Option<&'a SourceLine> {
+    let in_kernel_file = inlined.iter().find(|line| !line.file.ends_with(".cuh"));
+    let is_small_call = |caller: &&SourceLine| {
+        let accesses = all.iter().filter(|cost| cost.worst_global.is_some() || cost.worst_shared.is_some());
+        let inside = accesses.map(|cost| &cost.location.source).filter(|source| source.contains(caller));
+        inside.map(|source| &source[0]).collect::<BTreeSet<_>>().len() <= MOST_ACCESSES_IN_A_HELPER
+    };
+    let outside_shared_headers = || inlined.iter().find(|line| !rung::is_shared_header(emulation::file_name(line)));
+    in_kernel_file.filter(is_small_call).or_else(outside_shared_headers).or(inlined.first())
 }
 
 fn blame(waste: Waste, cost: &Cost) -> (String, Option<String>) {
@@ -103,7 +108,7 @@ fn blame(waste: Waste, cost: &Cost) -> (String, Option<String>) {
             against_ideal(counts.global, "sectors of global memory"),
             "Memory moves in whole 32-byte sectors, and the lanes of a warp use only part of each: let neighbouring \
              lanes touch neighbouring, aligned addresses.",
-            cost.worst_global.as_ref().map(picture::sectors),
+            cost.total.worst_global.as_ref().map(picture::sectors),
         ),
         Waste::Wavefronts => (
             against_ideal(counts.shared, "wavefronts of shared memory"),
@@ -112,7 +117,7 @@ fn blame(waste: Waste, cost: &Cost) -> (String, Option<String>) {
             } else {
                 "Lanes that want different words of one bank take turns: pad or swizzle to spread them over the 32 banks."
             },
-            cost.worst_shared.as_ref().map(picture::banks),
+            cost.total.worst_shared.as_ref().map(picture::banks),
         ),
         Waste::ConstantAddresses => (
             against_ideal(counts.constant, "reads of constant memory"),
@@ -131,9 +136,13 @@ fn blame(waste: Waste, cost: &Cost) -> (String, Option<String>) {
 fn busiest(cost: &Cost) -> (String, Option<String>) {
     let Line { file, line, counts, .. } = &cost.line;
     let (count, what, picture) = if counts.global.transactions >= counts.shared.transactions {
-        (counts.global.transactions, "sectors of global memory", cost.worst_global.as_ref().map(picture::sectors))
+        (counts.global.transactions, "sectors of global memory", cost.total.worst_global.as_ref().map(picture::sectors))
     } else {
-        (counts.shared.transactions, "wavefronts of shared memory", cost.worst_shared.as_ref().map(picture::banks))
+        (
+            counts.shared.transactions,
+            "wavefronts of shared memory",
+            cost.total.worst_shared.as_ref().map(picture::banks),
+        )
     };
     if count == 0 {
         return ("No line touches global or shared memory, or leaves many lanes idle.".to_owned(), None);

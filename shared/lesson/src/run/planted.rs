@@ -66,7 +66,7 @@ impl Run {
 
 fn judge(kind: FindingKind, row: Row) -> Row {
     if row.findings.iter().any(|finding| finding.kind == kind.to_string()) {
-        return Row { status: Status::Pass, reason: None, error: None, ..row };
+        return Row { status: Status::Pass, reason: None, error: None, counts: None, ..row };
     }
     let instead = row.reason.as_ref().map(|reason| format!("\n{reason}")).unwrap_or_default();
     Row {
