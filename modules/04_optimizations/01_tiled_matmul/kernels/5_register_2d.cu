@@ -1,9 +1,9 @@
 // New: a thread computes a square of 8 x 8 elements. At each step it reads 8 values of A and 8 of B into registers and
 // multiplies every pair: 64 multiply-adds for 16 reads of shared memory.
 //
-// Launch: blocks of 256 threads, one for each 128 x 128 tile of C; blockIdx.x counts columns, blockIdx.y rows.
+// Launch: blocks of 128 threads, one for each 64 x 128 tile of C; blockIdx.x counts columns, blockIdx.y rows.
 
-constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 16;
+constexpr int TILE_M = 64, TILE_N = 128, TILE_K = 16;
 constexpr int THREAD_M = 8, THREAD_N = 8;
 constexpr int THREADS = TILE_M * TILE_N / (THREAD_M * THREAD_N);
 
@@ -17,8 +17,9 @@ __device__ void copy_tile(float (&tile)[HEIGHT][WIDTH], const float* matrix, int
     }
 }
 
-// The 2 holds the compiler to so few registers that two blocks fit on a multiprocessor: one computes while one copies.
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+// The 3 holds the compiler to so few registers that three blocks fit on a multiprocessor: some compute while others
+// copy.
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
     register_2d(const float* a, const float* b, float* c, int m, int n, int k) {
     __shared__ float a_tile[TILE_M][TILE_K];
     __shared__ float b_tile[TILE_K][TILE_N];

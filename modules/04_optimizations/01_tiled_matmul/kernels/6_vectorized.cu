@@ -1,15 +1,15 @@
 // New: every load and store moves four floats. For that to work on A's tile too, it is stored transposed, so that the
 // 8 values that a thread needs at one step lie side by side.
 //
-// Launch: blocks of 256 threads, one for each 128 x 128 tile of C; blockIdx.x counts columns, blockIdx.y rows.
+// Launch: blocks of 128 threads, one for each 64 x 128 tile of C; blockIdx.x counts columns, blockIdx.y rows.
 
 #include "four_floats.cuh"
 
-constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 16;
+constexpr int TILE_M = 64, TILE_N = 128, TILE_K = 16;
 constexpr int THREAD_M = 8, THREAD_N = 8;
 constexpr int THREADS = TILE_M * TILE_N / (THREAD_M * THREAD_N);
 
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
     vectorized(const float* a, const float* b, float* c, int m, int n, int k) {
     // Four spare floats in each row spread the transposing writes over more banks.
     __shared__ __align__(16) float a_tile[TILE_K][TILE_M + 4];

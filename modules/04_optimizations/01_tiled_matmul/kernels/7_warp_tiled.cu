@@ -8,17 +8,17 @@
 //          ----------------+----------------        Lanes that read the same address are close neighbours, which lets
 //          and the same four rows once more         the hardware serve them together.
 //
-// Launch: blocks of 256 threads, one for each 128 x 128 tile of C; blockIdx.x counts columns, blockIdx.y rows.
+// Launch: blocks of 128 threads, one for each 64 x 128 tile of C; blockIdx.x counts columns, blockIdx.y rows.
 
 #include "four_floats.cuh"
 
-constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 16;
+constexpr int TILE_M = 64, TILE_N = 128, TILE_K = 16;
 constexpr int THREAD_M = 8, THREAD_N = 8;
 constexpr int LANES_M = 4, LANES_N = 8;
 constexpr int WARP_M = LANES_M * THREAD_M, WARP_N = LANES_N * THREAD_N;
 constexpr int THREADS = TILE_M * TILE_N / (THREAD_M * THREAD_N);
 
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
     warp_tiled(const float* a, const float* b, float* c, int m, int n, int k) {
     __shared__ __align__(16) float a_tile[TILE_K][TILE_M + 4];
     __shared__ __align__(16) float b_tile[TILE_K][TILE_N];

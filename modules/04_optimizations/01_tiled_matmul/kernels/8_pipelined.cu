@@ -1,5 +1,12 @@
 // New: nothing waits for memory. While the block multiplies one pair of tiles, asynchronous copies fill the next ones,
-// and while a thread multiplies one step's values, it reads the next step's into a second set of registers.
+// and while a thread multiplies one step's values, it reads the next step's into a second set of registers. With a
+// ring of three stages in shared memory:
+//
+//     tiles along k     0    1    2    3    4
+//     stage             0    1    2    0    1
+//                      done done  ^    ^    ^ copy just started, into the stage last used
+//                                 |    copy under way
+//                                 being multiplied
 //
 // Launch: blocks of 256 threads, one for each 128 x 256 tile of C; blockIdx.x counts columns, blockIdx.y rows.
 // Where those tiles would leave multiprocessors idle, src/plan.rs turns to the two smaller shapes at the end.
@@ -7,6 +14,7 @@
 #include "async_copy.cuh"
 #include "four_floats.cuh"
 
+// The speed hangs on which registers the compiler picks, so measure after any change, however harmless it looks.
 template <int TILE_M, int TILE_N, int TILE_K, int THREAD_M, int THREAD_N, int STAGES>
 struct Pipeline {
     static constexpr int LANES_M = 4, LANES_N = 8;
@@ -102,6 +110,7 @@ struct Pipeline {
                     spare = reading;
                     reading = reading == LAST_STAGE ? 0 : reading + NEXT_STAGE;
                 }
+                // The last step reads ahead from the next stage.
                 read_values(reading, (step + 1) % TILE_K);
                 if (step == 0) copier.start(ring, spare);
                 add_products(sums, a_values[step % 2], b_values[step % 2]);
@@ -109,28 +118,39 @@ struct Pipeline {
         }
         wait_for_copies();  // The copies past the end of k bring only zeros, but must not outlive the block.
 
+        // A store of four floats would tie four sums to neighbouring registers. Storing them singly leaves the compiler
+        // free to place them where the loop above runs fastest.
 #pragma unroll
         for (int i = 0; i < THREAD_M; i++) {
             const int row = row0 + y + i / 4 * 4 * LANES_M + i % 4;
 #pragma unroll
-            for (int j = 0; j < THREAD_N; j += 4) store4(c, m, n, row, col0 + x + j * LANES_N, &sums[i][j]);
+            for (int j = 0; j < THREAD_N; j++) {
+                const int col = col0 + x + j / 4 * 4 * LANES_N + j % 4;
+                if (row < m && col < n) c[size_t(row) * n + col] = sums[i][j];
+            }
         }
     }
 
+    // Goes down one column and up the next, so that each multiply-add shares a factor with the one before, which the
+    // core can keep at hand without reading its register again.
     static __device__ __forceinline__ void add_products(float (&sums)[THREAD_M][THREAD_N], const float* a_values,
                                                         const float* b_values) {
 #pragma unroll
-        for (int i = 0; i < THREAD_M; i++) {
+        for (int j = 0; j < THREAD_N; j++) {
 #pragma unroll
-            for (int j = 0; j < THREAD_N; j++) sums[i][j] += a_values[i] * b_values[j];
+            for (int down = 0; down < THREAD_M; down++) {
+                const int i = j % 2 ? THREAD_M - 1 - down : down;
+                sums[i][j] += a_values[i] * b_values[j];
+            }
         }
     }
 
+    // The choice is made once, outside the loop, at the price of compiling the loop twice.
     static __device__ __forceinline__ void run(const float* a, const float* b, float* c, int m, int n, int k,
                                                int first_col) {
         __shared__ Stage ring[STAGES];
         const int row0 = blockIdx.y * TILE_M, col0 = first_col + blockIdx.x * TILE_N;
-        if (is_aligned(b) && n % 4 == 0) {
+        if (rows_are_aligned(b, n)) {
             multiply<4>(ring, a, b, c, m, n, k, row0, col0);
         } else {
             multiply<1>(ring, a, b, c, m, n, k, row0, col0);
@@ -138,14 +158,14 @@ struct Pipeline {
     }
 };
 
-using Large = Pipeline<128, 256, 8, 16, 8, 3>;
+using Large = Pipeline<128, 256, 8, 8, 16, 3>;
 
 extern "C" __global__ void __launch_bounds__(Large::THREADS, 1)
     pipelined(const float* a, const float* b, float* c, int m, int n, int k) {
     Large::run(a, b, c, m, n, k, 0);
 }
 
-using Medium = Pipeline<128, 64, 16, 8, 8, 3>;
+using Medium = Pipeline<64, 128, 16, 8, 8, 3>;
 
 extern "C" __global__ void __launch_bounds__(Medium::THREADS, 1)
     pipelined_medium(const float* a, const float* b, float* c, int m, int n, int k) {

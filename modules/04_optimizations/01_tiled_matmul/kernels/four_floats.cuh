@@ -1,14 +1,16 @@
-// Moves four neighbouring floats with one instruction. That needs an address that is a multiple of 16 bytes, so at the
-// edge of a matrix, and in rows that start elsewhere, the floats go one by one.
+// Moves four neighbouring floats with one instruction. That needs an address that is a multiple of 16 bytes, so in a
+// matrix whose rows start elsewhere the floats go one by one. Every `col` here is a multiple of 4.
 #pragma once
 
-__device__ __forceinline__ bool is_aligned(const float* address) { return size_t(address) % sizeof(float4) == 0; }
+__device__ __forceinline__ bool rows_are_aligned(const float* matrix, int cols) {
+    return size_t(matrix) % sizeof(float4) == 0 && cols % 4 == 0;
+}
 
 // The four values from (row, col) onwards of a rows x cols matrix, with zeros for those outside it.
 __device__ __forceinline__ float4 load4(const float* matrix, int rows, int cols, int row, int col) {
     const float* from = matrix + size_t(row) * cols + col;
     const int inside = row < rows ? cols - col : 0;
-    if (inside >= 4 && is_aligned(from)) return *reinterpret_cast<const float4*>(from);
+    if (rows_are_aligned(matrix, cols)) return inside > 0 ? *reinterpret_cast<const float4*>(from) : float4{};
     return {inside > 0 ? from[0] : 0.0f, inside > 1 ? from[1] : 0.0f, inside > 2 ? from[2] : 0.0f,
             inside > 3 ? from[3] : 0.0f};
 }
@@ -17,7 +19,7 @@ __device__ __forceinline__ float4 load4(const float* matrix, int rows, int cols,
 __device__ __forceinline__ void store4(float* matrix, int rows, int cols, int row, int col, const float* values) {
     float* to = matrix + size_t(row) * cols + col;
     const int inside = row < rows ? cols - col : 0;
-    if (inside >= 4 && is_aligned(to)) {
+    if (inside > 0 && rows_are_aligned(matrix, cols)) {
         *reinterpret_cast<float4*>(to) = {values[0], values[1], values[2], values[3]};
     } else {
         for (int i = 0; i < 4; i++) {

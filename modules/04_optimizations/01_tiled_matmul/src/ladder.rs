@@ -31,9 +31,9 @@ pub const RUNGS: [Step; 8] = [
     step(rung!("2_coalesced.cu"), [32, 32], (32, 32, 1)),
     step(rung!("3_tiled.cu"), [32, 32], (32, 32, 1)),
     step(rung!("4_register_1d.cu"), [64, 64], (512, 1, 1)),
-    step(rung!("5_register_2d.cu"), [128, 128], (256, 1, 1)),
-    step(rung!("6_vectorized.cu"), [128, 128], (256, 1, 1)),
-    step(rung!("7_warp_tiled.cu"), [128, 128], (256, 1, 1)),
+    step(rung!("5_register_2d.cu"), [64, 128], (128, 1, 1)),
+    step(rung!("6_vectorized.cu"), [64, 128], (128, 1, 1)),
+    step(rung!("7_warp_tiled.cu"), [64, 128], (128, 1, 1)),
     PIPELINED,
 ];
 
@@ -84,6 +84,12 @@ fn check_lengths(lengths: [usize; 3], [m, n, k]: [usize; 3]) -> Result<()> {
     Ok(())
 }
 
+/// A grid is at most 65535 blocks high, so a taller matrix takes several launches.
+fn slabs(rows: Range<usize>, tile_rows: usize) -> impl Iterator<Item = Range<usize>> {
+    let height = 65535 * tile_rows;
+    rows.clone().step_by(height).map(move |top| top..rows.end.min(top + height))
+}
+
 /// The operands, as addresses on the device.
 struct Product<'a> {
     stream: &'a CudaStream,
@@ -110,10 +116,9 @@ impl Product<'_> {
     /// The addresses must hold matrices of `self.size`, and `function` must take the arguments below.
     unsafe fn launch(&self, function: &CudaFunction, tile: Tile, rows: Range<usize>, cols: Range<usize>) -> Result<()> {
         let [_, n, k] = self.size;
-        // A grid is at most 65535 blocks high, so taller matrices go in slabs of rows. Each is a product of its own.
-        let slab = 65535 * tile.rows;
-        for top in rows.clone().step_by(slab).filter(|_| !cols.is_empty()) {
-            let m = slab.min(rows.end - top);
+        // Each slab is a product of its own, with A and C starting further down.
+        for Range { start: top, end } in slabs(rows, tile.rows).filter(|_| !cols.is_empty()) {
+            let m = end - top;
             let [a, c] =
                 [(self.a, k), (self.c, n)].map(|(start, width)| start + (top * width * size_of::<f32>()) as u64);
             let grid_dim = (cols.len().div_ceil(tile.cols) as u32, m.div_ceil(tile.rows) as u32, 1);
@@ -130,3 +135,6 @@ impl Product<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -19,16 +19,16 @@ pub(crate) struct Tile {
 pub(crate) struct Shape {
     pub kernel: &'static str,
     pub tile: Tile,
-    /// Its speed on a full GPU, against the large shape's.
+    /// Its speed against the large shape's, as measured on an H200 with all multiprocessors busy.
     speed: f64,
 }
 
 pub(crate) const LARGE: Shape =
     Shape { kernel: "pipelined", tile: Tile { rows: 128, cols: 256, threads: (256, 1, 1) }, speed: 1.0 };
 pub(crate) const MEDIUM: Shape =
-    Shape { kernel: "pipelined_medium", tile: Tile { rows: 128, cols: 64, threads: (128, 1, 1) }, speed: 0.85 };
+    Shape { kernel: "pipelined_medium", tile: Tile { rows: 64, cols: 128, threads: (128, 1, 1) }, speed: 0.96 };
 pub(crate) const SMALL: Shape =
-    Shape { kernel: "pipelined_small", tile: Tile { rows: 32, cols: 32, threads: (64, 1, 1) }, speed: 0.5 };
+    Shape { kernel: "pipelined_small", tile: Tile { rows: 32, cols: 32, threads: (64, 1, 1) }, speed: 0.62 };
 
 /// The multiply-adds that one multiprocessor could do in the few microseconds that a launch takes.
 const LAUNCH_COST: f64 = 500_000.0;
@@ -83,7 +83,8 @@ mod tests {
         assert_eq!(plan([1024; 3], 132), whole(MEDIUM, 1024));
         assert_eq!(plan([4095; 3], 132), whole(LARGE, 4095));
         assert_eq!(plan([8192; 3], 132), whole(LARGE, 8192));
-        assert_eq!(plan([4097; 3], 132), split(LARGE, [4096, 4096], [4097, 4097]));
+        // 33 × 16 tiles are exactly four waves, so only the odd column needs a strip.
+        assert_eq!(plan([4097; 3], 132), split(LARGE, [4097, 4096], [4097, 4097]));
     }
 
     #[test]
