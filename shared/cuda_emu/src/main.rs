@@ -1,6 +1,7 @@
 //! The launcher. This one file is both a program and the `libcuda` that it serves: see build.rs.
 //!
 //! Keep the code here minimal. rustc compiles it for an executable, whose thread-local variables a library cannot have.
+//! For the same reason, the launcher cannot be built with LTO.
 
 use std::arch::global_asm;
 use std::process::ExitCode;

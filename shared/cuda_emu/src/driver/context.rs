@@ -142,7 +142,7 @@ pub(super) fn check_cache_config(config: u32) -> Result {
 }
 
 fn limit_in(context: &mut Context, limit: u32) -> Result<&mut usize> {
-    let unknown = || Status::UNSUPPORTED_LIMIT.because(format!("the device has no limit number {limit}"));
+    let unknown = || Status::INVALID_VALUE.because(format!("the device has no limit number {limit}"));
     context.limits.get_mut(limit as usize).ok_or_else(unknown)
 }
 

@@ -27,9 +27,7 @@ impl Function {
 
     /// The most threads in a block that its source allows.
     pub fn declared_max_threads(&self) -> u32 {
-        let info = self.kernel.info();
-        let required = info.required_block.map(|block| block.into_iter().fold(1, u32::saturating_mul));
-        required.or(info.max_threads).unwrap_or(u32::MAX).min(limits::THREADS_PER_BLOCK)
+        self.kernel.info().max_threads.unwrap_or(u32::MAX).min(limits::THREADS_PER_BLOCK)
     }
 
     /// The most threads in a block that its source and its registers allow.

@@ -58,6 +58,11 @@ entry_points!(
         function.set(found.unwrap_or(0))
     }
 
+    /// The way into the driver's undocumented parts. NVRTC tries it and does without, so a no is not worth a message.
+    fn cuGetExportTable(_table: usize, _id: usize) -> Result {
+        Err(Status::NOT_SUPPORTED.into())
+    }
+
     /// There is no profiler to tell, as on a GPU when none is attached.
     fn cuProfilerStart() -> Result {
         super::driver()?.current().map(drop)

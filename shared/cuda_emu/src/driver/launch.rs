@@ -112,7 +112,8 @@ fn packed_by_caller(extra: Pointers, needed: usize) -> Result<Vec<u8>> {
             }
         }
     }
-    require!(size >= needed, INVALID_VALUE, "the kernel takes {needed} bytes of arguments, not {size}");
+    let fits = (needed..=limits::ARGUMENT_BYTES).contains(&size);
+    require!(fits, INVALID_VALUE, "the kernel takes {needed} bytes of arguments, not {size}");
     let buffer = buffer.ok_or_else(|| Status::INVALID_VALUE.because("`extra` has no buffer"))?;
     // SAFETY: the caller says that the buffer has `size` bytes, which is enough.
     Ok(unsafe { buffer.bytes(needed) }?.to_vec())

@@ -16,5 +16,6 @@ pub const SHARED_PER_BLOCK_OPT_IN: usize = 163 << 10;
 pub const SHARED_PER_SM: usize = 164 << 10;
 /// Shared memory that the system takes for itself in every block.
 pub const SHARED_RESERVED: usize = 1 << 10;
+pub const ARGUMENT_BYTES: usize = 32764;
 pub const CONSTANT: usize = 64 << 10;
 pub const L2_CACHE: usize = 40 << 20;
