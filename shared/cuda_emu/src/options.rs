@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use crate::Error;
 
 pub(crate) const CHECKS: &str = "CUDA_EMU_CHECKS";
-pub(crate) const COUNT: &str = "CUDA_EMU_COUNT";
 pub(crate) const BUDGET: &str = "CUDA_EMU_BUDGET";
 pub(crate) const THREADS: &str = "CUDA_EMU_THREADS";
 const MULTIPROCESSORS: &str = "CUDA_EMU_SMS";
@@ -20,8 +19,6 @@ pub(crate) const THREADS_RANGE: RangeInclusive<u64> = 1..=1024;
 pub struct Options {
     /// Look for races and uninitialized reads (`CUDA_EMU_CHECKS`, 0 or 1). The other checks are always on.
     pub checks: bool,
-    /// Count memory traffic (`CUDA_EMU_COUNT`, 0 or 1).
-    pub count: bool,
     /// Warp instructions that one block may run before it is taken for an endless loop (`CUDA_EMU_BUDGET`).
     pub budget: u64,
     /// Host threads that run blocks (`CUDA_EMU_THREADS`). The default is every core.
@@ -39,17 +36,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let emulator::Settings { checks, count, budget, threads, memory, .. } = emulator::Settings::default();
-        Self {
-            checks,
-            count,
-            budget,
-            threads,
-            memory,
-            multiprocessors: 108,
-            print_findings: true,
-            capture_printf: false,
-        }
+        let emulator::Settings { checks, budget, threads, memory, .. } = emulator::Settings::default();
+        Self { checks, budget, threads, memory, multiprocessors: 108, print_findings: true, capture_printf: false }
     }
 }
 
@@ -59,7 +47,6 @@ impl Options {
         let default = Self::default();
         Ok(Self {
             checks: variable(CHECKS, 0..=1)?.map_or(default.checks, |on| on == 1),
-            count: variable(COUNT, 0..=1)?.map_or(default.count, |on| on == 1),
             budget: variable(BUDGET, BUDGET_RANGE)?.unwrap_or(default.budget),
             threads: variable(THREADS, THREADS_RANGE)?.map_or(default.threads, |threads| threads as usize),
             memory: variable(MEMORY_MB, 1..=1 << 20)?.map_or(default.memory, |mib| (mib as usize) << 20),
@@ -71,7 +58,6 @@ impl Options {
     /// Sets what may change from one launch to the next.
     pub(crate) fn apply_to(&self, settings: &mut emulator::Settings) {
         settings.checks = self.checks;
-        settings.count = self.count;
         settings.budget = self.budget;
         settings.threads = self.threads.max(1);
         settings.multiprocessors = self.multiprocessors;

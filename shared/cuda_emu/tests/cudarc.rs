@@ -93,9 +93,9 @@ fn a_fault_surfaces_at_the_next_wait_and_lasts_until_recovery() {
 #[test]
 fn options_take_effect() {
     let mut options = Options::default();
-    (options.checks, options.count, options.budget, options.capture_printf) = (false, false, 1000, true);
+    (options.checks, options.budget, options.capture_printf) = (false, 1000, true);
     let unchecked = observe(options.clone(), || run("race", 1, shape(2, 1)).unwrap());
-    assert_eq!((unchecked.findings().count(), unchecked.counters().global_load.requests), (0, 0));
+    assert_eq!(unchecked.findings().count(), 0);
     let endless = observe(options.clone(), || run("forever", 1, shape(1, 1)));
     assert_eq!(endless.value, Err(DriverError(CUDA_ERROR_LAUNCH_TIMEOUT)));
     assert_eq!(observe(options, || run("greet", 1, shape(2, 1)).unwrap()).launches[0].outcome.printed, "hi\nhi\n");

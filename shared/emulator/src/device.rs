@@ -11,8 +11,6 @@ use crate::{Allocation, Kernel, Launch, LaunchError, LoadError, MemoryError, Mem
 pub struct Settings {
     /// Look for races and uninitialized reads. Bounds, alignment, deadlock and the budget are always checked.
     pub checks: bool,
-    /// Count memory traffic. Instructions and active lanes are always counted.
-    pub count: bool,
     /// The host threads that run blocks.
     pub threads: usize,
     /// How many warp instructions may run without a block finishing, before that is taken for an endless loop.
@@ -26,7 +24,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { checks: true, count: true, threads, budget: 100_000_000, memory: 4 << 30, multiprocessors: 108 }
+        Self { checks: true, threads, budget: 100_000_000, memory: 4 << 30, multiprocessors: 108 }
     }
 }
 

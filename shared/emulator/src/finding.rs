@@ -72,7 +72,7 @@ pub struct Location {
     pub source: Vec<SourceLine>,
     /// Its line in the PTX text, counted from 1.
     pub ptx_line: u32,
-    /// The text of that line.
+    /// The statement that starts that line.
     pub ptx_text: String,
 }
 

@@ -1,6 +1,7 @@
 //! A warp's registers: each is an array of 32 lanes, so that the host compiler can vectorise the loops over them.
 
 use std::array;
+use std::ops::BitOrAssign;
 
 /// One value for each lane of a warp.
 pub(crate) type Lanes<T> = [T; 32];
@@ -38,6 +39,16 @@ pub(crate) fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
         mask |= u32::from(test(lane)) << lane;
     }
     mask
+}
+
+/// The bits that are set in any lane's value.
+#[inline(always)]
+pub(crate) fn any_bits<T: BitOrAssign + Default>(value: impl Fn(usize) -> T) -> T {
+    let mut bits = T::default();
+    for lane in 0..32 {
+        bits |= value(lane);
+    }
+    bits
 }
 
 /// Like `array::from_fn`, but always inlined, so that it takes on the caller's vector instructions.
@@ -93,6 +104,11 @@ impl Registers {
     }
 
     #[inline(always)]
+    pub fn narrow_mut(&mut self, register: Register) -> &mut Lanes<u32> {
+        &mut self.0[register.slot as usize].0
+    }
+
+    #[inline(always)]
     pub fn wide(&self, register: Register) -> &Lanes<u64> {
         let slots = &self.0[register.slot as usize..][..2];
         // SAFETY: two adjacent slots are 256 initialised bytes, aligned to 32, and any bits are a valid `u64`.
@@ -101,7 +117,7 @@ impl Registers {
 
     #[inline(always)]
     pub fn set_narrow(&mut self, register: Register, mask: Mask, values: Lanes<u32>) {
-        blend(&mut self.0[register.slot as usize].0, mask, values);
+        blend(self.narrow_mut(register), mask, values);
     }
 
     #[inline(always)]
@@ -133,8 +149,9 @@ impl Registers {
     }
 }
 
+/// Writes the masked lanes.
 #[inline(always)]
-fn blend<T: Copy>(old: &mut Lanes<T>, mask: Mask, new: Lanes<T>) {
+pub(crate) fn blend<T: Copy>(old: &mut Lanes<T>, mask: Mask, new: Lanes<T>) {
     if mask == ALL_LANES {
         *old = new;
         return;

@@ -213,6 +213,8 @@ impl Op {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dependence {
     All,
+    /// On both, which it adds as integers.
+    Sum,
     /// It is its one input, or that address in another space.
     Copy,
     /// On the first or the second input, as the third chooses.
@@ -251,11 +253,21 @@ pub(crate) struct Access {
     pub strong: Option<Scope>,
     /// A plain load of a place that the same code then updates atomically, as in a compare-and-swap loop.
     pub is_peek: bool,
+    /// An ordinary load from global or shared memory, of 32-bit elements into registers of that width.
+    pub is_plain_words: bool,
 }
 
 impl Access {
     pub fn plain(space: Space, element: Type, count: usize) -> Self {
-        Self { space, offset: 0, element, bytes: (element.bytes() * count) as u32, strong: None, is_peek: false }
+        Self {
+            space,
+            offset: 0,
+            element,
+            bytes: (element.bytes() * count) as u32,
+            strong: None,
+            is_peek: false,
+            is_plain_words: false,
+        }
     }
 }
 
@@ -265,6 +277,8 @@ pub(crate) struct Atomic {
     pub commutes: bool,
     /// Whether the new value owes nothing to the old one.
     pub overwrites: bool,
+    /// Whether doing it twice is as doing it once, so that code may look first to see if it is needed.
+    pub is_idempotent: bool,
 }
 
 /// The new value of an atomic's place, from the old value and two operands; the flag is set in shared memory.

@@ -15,7 +15,7 @@ use arguments::{Arguments, Request};
 use journal::Journal;
 use report::ReportFile;
 
-use crate::{Options, library, options};
+use crate::{Options, library};
 
 /// A check fired, and the program did not fail by itself.
 const FOUND_A_BUG: u8 = 1;
@@ -67,7 +67,6 @@ fn run(arguments: &Arguments) -> Result<u8, Failure> {
     let mut command = Command::new(&arguments.program);
     command.args(&arguments.program_arguments).envs(arguments.variables.iter().map(|(name, value)| (name, value)));
     command.env("LD_LIBRARY_PATH", offer_driver(&folder).map_err(in_scratch)?).env(journal::VARIABLE, &folder);
-    command.env(options::COUNT, if report.is_some() { "1" } else { "0" });
     let status = child::run(&mut command)?;
 
     let findings = journal.findings().map_err(in_scratch)?;

@@ -7,6 +7,7 @@
 pub(crate) mod clock;
 pub(crate) mod global_shadow;
 pub(crate) mod order;
+pub(crate) mod pattern;
 pub(crate) mod shadow;
 pub(crate) mod taint;
 pub(crate) mod tally;

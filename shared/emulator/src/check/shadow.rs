@@ -105,6 +105,11 @@ impl Record {
     }
 
     #[inline(always)]
+    fn is_whole_read(self) -> bool {
+        self.time_and_kind & 7 == Kind::Read as u32 && self.bytes() == 15
+    }
+
+    #[inline(always)]
     fn covers(self, other: Self) -> bool {
         other.bytes() & !self.bytes() == 0
     }
@@ -112,12 +117,13 @@ impl Record {
     /// Whether the two are a race unless something orders them.
     #[inline(always)]
     fn conflicts_with(self, other: Self) -> bool {
+        if self.bytes() & other.bytes() == 0 {
+            return false;
+        }
         let (kind, other_kind) = (self.kind(), other.kind());
         let in_scope =
             || self.block() == other.block() || (self.time_and_kind | other.time_and_kind) & Self::BLOCK_SCOPE == 0;
-        self.bytes() & other.bytes() != 0
-            && (kind.writes() || other_kind.writes())
-            && !(kind.is_strong() && other_kind.is_strong() && in_scope())
+        (kind.writes() || other_kind.writes()) && !(kind.is_strong() && other_kind.is_strong() && in_scope())
     }
 
     /// 0 for one thread, 1 within a warp, 2 within a block, else 3.
@@ -145,6 +151,11 @@ impl Cell {
     /// that it is a store of the value that was there.
     #[inline(always)]
     pub fn access(&mut self, new: Record, unchanged: bool, follows: impl Fn(Record) -> bool) -> Verdict {
+        let is_first = self.0.iter().fold(0, |bytes, old| bytes | old.bytes()) == 0;
+        if is_first {
+            self.0[3] = new;
+            return Verdict::Clean;
+        }
         if unchanged && let Some(old) = self.0.iter_mut().find(|old| old.kind() == Kind::Write && old.covers(new)) {
             if follows(*old) {
                 return Verdict::Clean;
@@ -198,14 +209,27 @@ impl Cell {
         self.0[empty.unwrap_or_else(least_useful)] = new;
     }
 
+    /// Whether a read like `new` adds nothing: the word has not been written, and has two readers from different
+    /// blocks, or from different warps of this block since the barrier at time `barrier`.
+    #[inline(always)]
+    pub fn knows_enough_readers(&self, new: Record, barrier: u32) -> bool {
+        // Slots fill from the last.
+        let [unused, spare, second, first] = self.0;
+        let is_current = |old: Record| old.block() == new.block() && old.time() >= barrier;
+        unused.bytes() | spare.bytes() == 0
+            && first.is_whole_read()
+            && second.is_whole_read()
+            && (first.block() != second.block()
+                || (first.distance(second) == 2 && is_current(first) && is_current(second)))
+    }
+
     /// Whether, until the block's next barrier or this word's next write, more reads can neither race nor add anything.
     #[inline(always)]
     pub fn is_settled(&self, barrier: u32) -> bool {
         let mut recent =
             self.0.iter().filter(|old| old.bytes() != 0 && (old.time() >= barrier || old.kind() == Kind::Pending));
-        let is_whole_read = |old: &Record| old.kind() == Kind::Read && old.bytes() == 15;
         matches!([recent.next(), recent.next(), recent.next()],
-            [Some(a), Some(b), None] if is_whole_read(a) && is_whole_read(b) && a.distance(*b) >= 2)
+            [Some(a), Some(b), None] if a.is_whole_read() && b.is_whole_read() && a.distance(*b) >= 2)
     }
 
     /// The copy that `thread` had pending here is complete at `time`.

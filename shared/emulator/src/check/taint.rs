@@ -91,7 +91,7 @@ impl Taints {
             let mut operands = inputs.iter().map(|(taints, values)| (taints[lane], values[lane]));
             let any = operands.clone().fold(Taint::CLEAN, |found, (taint, _)| found.or(taint));
             let is_excused = match dependence {
-                Dependence::All | Dependence::Copy => false,
+                Dependence::All | Dependence::Sum | Dependence::Copy => false,
                 Dependence::Selected => {
                     return inputs[2].0[lane].or(inputs[usize::from(inputs[2].1[lane] == 0)].0[lane]);
                 }

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::pattern::Pattern;
 use super::traffic::{self, Cost, Service};
-use crate::lanes::{Lanes, Mask, each_lane, first_lane, has_lane, lanes_of, mask_where};
+use crate::lanes::{Lanes, Mask, each_lane, first_lane, lanes_of, mask_where};
 use crate::memory::address::{self, SHARED_OFFSET};
 use crate::program::{Pc, Program, Space};
 use crate::run::Addresses;
@@ -17,15 +18,6 @@ pub(crate) enum Direction {
     LoadRows,
     Store,
     Atomic,
-}
-
-/// An access relative to its first lane. Most instructions repeat one pattern, whose cost is worked out once.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Pattern {
-    mask: Mask,
-    /// The first lane's place in its sector or word.
-    skew: u32,
-    steps: Lanes<u32>,
 }
 
 /// The costliest access so far. Among equals the lowest block's is kept, so that every run shows the same one.
@@ -56,8 +48,11 @@ impl Totals {
 #[derive(Clone, Default)]
 struct Site {
     totals: Totals,
-    /// The last pattern in global, shared and constant memory.
-    last: [(Pattern, Cost); 3],
+    /// Its last access, and the space that was in.
+    last: Pattern,
+    space: Option<Space>,
+    /// What that pattern costs, by where in a sector it starts; nothing where that is yet to be worked out.
+    costs: [Cost; 32],
 }
 
 pub(crate) struct Tally {
@@ -95,16 +90,33 @@ impl Tally {
             return site.add_scattered(&request, mask);
         }
         let space = address::space_of(addresses.of(first));
-        let Some(index) = counted_index(space) else { return };
-        let origin = addresses.low[first];
-        let steps = each_lane(|lane| if has_lane(mask, lane) { addresses.low[lane].wrapping_sub(origin) } else { 0 });
-        let skew = origin % if space == Space::Shared { 4 } else { 32 };
-        let (last, cost) = &mut site.last[index];
-        if (last.mask, last.skew) != (mask, skew) || mask_where(|lane| last.steps[lane] != steps[lane]) != 0 {
-            (*last, *cost) = (Pattern { mask, skew, steps }, request.cost(space, mask));
-            site.consider(&request, space, mask, site.last[index].1);
+        if counted_index(space).is_none() {
+            return;
         }
-        site.add(space, direction, site.last[index].1);
+        if site.last.learn(&addresses.low, mask, bytes) | (site.space.replace(space) != Some(space)) {
+            site.costs = Default::default();
+        }
+        let skew = skew(space, addresses.of(first));
+        if site.costs[skew].transactions == 0 {
+            site.costs[skew] = request.cost(space, mask);
+            site.consider(&request, space, mask, site.costs[skew]);
+        }
+        site.add(space, direction, site.costs[skew]);
+    }
+
+    /// The pattern of this instruction's last access, if the cost of one like it that starts at `address` is known.
+    #[inline(always)]
+    pub fn last_pattern(&self, pc: Pc, space: Space, address: u64) -> Option<&Pattern> {
+        let site = self.sites[pc as usize].as_deref()?;
+        (site.space == Some(space) && site.costs[skew(space, address)].transactions != 0).then_some(&site.last)
+    }
+
+    /// Counts a load in the pattern that `last_pattern` gave.
+    #[inline(always)]
+    pub fn loaded_again(&mut self, pc: Pc, space: Space, address: u64) {
+        if let Some(site) = &mut self.sites[pc as usize] {
+            site.add(space, Direction::Load, site.costs[skew(space, address)]);
+        }
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -138,6 +150,12 @@ impl Tally {
         };
         lines.into_values().map(line).collect()
     }
+}
+
+/// Moving an access by whole sectors, or in shared memory by whole words, leaves its cost as it is.
+#[inline(always)]
+fn skew(space: Space, address: u64) -> usize {
+    address as usize & if space == Space::Shared { 3 } else { 31 }
 }
 
 #[inline(always)]

@@ -32,19 +32,17 @@ fn sorted(mask: Mask, value: impl Fn(usize) -> u64) -> (Lanes<u64>, usize) {
     (values, count)
 }
 
-fn distinct(mask: Mask, value: impl Fn(usize) -> u64) -> u32 {
-    let (values, count) = sorted(mask, value);
-    values[..count].chunk_by(u64::eq).count() as u32
-}
-
 pub(crate) fn sectors(addresses: &Lanes<u64>, mask: Mask, bytes: u32) -> Cost {
-    let transactions = distinct(mask, |lane| addresses[lane] / SECTOR_BYTES);
-    Cost { transactions, ideal: (distinct(mask, |lane| addresses[lane]) * bytes).div_ceil(SECTOR_BYTES as u32) }
+    let (values, count) = sorted(mask, |lane| addresses[lane]);
+    let distinct =
+        |unit: u64| 1 + values[..count].windows(2).map(|pair| u32::from(pair[0] / unit != pair[1] / unit)).sum::<u32>();
+    Cost { transactions: distinct(SECTOR_BYTES), ideal: (distinct(1) * bytes).div_ceil(SECTOR_BYTES as u32) }
 }
 
 /// Constant memory serves one address at a time.
 pub(crate) fn broadcasts(addresses: &Lanes<u64>, mask: Mask) -> Cost {
-    Cost { transactions: distinct(mask, |lane| addresses[lane]), ideal: 1 }
+    let (values, count) = sorted(mask, |lane| addresses[lane]);
+    Cost { transactions: values[..count].chunk_by(u64::eq).count() as u32, ideal: 1 }
 }
 
 /// A wavefront serves one word from each bank. Accesses of 4 bytes are served a warp at a time, those of 8 a half warp,

@@ -72,7 +72,9 @@ pub(super) fn load(d: &mut Decoder) -> Decoded {
     if has_policy {
         d.input(Type::B64)?;
     }
-    d.emit(Op::Load(Access { strong, ..access }), &outputs, &[base]);
+    let is_words = ty.bits() == 32 && outputs.iter().all(|output| !output.wide);
+    let is_plain_words = is_words && strong.is_none() && matches!(space, Space::Global | Space::Shared);
+    d.emit(Op::Load(Access { strong, is_plain_words, ..access }), &outputs, &[base]);
     Ok(())
 }
 
@@ -135,6 +137,7 @@ pub(super) fn atomic(d: &mut Decoder) -> Decoded {
         update,
         commutes: !["exch", "cas", "inc", "dec"].contains(&operation),
         overwrites: operation == "exch",
+        is_idempotent: !["add", "inc", "dec", "xor"].contains(&operation),
     };
     d.emit(Op::Atomic(Access { strong: Some(scope), ..access }, Box::new(atomic)), &outputs, &[base, operand, last]);
     Ok(())

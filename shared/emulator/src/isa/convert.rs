@@ -12,8 +12,9 @@ pub(super) fn convert(d: &mut Decoder) -> Decoded {
     let finish = Finish::decode(d);
     let stays_finite = d.flag("satfinite");
     let (to, from) = (d.ty()?, d.ty()?);
-    // Here `.ftz` concerns only the side that is an `f32`.
-    let flushing = |ty: Type| Finish { flushes: finish.flushes && ty == Type::F32, ..finish };
+    // Here `.ftz` concerns only the side that is an `f32`, and nothing on the way to an `f16`.
+    let flushes = finish.flushes && to != Type::Float(Format::Half);
+    let flushing = |ty: Type| Finish { flushes: flushes && ty == Type::F32, ..finish };
     let (reading, writing) = (flushing(from), flushing(to));
     let read = move |format, bits| {
         let value = reading.input(format, bits);
@@ -43,16 +44,10 @@ pub(super) fn convert(d: &mut Decoder) -> Decoded {
             };
             match to {
                 Type::Pair(_) => d.compute(to, &[from, from], move |[high, low, ..]| one(high) << 16 | one(low)),
-                // The hardware rounds to TF32 by adding to the bits, and lets an infinity or a NaN through as it is.
-                Type::Float(Format::Tensor) if !stays_finite => {
-                    d.compute(
-                        to,
-                        &[from],
-                        move |[a, ..]| {
-                            if source.decode(a).is_finite() { one(a) } else { a & !0x1fff }
-                        },
-                    )
-                }
+                // On the way to TF32, an infinity or a NaN only loses its low bits; `.satfinite` then steps down one.
+                Type::Float(Format::Tensor) => d.compute(to, &[from], move |[a, ..]| {
+                    if source.decode(a).is_finite() { one(a) } else { (a & !0x1fff) - (u64::from(stays_finite) << 13) }
+                }),
                 _ => d.compute(to, &[from], move |[a, ..]| one(a)),
             }
         }

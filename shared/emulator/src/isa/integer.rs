@@ -25,12 +25,15 @@ pub(super) fn sum_of_product(d: &mut Decoder) -> Decoded {
     let sum = move |[a, b, c, d]: Inputs| {
         let product = || (factor.value(a).wrapping_mul(factor.value(b)) >> shift) as u64;
         let (first, second, carry) = if multiplies { (product(), c, d) } else { (a, b, c) };
-        let second = term.value(second) + i128::from(carry);
-        term.value(first) + if subtracts { -second } else { second }
+        // The hardware subtracts by adding the complement, so its flag is set when there is no borrow.
+        // NVIDIA's own 128-bit division relies on that.
+        let (second, carry) = if subtracts { (!second, if carries_in { carry } else { 1 }) } else { (second, carry) };
+        term.value(first) + term.value(second) + i128::from(carry)
     };
     let value = move |inputs| if saturates { result.saturate(sum(inputs)) } else { sum(inputs) as u64 };
     if !carries_in && !carries_out {
-        return d.compute(result, &types, value);
+        let dependence = if d.opcode == "add" && !saturates { Dependence::Sum } else { Dependence::All };
+        return d.compute_depending(dependence, result, &types, Box::new(value));
     }
 
     let output = d.output(result)?;

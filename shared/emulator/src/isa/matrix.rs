@@ -191,12 +191,12 @@ pub(super) fn warp_matrix(d: &mut Decoder) -> Decoded {
     let fragment = fragment(role, element(d)?, shape(d)?, true)?;
     let ty = register_type(&fragment);
     let outputs = if stores { Vec::new() } else { d.vector(ty, fragment.registers, true)? };
-    let (base, access) = address(d, space, Type::B32, 4)?;
-    let stored = if stores { d.vector(ty, fragment.registers, false)? } else { Vec::new() };
     let line = if row_major { fragment.columns } else { fragment.rows };
-    if !(line * (fragment.element.bits() as usize)).is_multiple_of(128) {
+    let words @ (2 | 4) = (line * fragment.element.bits() as usize / 32).min(4) else {
         return Err("this type cannot have this layout".into());
-    }
+    };
+    let (base, access) = address(d, space, Type::B32, words)?;
+    let stored = if stores { d.vector(ty, fragment.registers, false)? } else { Vec::new() };
     let inputs = [vec![base, d.input_or(Type::U32, line as u64)?], stored].concat();
     d.emit(Op::MoveTile(Box::new(Tile { fragment, access, row_major, stores })), &outputs, &inputs);
     Ok(())

@@ -156,3 +156,63 @@ fn ternary<A: Value, C: Value>(f: impl Fn(A, A, C) -> A + Send + Sync + 'static)
         A::write(registers, operands[0], mask, each_lane(|lane| f(a[lane], b[lane], c[lane])));
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::memory::Memory;
+    use crate::{Launch, MemoryKind, Settings, load, run};
+
+    /// What each lane's result is, with 16 hard values in every combination of the first two inputs.
+    fn results(instruction: &str, vectorize: bool) -> Vec<u8> {
+        let ptx = format!(
+            ".version 8.0 .target sm_80 .address_size 64
+            .global .u64 hard[16] = {{0, 1, 3, 31, 32, 64, -1, 0x7fffffff, 0x80000000, 0x3f800000, 0xff800000, 0x00400000,
+                0x8000000000000000, 0x3ff8000040490fdb, 0xc008000000000007, 0x0008000000000000}};
+            .entry k(.param .u64 out) {{
+                .reg .b32 %t, %n<4>; .reg .b64 %at, %w<4>; .reg .pred %p<4>;
+                and.b32 %t, %tid.x, 15; mad.wide.u32 %at, %t, 8, hard; ld.global.u64 %w1, [%at]; cvt.u32.u64 %n1, %w1;
+                shr.u32 %t, %tid.x, 4; mad.wide.u32 %at, %t, 8, hard; ld.global.u64 %w2, [%at]; cvt.u32.u64 %n2, %w2;
+                setp.lt.u32 %p1, %n1, 9; setp.lt.u32 %p2, %n2, 9;
+                {instruction};
+                ld.param.u64 %at, [out]; mad.wide.u32 %at, %tid.x, 16, %at;
+                selp.b32 %t, 1, 0, %p0; st.global.v2.u32 [%at], {{%n0, %t}}; st.global.u64 [%at + 8], %w0;
+            }}"
+        );
+        let (memory, mut output) = (Memory::default(), vec![0; 256 * 16]);
+        let kernel = load::load(&[&ptx], &memory, usize::MAX, vectorize).unwrap().kernel("k").unwrap();
+        let out = memory.allocate(output.len(), MemoryKind::Device, None, usize::MAX).unwrap();
+        let launch = Launch { grid: [1; 3], block: [256, 1, 1], arguments: &out.to_le_bytes(), ..Launch::default() };
+        assert_eq!(run::launch(&kernel, &launch, &memory, &Settings::default(), &|_, _| ()).unwrap().findings, []);
+        memory.read(out, &mut output).unwrap();
+        output
+    }
+
+    #[test]
+    fn the_quick_forms_agree_with_the_general_ones() {
+        let forms = [
+            ("%n0, %n1, %n2", "add.s32 sub.u32 mul.lo.s32 mul.hi.u32 div.u32 rem.u32 min.s32 max.s32 min.u32 max.u32"),
+            ("%n0, %n1, %n2", "and.b32 or.b32 xor.b32 shl.b32 shr.u32 shr.s32"),
+            ("%n0, %n1, %n2", "add.f32 sub.f32 mul.f32 div.rn.f32 min.f32 max.f32"),
+            ("%n0, %n1", "neg.s32 not.b32 popc.b32 cvt.rn.f32.s32 cvt.rn.f32.u32 neg.f32 abs.f32"),
+            ("%n0, %n1, %n2, %n1", "mad.lo.s32 fma.rn.f32"),
+            ("%w0, %w1, %w2", "add.s64 sub.s64 mul.lo.s64 and.b64 or.b64"),
+            ("%w0, %w1, 0d4008000000000001", "add.f64 sub.f64 mul.f64"),
+            ("%w0, %w1, 0d4008000000000001, %w1", "mad.lo.s64 fma.rn.f64"),
+            ("%w0, %w1, %n2", "shl.b64 shr.u64"),
+            ("%w0, %n1, %n2", "mul.wide.s32 mul.wide.u32"),
+            ("%w0, %n1", "cvt.u64.u32 cvt.s64.s32"),
+            ("%n0, %w1", "cvt.u32.u64"),
+            ("%p0, %n1, %n2", "setp.lt.s32 setp.ge.u32 setp.ne.f32 setp.leu.f32 setp.nan.f32"),
+            ("%p0, %w1, %w2", "setp.gt.s64 setp.le.u64"),
+            ("%p0, %p1, %p2", "and.pred or.pred xor.pred"),
+            ("%p0, %p1", "not.pred"),
+            ("%n0, %n1, %n2, %p1", "selp.b32"),
+            ("%w0, %w1, %w2, %p1", "selp.b64"),
+        ];
+        for (operands, names) in forms {
+            for instruction in names.split(' ').map(|name| format!("{name} {operands}")) {
+                assert!(results(&instruction, true) == results(&instruction, false), "{instruction}");
+            }
+        }
+    }
+}

@@ -56,7 +56,7 @@ pub(super) fn decode<'a>(
         *target = labels[*target as usize];
     }
     let (mut code, origins) = layout::arrange(code);
-    atomics::classify(&mut code, builder.register_count);
+    atomics::classify(&mut code, &builder.presets, builder.register_count);
     function.presets = builder.presets;
     allocate::assign_slots(&mut code, &mut function, builder.register_count);
 

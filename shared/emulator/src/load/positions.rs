@@ -67,9 +67,11 @@ impl<'s> Positions<'s> {
     }
 
     pub fn origin(&self, ptx_line: u32) -> Origin {
-        let text = self.sources.lines.get(ptx_line as usize - 1).copied().unwrap_or_default();
-        let start: String = text.trim_start().chars().take(200).collect();
-        let ptx_text = start.split_whitespace().collect::<Vec<_>>().join(" ").into();
+        // A call is spread over several lines.
+        let lines = self.sources.lines.iter().skip(ptx_line as usize - 1).take(20);
+        let characters = lines.flat_map(|line| line.chars().chain([' ']));
+        let statement: String = characters.take(400).take_while(|&character| character != ';').collect();
+        let ptx_text = (statement.split_whitespace().collect::<Vec<_>>().join(" ") + ";").into();
         Origin { source: self.current.clone(), ptx_line, ptx_text, counted: true }
     }
 }

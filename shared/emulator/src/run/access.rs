@@ -7,19 +7,22 @@ use crate::check::shadow::Kind;
 use crate::check::taint::Taint;
 use crate::check::tally::Direction;
 use crate::isa::Type;
-use crate::lanes::{Lanes, Mask, Register, SCRATCH, each_lane, lanes_of, mask_where};
+use crate::lanes::{ALL_LANES, Lanes, Mask, Register, SCRATCH, each_lane, lanes_of, mask_where};
 use crate::program::{Access, Instruction, Space};
 
 impl Interpreter<'_> {
     #[inline(always)]
     pub(super) fn count(&mut self, access: &Access, addresses: &Addresses, mask: Mask, direction: Direction) {
-        if self.grid.settings.count && mask != 0 {
+        if mask != 0 {
             self.worker.harvest.tally.accessed(self.pc, self.block.index, addresses, mask, access.bytes, direction);
         }
     }
 
     #[inline(always)]
     pub(super) fn load_instruction(&mut self, access: &Access, instruction: &Instruction, mask: Mask) -> Fallible {
+        if mask == ALL_LANES && self.repeat_load(access, instruction) {
+            return Ok(());
+        }
         let addresses = self.addresses(access, instruction.inputs()[0], mask);
         self.count(access, &addresses, mask, Direction::Load);
         self.load_inline(access, &addresses, mask, instruction.outputs())
@@ -59,11 +62,7 @@ impl Interpreter<'_> {
             rest &= !piece.lanes;
             for (at, &output) in (0..).map(|index| index * size).zip(outputs) {
                 if size == 4 && !output.wide {
-                    self.frame.registers.set_narrow(
-                        output,
-                        piece.lanes,
-                        each_lane(|lane| piece.read(lane, at, 4) as u32),
-                    );
+                    self.frame.registers.set_narrow(output, piece.lanes, read_words(&piece, at));
                 } else {
                     self.frame.registers.set(output, piece.lanes, read_elements(&piece, at, access.element));
                 }
@@ -99,16 +98,13 @@ impl Interpreter<'_> {
     }
 
     #[inline(always)]
-    fn check_load(&mut self, access: &Access, piece: &Piece, addresses: &Addresses, outputs: &[Register]) {
+    pub(super) fn check_load(&mut self, access: &Access, piece: &Piece, addresses: &Addresses, outputs: &[Register]) {
         let size = access.element.bytes() as u32;
         self.frame.taints.clear(outputs, piece.lanes);
         for (at, &output) in (0..).map(|index| index * size).zip(outputs).filter(|_| piece.tracks_writes()) {
-            let unwritten = match size {
-                4 => mask_where(|lane| !piece.is_written(lane, at, 4)),
-                _ => mask_where(|lane| !piece.is_written(lane, at, size)),
-            };
-            if unwritten & piece.lanes != 0 {
-                self.taint_load(piece, addresses, at, output, unwritten & piece.lanes);
+            let unwritten = unwritten_lanes(piece, at, size);
+            if unwritten != 0 {
+                self.taint_load(piece, addresses, at, output, unwritten);
             }
         }
         if access.strong.is_some() {
@@ -222,6 +218,21 @@ impl Interpreter<'_> {
                 }
             }
         }
+    }
+}
+
+/// Out of line, so that the offsets are read from memory rather than picked out of vector registers one by one.
+#[inline(never)]
+fn read_words(piece: &Piece, at: u32) -> Lanes<u32> {
+    each_lane(|lane| piece.read(lane, at, 4) as u32)
+}
+
+#[inline(never)]
+fn unwritten_lanes(piece: &Piece, at: u32, size: u32) -> Mask {
+    if size == 4 && (0..32).all(|lane| piece.is_written(lane, at, 4)) {
+        0
+    } else {
+        piece.lanes & mask_where(|lane| !piece.is_written(lane, at, size))
     }
 }
 

@@ -8,7 +8,7 @@ use super::interpreter::{Held, Interpreter};
 use super::warp::PathState;
 use crate::FindingKind;
 use crate::check::taint::Taint;
-use crate::lanes::{Lanes, Mask, first_lane, has_lane, lanes_of, mask_where};
+use crate::lanes::{Lanes, Mask, blend, first_lane, has_lane, lanes_of, mask_where};
 use crate::program::{Collective, Instruction, Reduction, Shuffle, Vote};
 
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub(super) struct Exchange {
     pub parked: Mask,
     pub served: Mask,
     wanted: Lanes<Option<(Collective, Mask)>>,
+    /// Whether all that have arrived want the same, as they nearly always do.
+    is_uniform: bool,
     pub operands: [Lanes<u64>; 3],
     taints: Lanes<Taint>,
     /// A value, a flag, and the value's taint.
@@ -132,12 +134,12 @@ impl Interpreter<'_> {
         let exchange = &mut *self.warp.exchange;
         for (kept, &operand) in exchange.operands.iter_mut().zip(operands) {
             let values = self.frame.registers.get(operand);
-            lanes_of(lanes).for_each(|lane| kept[lane] = values[lane]);
+            blend(kept, lanes, values);
         }
         let taints = operands.first().map(|&value| self.frame.taints.get(value)).unwrap_or_default();
-        for lane in lanes_of(lanes) {
-            (exchange.wanted[lane], exchange.taints[lane]) = (Some((collective, members[lane])), taints[lane]);
-        }
+        blend(&mut exchange.wanted, lanes, members.map(|members| Some((collective, members))));
+        blend(&mut exchange.taints, lanes, taints);
+        exchange.is_uniform = exchange.arrived == 0 && members == [members[0]; 32];
         exchange.arrived |= lanes;
         Ok(())
     }
@@ -148,7 +150,11 @@ impl Interpreter<'_> {
         while unchecked != 0 {
             let exchange = &mut *self.warp.exchange;
             let wanted = exchange.wanted[first_lane(unchecked)];
-            let group = unchecked & mask_where(|lane| exchange.wanted[lane] == wanted);
+            let group = if exchange.is_uniform {
+                unchecked
+            } else {
+                unchecked & mask_where(|lane| exchange.wanted[lane] == wanted)
+            };
             unchecked &= !group;
             let Some((collective, _)) = wanted.filter(|(_, members)| group == members & self.warp.live) else {
                 continue;

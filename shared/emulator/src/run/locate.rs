@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Rel
 use super::Fallible;
 use super::interpreter::Interpreter;
 use super::worker::Recent;
-use crate::lanes::{Lanes, Mask, Register, each_lane, first_lane, has_lane, mask_where};
+use crate::check::pattern::Pattern;
+use crate::lanes::{ALL_LANES, Lanes, Mask, Register, each_lane, first_lane, has_lane, mask_where};
 use crate::memory::address;
 use crate::program::{Access, Space};
 
@@ -41,7 +42,7 @@ impl Addresses {
 
 /// The upper half of a space's generic addresses.
 #[inline(always)]
-fn window(space: Space) -> u32 {
+pub(super) fn window(space: Space) -> u32 {
     match space {
         Space::Shared => (address::SHARED >> 32) as u32,
         Space::Local => (address::LOCAL >> 32) as u32,
@@ -50,15 +51,35 @@ fn window(space: Space) -> u32 {
 }
 
 /// The variable or allocation that an address was meant for.
-struct Window {
-    address: u64,
-    bytes: usize,
+pub(super) struct Window {
+    pub address: u64,
+    pub bytes: usize,
     /// Where it starts in `data` and `written`, and how far apart the lanes' own copies are.
-    start: usize,
+    pub start: usize,
     stride: usize,
-    data: *mut u8,
+    pub data: *mut u8,
     written: *mut u8,
     recent: usize,
+}
+
+impl Window {
+    /// The piece of a whole warp that accesses global or shared memory in `pattern`, its first lane at `start`.
+    ///
+    /// # Safety
+    /// Each lane's `bytes` must be aligned, and lie in the window.
+    #[inline(always)]
+    pub unsafe fn piece(&self, space: Space, start: usize, pattern: &Pattern, bytes: u32) -> Piece {
+        // An allocation may be too large for 32-bit offsets from its own start.
+        let skipped = if space == Space::Shared { 0 } else { start.wrapping_add_signed(pattern.lowest as isize) };
+        let offsets = each_lane(|lane| ((start - skipped) as u32).wrapping_add_signed(pattern.steps[lane]));
+        self.piece_at(skipped, space, ALL_LANES, offsets, bytes)
+    }
+
+    #[inline(always)]
+    fn piece_at(&self, skipped: usize, space: Space, lanes: Mask, offsets: Lanes<u32>, bytes: u32) -> Piece {
+        let written = if self.written.is_null() { self.written } else { self.written.wrapping_add(skipped) };
+        Piece { lanes, space, offsets, recent: self.recent, bytes, data: self.data.wrapping_add(skipped), written }
+    }
 }
 
 /// The lanes of an access that fall in one variable or allocation, each wholly inside it and aligned.
@@ -140,7 +161,7 @@ impl Piece {
 /// # Safety
 /// `place` must be valid for `size` bytes, and aligned to them.
 #[inline(always)]
-unsafe fn read(place: *mut u8, size: u32) -> u64 {
+pub(super) unsafe fn read(place: *mut u8, size: u32) -> u64 {
     // SAFETY: the caller's promise.
     unsafe {
         match size {
@@ -213,23 +234,15 @@ impl Interpreter<'_> {
             return Err(self.access_fault(access, address, first, writes));
         }
         let offset = |lane: usize| {
-            addresses.low[lane].wrapping_sub(low).wrapping_add((window.start + lane * window.stride) as u32)
+            addresses.low[lane].wrapping_sub(low).wrapping_add(window.start as u32 + lane as u32 * window.stride as u32)
         };
         let of_first = offset(first);
-        let skipped = (begin - window.address) as usize;
-        Ok(Piece {
-            lanes: inside,
-            space,
-            offsets: each_lane(|lane| if has_lane(inside, lane) { offset(lane) } else { of_first }),
-            recent: window.recent,
-            bytes,
-            data: window.data.wrapping_add(skipped),
-            written: if window.written.is_null() { window.written } else { window.written.wrapping_add(skipped) },
-        })
+        let offsets = each_lane(|lane| if has_lane(inside, lane) { offset(lane) } else { of_first });
+        Ok(window.piece_at((begin - window.address) as usize, space, inside, offsets, bytes))
     }
 
     #[inline(always)]
-    fn window(&mut self, space: Space, address: u64, bytes: u32) -> Option<Window> {
+    pub(super) fn window(&mut self, space: Space, address: u64, bytes: u32) -> Option<Window> {
         let whole =
             |address, bytes, data, written| Window { address, bytes, start: 0, stride: 0, data, written, recent: 0 };
         Some(match space {

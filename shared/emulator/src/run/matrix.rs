@@ -101,33 +101,34 @@ impl Interpreter<'_> {
         self.meet(self.warp.live, false);
     }
 
-    /// `wmma.load` and `wmma.store`. The tile moves in pieces of 16 bytes, one to a lane.
+    /// `wmma.load` and `wmma.store`. The tile moves in pieces of 16 bytes (8 if its lines are so short), one to a lane.
     pub(super) fn move_tile(&mut self, tile: &Tile, instruction: &Instruction) -> Fallible {
         let (fragment, inputs, live) = (&tile.fragment, instruction.inputs(), self.warp.live);
         let bits = fragment.element.bits() as usize;
         let line = if tile.row_major { fragment.columns } else { fragment.rows };
         let base = self.addresses(&tile.access, inputs[0], live).of(first_lane(live));
         let stride_bytes = self.frame.registers.get(inputs[1])[first_lane(live)].wrapping_mul(bits as u64) / 8;
-        let (per_line, pieces) = (line * bits / 128, fragment.rows * fragment.columns * bits / 128);
+        let words = tile.access.bytes as usize / 4;
+        let (per_line, pieces) = (line * bits / 32 / words, fragment.rows * fragment.columns * bits / 32 / words);
         let address = |piece: usize| {
             base.wrapping_add(((piece / per_line) as u64).wrapping_mul(stride_bytes))
-                .wrapping_add(16 * (piece % per_line) as u64)
+                .wrapping_add((4 * words * (piece % per_line)) as u64)
         };
 
         let mut image =
-            if tile.stores { Image::of(tile, &self.contents(&inputs[2..])) } else { Image::empty(4 * pieces) };
+            if tile.stores { Image::of(tile, &self.contents(&inputs[2..])) } else { Image::empty(words * pieces) };
         self.meet(live, true);
         for first in (0..pieces).step_by(32) {
             let mask = ALL_LANES >> (32 - (pieces - first).min(32));
             let addresses = Addresses::new(tile.access.space, array::from_fn(|lane| address(first + lane)));
             if tile.stores {
                 self.count(&tile.access, &addresses, mask, Direction::Store);
-                self.set_contents(&SCRATCH, image.pieces(first));
-                self.store(&tile.access, &addresses, mask, &SCRATCH, Kind::Write)?;
+                self.set_contents(&SCRATCH, image.pieces(first, words));
+                self.store(&tile.access, &addresses, mask, &SCRATCH[..words], Kind::Write)?;
             } else {
                 self.count(&tile.access, &addresses, mask, Direction::LoadRows);
-                self.load(&tile.access, &addresses, mask, &SCRATCH)?;
-                image.set_pieces(first, &self.contents(&SCRATCH));
+                self.load(&tile.access, &addresses, mask, &SCRATCH[..words])?;
+                image.set_pieces(first, &self.contents(&SCRATCH[..words]));
             }
         }
         self.meet(live, true);
@@ -182,19 +183,22 @@ impl Image {
         Contents { values: tile.fragment.pack(&elements), taints }
     }
 
-    /// The four words of each of the 32 pieces from `first` on.
-    fn pieces(&self, first: usize) -> Contents {
-        let word = |index: usize, lane: usize| self.0.get(4 * (first + lane) + index).copied().unwrap_or_default();
+    /// The words of each of the 32 pieces from `first` on.
+    fn pieces(&self, first: usize, words: usize) -> Contents {
+        let word = |index: usize, lane: usize| self.0.get(words * (first + lane) + index).copied().unwrap_or_default();
         Contents {
-            values: (0..4).map(|index| each_lane(|lane| word(index, lane).0.into())).collect(),
-            taints: Some((0..4).map(|index| each_lane(|lane| word(index, lane).1)).collect()),
+            values: (0..words).map(|index| each_lane(|lane| word(index, lane).0.into())).collect(),
+            taints: Some((0..words).map(|index| each_lane(|lane| word(index, lane).1)).collect()),
         }
     }
 
     fn set_pieces(&mut self, first: usize, read: &Contents) {
-        for (at, word) in self.0[4 * first..].iter_mut().take(4 * 32).enumerate() {
-            *word =
-                (read.values[at % 4][at / 4] as u32, read.taints.as_ref().map_or(0, |taints| taints[at % 4][at / 4]));
+        let words = read.values.len();
+        for (at, word) in self.0[words * first..].iter_mut().take(words * 32).enumerate() {
+            *word = (
+                read.values[at % words][at / words] as u32,
+                read.taints.as_ref().map_or(0, |taints| taints[at % words][at / words]),
+            );
         }
     }
 }

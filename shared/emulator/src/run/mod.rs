@@ -17,6 +17,7 @@ mod matrix;
 mod mbarrier;
 mod printf;
 mod races;
+mod repeated_load;
 mod report;
 mod warp;
 mod worker;

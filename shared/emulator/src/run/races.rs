@@ -5,14 +5,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::interpreter::Interpreter;
 use super::locate::{Addresses, Piece};
 use crate::check::global_shadow::PAGE_BYTES;
+use crate::check::pattern::{Form, Pattern};
 use crate::check::shadow::{Cell, Kind, Record, Verdict};
-use crate::lanes::{Mask, first_lane, has_lane, lanes_of, mask_where};
+use crate::lanes::{Mask, any_bits, first_lane, has_lane, lanes_of, mask_where};
 use crate::program::{Access, Scope, Space};
 
 /// The shadow of a block's shared memory.
 pub(super) struct SharedShadow {
     pub cells: Vec<Cell>,
-    /// For each word, the barrier since which its cell has been settled. Most reads of a tile stop here.
+    /// For each word, the barrier since which its cell has been settled and the word written. Most reads of a tile stop here.
     settled: Vec<u32>,
 }
 
@@ -20,6 +21,26 @@ impl SharedShadow {
     pub fn new(bytes: usize) -> Self {
         Self { cells: vec![Cell::default(); bytes / 4], settled: vec![0; bytes / 4] }
     }
+
+    /// Whether a read in `pattern` from the byte `start` needs no check at all.
+    #[inline(always)]
+    pub fn is_settled(&self, start: usize, pattern: &Pattern, bytes: u32, barrier: u32) -> bool {
+        let run = |first: usize, words: usize| all_settled(&self.settled, first, words, barrier);
+        let words = bytes as usize / 4;
+        match pattern.form {
+            Form::Uniform => run(start / 4, words),
+            Form::Consecutive => {
+                let since = self.settled.get(start / 4..start / 4 + 32);
+                since.is_some_and(|since| any_bits(|lane| since[lane] ^ barrier) == 0)
+            }
+            _ => pattern.steps.iter().all(|&step| run(start.wrapping_add_signed(step as isize) / 4, words)),
+        }
+    }
+}
+
+#[inline(always)]
+fn all_settled(settled: &[u32], first: usize, words: usize, barrier: u32) -> bool {
+    settled.get(first..first + words).is_some_and(|run| run.iter().all(|&since| since == barrier))
 }
 
 /// A verdict other than clean, with the lane and the address that it concerns.
@@ -31,15 +52,7 @@ impl Interpreter<'_> {
         // Of a run of lanes that read one address, its two ends say all that the detector keeps.
         let offsets = &piece.offsets;
         let as_next = mask_where(|lane| offsets[lane] == offsets[(lane + 1).min(31)]) & piece.lanes & piece.lanes >> 1;
-        let mut lanes = piece.lanes & !(as_next & as_next << 1);
-        if piece.space == Space::Shared {
-            let (settled, barrier) = (&self.block.shadow.settled[..], self.block.order.barrier);
-            let mut unsettled = 0;
-            for word in 0..access.bytes.div_ceil(4) as usize {
-                unsettled |= mask_where(|lane| settled.get(offsets[lane] as usize / 4 + word) != Some(&barrier));
-            }
-            lanes &= unsettled;
-        }
+        let lanes = piece.lanes & !(as_next & as_next << 1);
         if lanes != 0 {
             let kind = if access.strong.is_some() || access.is_peek { Kind::StrongRead } else { Kind::Read };
             self.check_lanes(access, piece, addresses, kind, lanes, |_| false);
@@ -88,12 +101,18 @@ impl Interpreter<'_> {
                 let SharedShadow { cells, settled } = &mut self.block.shadow;
                 for lane in lanes_of(lanes) {
                     let first = piece.offsets[lane] as usize / 4;
+                    if !kind.writes() && all_settled(settled, first, words, order.barrier) {
+                        continue;
+                    }
                     // The driver's reserved memory has no cells.
                     let cells = cells.get_mut(first..first + words).unwrap_or_default();
                     visit(lane, cells);
-                    for (word, cell) in (first..).zip(cells) {
-                        settled[word] =
-                            if kind == Kind::Read && cell.is_settled(order.barrier) { order.barrier } else { 0 };
+                    for (word, cell) in cells.iter().enumerate() {
+                        let is_settled = kind == Kind::Read
+                            && access.bytes >= 4
+                            && cell.is_settled(order.barrier)
+                            && piece.is_written(lane, 4 * word as u32, 4);
+                        settled[first + word] = if is_settled { order.barrier } else { 0 };
                     }
                 }
             }
@@ -103,7 +122,12 @@ impl Interpreter<'_> {
                     let first = first_lane(lanes);
                     shadow.with_page(addresses.of(first), kind.writes() && self.grid.parallel, |page| {
                         for lane in lanes_of(lanes).take_while(|&lane| page_of(lane) == page_of(first)) {
-                            visit(lane, &mut page.cells[addresses.low[lane] as usize % PAGE_BYTES / 4..][..words]);
+                            let cells = &mut page.cells[addresses.low[lane] as usize % PAGE_BYTES / 4..][..words];
+                            if kind != Kind::Read
+                                || !cells.iter().all(|cell| cell.knows_enough_readers(record, order.barrier))
+                            {
+                                visit(lane, cells);
+                            }
                             lanes &= !(1 << lane);
                         }
                     });

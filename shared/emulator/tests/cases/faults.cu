@@ -1,0 +1,456 @@
+// clang-format off
+// Planted bugs, each marked on its lines, and correct kernels that look suspicious.
+#define KERNEL extern "C" __global__ void k(const unsigned* in, unsigned* out)
+#define ALL 0xffffffffu
+#define TID threadIdx.x
+
+//# read_one_past_the_end fault=out_of_bounds
+KERNEL {
+    out[TID] = in[16384 - 127 + TID]; // fault
+}
+
+//# shared_write_past_the_end fault=out_of_bounds
+KERNEL {
+    __shared__ unsigned s[128];
+    s[TID + 1] = in[TID]; // fault
+    __syncthreads();
+    out[TID] = s[TID / 2 + 1];
+}
+
+//# unaligned_vector_load fault=misaligned
+KERNEL {
+    uint4 v = *(const uint4*)(in + 4 * TID + 1); // fault
+    out[TID] = v.x + v.y + v.z + v.w;
+}
+
+//# missing_barrier_after_the_load fault=race
+KERNEL {
+    __shared__ unsigned s[128];
+    s[TID] = in[TID]; // fault
+    out[TID] = s[127 - TID]; // fault
+}
+
+//# missing_barrier_before_the_next_tile fault=race
+KERNEL {
+    __shared__ unsigned s[128];
+    unsigned sum = 0;
+    for (int tile = 0; tile < 4; ++tile) {
+        s[TID] = in[tile * 128 + TID]; // fault
+        __syncthreads();
+        sum += s[127 - TID]; // fault
+    }
+    out[TID] = sum;
+}
+
+//# sum_without_atomics grid=[4,1,1] fault=race
+KERNEL {
+    if (TID == 0) out[0] += in[blockIdx.x]; // fault
+}
+
+//# shared_never_written fault=uninitialized
+KERNEL {
+    __shared__ unsigned s[128];
+    if (TID < 100) s[TID] = in[TID];
+    __syncthreads();
+    out[TID] = s[127 - TID]; // fault
+}
+
+//# barrier_that_half_a_warp_skips block=[32,1,1] fault=deadlock
+KERNEL {
+    if (TID < 16) __syncthreads(); // fault
+    out[TID] = __shfl_xor_sync(ALL, in[TID], 16); // fault
+}
+
+//# async_copy_read_before_the_wait fault=race
+KERNEL {
+    __shared__ uint4 s[128];
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(s + TID)), "l"(in + 4 * TID) : "memory"); // fault
+    asm volatile("cp.async.commit_group;" ::: "memory");
+    __syncthreads();
+    out[TID] = s[TID].x; // fault
+}
+
+//# correct_syncwarp_exchange
+KERNEL {
+    __shared__ unsigned s[128];
+    s[TID] = in[TID];
+    __syncwarp();
+    out[TID] = s[TID ^ 1];
+}
+
+//# correct_same_flag_from_many_threads grid=[4,1,1]
+KERNEL { if (in[blockIdx.x * 128 + TID] & 1) out[0] = 1; }
+
+//# correct_last_block_sums_the_partials grid=[8,1,1] block=[32,1,1]
+KERNEL {
+    if (TID) return;
+    out[8 + blockIdx.x] = in[blockIdx.x];
+    __threadfence();
+    if (atomicAdd(out, 1) != 7) return;
+    __threadfence();
+    for (int i = 0; i < 8; ++i) out[1] += out[8 + i];
+}
+
+//# write_before_the_start fault=out_of_bounds
+KERNEL {
+    out[(int)TID - 1] = 1; // fault
+}
+
+//# stray_into_the_next_shared_array fault=out_of_bounds
+KERNEL {
+    __shared__ unsigned a[64], b[128];
+    b[TID] = 0;
+    a[TID] = in[TID]; // fault
+    __syncthreads();
+    out[TID] = a[TID / 2] + b[TID ^ 1];
+}
+
+//# too_little_dynamic_shared_memory shared=128 fault=out_of_bounds
+KERNEL {
+    extern __shared__ unsigned s[];
+    s[TID] = in[TID]; // fault
+}
+
+//# local_array_overrun fault=out_of_bounds
+KERNEL {
+    unsigned a[8];
+    for (int i = 0; i < 8; ++i) a[i] = in[i];
+    out[TID] = a[in[TID] % 9]; // fault
+}
+
+//# constant_array_overrun fault=out_of_bounds
+__constant__ unsigned table[100];
+KERNEL {
+    out[TID] = table[TID]; // fault
+}
+
+//# only_the_last_block_overruns grid=[33,1,1] fault=out_of_bounds
+KERNEL {
+    out[blockIdx.x * 128 + TID] = 1; // fault
+}
+
+//# null_pointer fault=out_of_bounds
+KERNEL {
+    out[TID] = **(unsigned**)(out + 200); // fault
+}
+
+//# read_after_free block=[1,1,1] fault=use_after_free
+KERNEL {
+    volatile unsigned* p = (unsigned*)malloc(4);
+    *p = 1;
+    free((void*)p);
+    *out = *p; // fault
+}
+
+//# unaligned_shared_vector fault=misaligned
+KERNEL {
+    __shared__ __align__(16) unsigned s[1024];
+    *(uint2*)(s + 3 * TID) = make_uint2(TID, in[TID]); // fault
+    __syncthreads();
+    out[TID] = s[3 * (TID ^ 1)];
+}
+
+//# lockstep_reduction block=[32,1,1] fault=race
+KERNEL {
+    __shared__ unsigned s[32];
+    s[TID] = in[TID];
+    __syncwarp();
+    for (unsigned step = in[0] % 1 + 16; step; step /= 2) if (TID < step) s[TID] += s[TID + step]; // fault
+    out[TID] = s[TID];
+}
+
+//# syncwarp_where_the_block_must_meet fault=race
+KERNEL {
+    __shared__ unsigned s[128];
+    s[TID] = in[TID]; // fault
+    __syncwarp();
+    out[TID] = s[TID ^ 32]; // fault
+}
+
+//# syncwarp_of_the_wrong_half block=[32,1,1] fault=race
+KERNEL {
+    __shared__ unsigned s[32];
+    s[TID] = in[TID]; // fault
+    __syncwarp(TID < 16 ? 0xffff : 0xffff0000);
+    out[TID] = s[TID ^ 16]; // fault
+}
+
+//# histogram_without_atomics fault=race
+KERNEL {
+    out[in[TID] % 16]++; // fault
+}
+
+//# bins_cleared_without_a_barrier fault=race
+KERNEL {
+    __shared__ unsigned bins[128];
+    bins[TID] = 0; // fault
+    atomicAdd(bins + in[TID] % 128, 1); // fault
+    __syncthreads();
+    out[TID] = bins[TID];
+}
+
+//# total_read_without_a_barrier fault=race
+KERNEL {
+    atomicAdd(out, in[TID]); // fault
+    if (TID == 127) out[1] = out[0]; // fault
+}
+
+//# blocks_write_different_values grid=[8,1,1] fault=race
+KERNEL {
+    out[TID] = blockIdx.x; // fault
+}
+
+//# stencil_in_place grid=[8,1,1] fault=race
+KERNEL {
+    unsigned i = blockIdx.x * 128 + TID;
+    unsigned v = out[i + 1] + in[i]; // fault
+    __syncthreads();
+    out[i] = v; // fault
+}
+
+//# flag_without_a_fence grid=[2,1,1] block=[1,1,1] fault=race
+KERNEL {
+    if (blockIdx.x) {
+        out[1] = in[0]; // fault
+        atomicExch(out, 1);
+    } else {
+        while (!*(volatile unsigned*)out) {}
+        __threadfence();
+        out[2] = out[1]; // fault
+    }
+}
+
+//# block_fence_between_blocks grid=[2,1,1] block=[1,1,1] fault=race
+KERNEL {
+    if (blockIdx.x) {
+        out[1] = in[0]; // fault
+        __threadfence_block();
+        atomicExch(out, 1);
+    } else {
+        while (!*(volatile unsigned*)out) {}
+        __threadfence();
+        out[2] = out[1]; // fault
+    }
+}
+
+//# block_atomics_between_blocks grid=[2,1,1] fault=race
+KERNEL {
+    atomicAdd_block(out, 1); // fault
+}
+
+//# counter_read_before_it_is_raised fault=race
+KERNEL {
+    out[1 + TID] = out[0]; // fault
+    atomicAdd(out, 1); // fault
+}
+
+//# found_flag_read_without_a_barrier fault=race
+KERNEL {
+    __shared__ unsigned found;
+    if (TID == 0) found = 0;
+    __syncthreads();
+    if (TID % 4 == 3) found = 1; // fault
+    __syncwarp(1 << TID % 32);
+    if (TID == 0) *out = found; // fault
+}
+
+//# async_copy_waited_for_without_a_barrier fault=race
+KERNEL {
+    __shared__ uint4 s[128];
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(s + TID)), "l"(in + 4 * TID) : "memory"); // fault
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    out[TID] = s[TID ^ 64].x; // fault
+}
+
+//# async_copy_one_group_behind fault=race
+KERNEL {
+    __shared__ uint4 s[2][128];
+    for (int stage = 0; stage < 2; ++stage) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(s[stage] + TID)), "l"(in + 4 * TID) : "memory"); // fault
+        asm volatile("cp.async.commit_group;" ::: "memory");
+    }
+    asm volatile("cp.async.wait_group 1;" ::: "memory");
+    __syncthreads();
+    out[TID] = s[0][TID].x;
+    out[TID + 128] = s[1][TID].x; // fault
+}
+
+//# sum_never_cleared fault=uninitialized
+KERNEL {
+    __shared__ unsigned s[128];
+    s[TID] += in[TID]; // fault
+    __syncthreads();
+    out[TID] = __shfl_xor_sync(ALL, s[TID ^ 1], 2);
+}
+
+//# bins_never_cleared fault=uninitialized
+KERNEL {
+    __shared__ unsigned bins[16];
+    atomicAdd(bins + in[TID] % 16, 1); // fault
+    __syncthreads();
+    out[TID] = bins[TID % 16];
+}
+
+//# local_never_written fault=uninitialized
+KERNEL {
+    unsigned a[8];
+    a[in[TID] % 8] = 1;
+    if (a[in[TID + 1] % 8]) out[TID] = 1; // fault
+}
+
+//# heap_never_written block=[1,1,1] fault=uninitialized
+KERNEL {
+    unsigned* p = (unsigned*)malloc(64);
+    p[in[0] % 8] = 1;
+    *out = p[8 + in[1] % 8]; // fault
+}
+
+//# warps_at_different_barriers fault=deadlock
+KERNEL {
+    if (TID < 64) asm volatile("bar.sync 1;"); // fault
+    else asm volatile("bar.sync 2;"); // fault
+}
+
+//# shuffle_that_some_lanes_skip fault=deadlock
+KERNEL {
+    unsigned v = in[TID];
+    if (TID % 32 < 20) v = __shfl_down_sync(ALL, v, 1); // fault
+    __syncthreads(); // fault
+    out[TID] = v;
+}
+
+//# lane_outside_its_own_mask fault=illegal_instruction
+KERNEL {
+    out[TID] = __shfl_sync(0xffff, in[TID], 0); // fault
+}
+
+//# outer_loop_never_ends fault=endless_loop
+KERNEL {
+    for (unsigned i = in[0] | 1; i; i += 2) // fault
+        for (unsigned j = 0; j < in[1] % 64 + 50; ++j) atomicAdd(out, j);
+}
+
+//# flag_that_nobody_sets grid=[50,1,1] fault=endless_loop
+KERNEL {
+    while (!*(volatile unsigned*)out) {} // fault
+}
+
+//# failed_assertion fault=assertion
+KERNEL {
+    assert(TID < 100); // fault
+}
+
+//# endless_recursion block=[1,1,1] fault=stack_overflow
+__device__ __noinline__ unsigned deeper(unsigned* p, unsigned n) { return n == ~0u ? 0 : deeper(p, n + 1) * atomicAdd(p, 1); } // fault
+KERNEL { out[1] = deeper(out, 0); }
+
+//# correct_neighbouring_bytes grid=[4,1,1] block=[127,1,1]
+KERNEL { ((unsigned char*)out)[blockIdx.x * 127 + TID] = in[TID]; }
+
+//# correct_compare_and_swap_loop grid=[4,1,1]
+KERNEL {
+    unsigned* place = out + TID % 3;
+    unsigned old = *place, assumed;
+    do old = atomicCAS(place, assumed = old, max(old, in[blockIdx.x * 128 + TID]));
+    while (old != assumed);
+}
+
+//# correct_lock_around_plain_accesses grid=[6,1,1] block=[40,1,1]
+KERNEL {
+    while (atomicCAS(out, 0, 1)) {}
+    __threadfence();
+    out[1] += in[TID];
+    __threadfence();
+    atomicExch(out, 0);
+}
+
+//# correct_last_block_after_a_barrier grid=[9,1,1]
+KERNEL {
+    __shared__ bool is_last;
+    out[128 + blockIdx.x * 128 + TID] = in[TID];
+    __threadfence();
+    __syncthreads();
+    if (TID == 0) is_last = atomicInc(out, 100) == 8;
+    __syncthreads();
+    if (!is_last) return;
+    unsigned sum = 0;
+    for (int i = 0; i < 9; ++i) sum += out[128 + i * 128 + (TID ^ 37)];
+    out[2048 + TID] = sum;
+    if (TID == 0) out[0] = 0;
+}
+
+//# correct_flag_in_shared_memory block=[64,1,1]
+KERNEL {
+    __shared__ unsigned value;
+    __shared__ volatile unsigned ready;
+    if (TID == 0) ready = 0;
+    __syncthreads();
+    if (TID == 63) {
+        value = in[0];
+        __threadfence_block();
+        ready = 1;
+    } else {
+        while (!ready) {}
+        __threadfence_block();
+        out[TID] = value;
+    }
+}
+
+//# correct_grid_sync grid=[40,1,1] block=[64,1,1]
+#include <cooperative_groups.h>
+KERNEL {
+    auto grid = cooperative_groups::this_grid();
+    unsigned i = grid.thread_rank(), v = in[i];
+    for (int round = 0; round < 3; ++round) {
+        out[i] = v;
+        grid.sync();
+        v += out[2559 - i];
+        grid.sync();
+    }
+}
+
+//# correct_everyone_writes_one_value_and_reads_it
+KERNEL {
+    __shared__ unsigned s[2];
+    s[in[0] & 1] = in[1];
+    out[TID] = s[in[0] % 4 & in[2] & 0 | in[0] & 1];
+}
+
+//# correct_unwritten_values_that_are_thrown_away
+KERNEL {
+    __shared__ float s[128];
+    if (TID < 100) s[TID] = in[TID];
+    __syncthreads();
+    float v = *(volatile float*)(s + TID) * 2;
+    out[TID] = TID < 100 ? v : 0;
+}
+
+//# correct_struct_with_padding
+struct __align__(16) Item { unsigned key; double value; };
+KERNEL {
+    __shared__ Item s[128];
+    s[TID].key = TID;
+    s[TID].value = in[TID];
+    __syncthreads();
+    ((uint4*)out)[TID] = ((uint4*)s)[TID ^ 1];
+}
+
+//# correct_read_then_shuffle_then_overwrite block=[32,1,1]
+KERNEL {
+    __shared__ unsigned s[32];
+    s[TID] = in[TID];
+    __syncwarp();
+    unsigned sum = __reduce_add_sync(ALL, s[31 - TID]);
+    if (TID == 0) s[0] = sum;
+    __syncwarp();
+    out[TID] = s[0];
+}
+
+//# correct_short_async_copy_at_the_end block=[1,1,1]
+KERNEL {
+    __shared__ uint4 s;
+    unsigned* p = (unsigned*)malloc(4);
+    *p = 5;
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, 4; cp.async.wait_all;" ::"r"((unsigned)__cvta_generic_to_shared(&s)), "l"(p) : "memory");
+    assert(s.x == 5 && s.w == 0);
+}
