@@ -3,62 +3,63 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::driver::CudaContext;
-
 use crate::emulation::Observed;
 use crate::operation::Declaration;
 use crate::plan::{self, Job};
 use crate::report::{DeviceKind, Report, Row, Status};
-use crate::run::State;
-use crate::{Error, Result, Run, kernel, memory, progress};
+use crate::{Error, Result, Run, memory, progress};
 
-/// The name of a row that stands for all of a case's rungs that have no row of their own.
+/// The name of a row that stands for the rungs that could not be run.
 const OTHER_RUNGS: &str = "(rest)";
 
-/// Runs the jobs, and calls `finished` with the name of each.
-pub(crate) fn run_all(run: Run, jobs: &[Job], finished: &mut dyn FnMut(&Report, &str) -> Result<()>) -> Result<State> {
-    let mut device = Device::Working(run);
-    for job in jobs {
-        device = run_job(device, job)?;
+/// Why a run of the jobs stopped.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum End {
+    Finished,
+    /// A fault left the GPU unusable for this process. The report's last row is the rung that did it.
+    DeviceLost,
+}
+
+/// Runs the jobs, and calls `finished` with the name of each. If the report has rows, it goes on from the last.
+pub(crate) fn run_all(
+    run: &mut Run,
+    jobs: &[Job],
+    finished: &mut dyn FnMut(&Report, &str) -> Result<()>,
+) -> Result<End> {
+    let resume_at = run.state.report.results.last().map(|row| row.case.clone());
+    for job in jobs.iter().skip_while(|job| resume_at.as_ref().is_some_and(|case| *case != job.name())) {
+        let end = run_job(run, job)?;
         progress::end();
-        let (Device::Working(Run { state, .. }) | Device::Lost(state)) = &mut device;
-        compare_with_baseline(&mut state.report, &job.name());
-        finished(&state.report, &job.name())?;
+        if end == End::DeviceLost {
+            return Ok(end);
+        }
+        compare_with_baseline(&mut run.state.report, &job.name());
+        finished(&run.state.report, &job.name())?;
     }
-    Ok(match device {
-        Device::Working(run) => run.into_state(),
-        Device::Lost(state) => state,
-    })
+    Ok(End::Finished)
 }
 
-enum Device {
-    Working(Run),
-    Lost(State),
-}
-
-fn run_job(mut device: Device, job: &Job) -> Result<Device> {
-    let skip_the_rest = |state: &mut State, reason: String| {
-        state.report.results.push(Row { reason: Some(reason), ..Row::new(job.name(), OTHER_RUNGS, Status::Skipped) });
-    };
+fn run_job(run: &mut Run, job: &Job) -> Result<End> {
     // Each turn finishes at least one row, and no row runs twice.
-    while let Device::Working(mut run) = device {
+    loop {
         run.prepare()?;
-        if let Err(too_large) = check_memory(&run, job) {
-            skip_the_rest(&mut run.state, too_large.to_string());
-            return Ok(Device::Working(run));
+        if let Err(too_large) = check_memory(run, job) {
+            skip_the_rest(&mut run.state.report, job.name(), too_large.to_string());
+            return Ok(End::Finished);
         }
         progress::begin(format!("{} inputs and reference", job.name()));
-        let Err(error) = call(&mut run, job) else { return Ok(Device::Working(run)) };
+        let Err(error) = call(run, job) else { return Ok(End::Finished) };
         // A fault while a row was being set up: its finding says more than its error code.
         let findings: Vec<String> = Observed::take().findings.into_iter().map(|finding| finding.text).collect();
-        let error = if findings.is_empty() { error } else { Error::failure(findings.join("\n")) };
-        run.blame_open_row(error)?;
-        device = recover(run);
+        run.blame_open_row(if findings.is_empty() { error } else { Error::failure(findings.join("\n")) })?;
+        if !recover(run) {
+            return Ok(End::DeviceLost);
+        }
     }
-    if let Device::Lost(state) = &mut device {
-        skip_the_rest(state, "a fault left the GPU unusable for this process; use --only to run another rung".into());
-    }
-    Ok(device)
+}
+
+pub(crate) fn skip_the_rest(report: &mut Report, case: String, reason: String) {
+    report.results.push(Row { reason: Some(reason), ..Row::new(case, OTHER_RUNGS, Status::Skipped) });
 }
 
 fn call(run: &mut Run, job: &Job) -> Result<()> {
@@ -68,23 +69,14 @@ fn call(run: &mut Run, job: &Job) -> Result<()> {
     run.no_row_is_open()
 }
 
-/// A fault on a GPU ruins the context. The driver destroys it once nothing holds it, and can then make a new one.
-fn recover(run: Run) -> Device {
-    let context = run.stream().context().clone();
+/// Clears the last error, and says whether the device works.
+fn recover(run: &Run) -> bool {
     if run.device().kind == DeviceKind::Emulator {
         cuda_emu::recover();
     }
-    let _ = context.check_err();
-    if context.synchronize().is_ok() {
-        return Device::Working(run);
-    }
-    let state = run.into_state();
-    drop(context);
-    kernel::release_unused_contexts();
-    match CudaContext::new(0) {
-        Ok(context) if context.synchronize().is_ok() => Device::Working(Run::new(&context, state)),
-        _ => Device::Lost(state),
-    }
+    let stream = run.stream();
+    let _ = stream.context().check_err();
+    stream.context().synchronize().is_ok()
 }
 
 pub(crate) fn check_memory(run: &Run, job: &Job) -> Result<()> {

@@ -68,7 +68,9 @@ macro_rules! element_types {
             /// A float's largest rounding error as a share of its value, its least normal value, and its greatest.
             pub fn float_limits(self) -> Option<[f64; 3]> {
                 match self {
-                    $(Self::$fv => Some([f64::from($float::EPSILON) / 2.0, $float::MIN_POSITIVE.into(), $float::MAX.into()]),)*
+                    $(Self::$fv => {
+                        Some([f64::from($float::EPSILON) / 2.0, $float::MIN_POSITIVE.into(), $float::MAX.into()])
+                    })*
                     _ => None,
                 }
             }
@@ -109,7 +111,7 @@ macro_rules! element_types {
                 let signed_unit = |index| random(index) as i64 as f64 / -(i64::MIN as f64);
                 match self {
                     $(Self::$fv => fill(bytes, |index| $narrow(signed_unit(index)).to_ne_bytes()),)*
-                    $(Self::$iv => fill(bytes, |index| ($integer::from_ne_bytes(first(&random(index).to_ne_bytes()))).to_ne_bytes()),)*
+                    $(Self::$iv => fill(bytes, |index| (random(index) as $integer).to_ne_bytes()),)*
                 }
             }
         }

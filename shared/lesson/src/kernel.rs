@@ -70,7 +70,7 @@ pub(crate) fn load_cached(rung: &Rung, context: &Arc<CudaContext>) -> Result<Ker
 }
 
 /// Drops the kernels of contexts that only the cache keeps alive.
-pub(crate) fn release_unused_contexts() {
+fn release_unused_contexts() {
     let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
     // An entry holds its context twice: as its key, and through its module.
     let holds = |context| 2 * cache.iter().filter(|(owner, _)| Arc::ptr_eq(owner, context)).count();

@@ -64,6 +64,7 @@ mod progress;
 mod random;
 pub mod reference;
 pub mod report;
+mod restart;
 mod run;
 mod rung;
 mod session;

@@ -9,7 +9,7 @@ use crate::device::cuda_version;
 
 const OLDEST_DRIVER: c_int = 12000;
 const OLDEST_MAJOR: c_int = 5;
-const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
+const CAPABILITY_MAJOR: c_int = 75;
 const NO_DEVICE: c_int = 100;
 
 /// Calls a driver function by name, giving `Err` with the cause if it is absent or fails.
@@ -60,7 +60,7 @@ impl Gpu {
         if name == cuda_emu::DEVICE_NAME {
             return Err("the driver is the emulator itself".into());
         }
-        call!(driver, "cuDeviceGetAttribute", &mut major => *mut c_int, COMPUTE_CAPABILITY_MAJOR => c_int, device => c_int)?;
+        call!(driver, "cuDeviceGetAttribute", &mut major => *mut c_int, CAPABILITY_MAJOR => c_int, device => c_int)?;
         if major < OLDEST_MAJOR {
             return Err(format!("{name} is too old: compute capability {OLDEST_MAJOR}.0 is needed"));
         }

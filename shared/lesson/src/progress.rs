@@ -55,7 +55,7 @@ fn tick() {
         if let Some(activity) = &mut *activity() {
             let blocks = match BLOCKS.each_ref().map(|count| count.load(Relaxed)) {
                 [_, 0] => String::new(),
-                [done, all] => format!(": {}% of {all} blocks", done.saturating_mul(100) / all),
+                [done, all] => format!(": {done} of {all} blocks ({}%)", done.saturating_mul(100) / all),
             };
             let line = format!("[{} s] {}{blocks}", start.elapsed().as_secs(), activity.what);
             console::tell(&if terminal { format!("{ERASE_LINE}{line}") } else { line + "\n" });

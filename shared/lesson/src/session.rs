@@ -4,12 +4,15 @@ use std::io;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
+use crate::cases::End;
 use crate::operation::{AnyCase, Array, Declaration};
 use crate::options::{self, Options};
 use crate::plan::{self, Job};
 use crate::report::{Report, Status};
 use crate::run::State;
-use crate::{Error, Result, Run, cases, console, destination, device, figures, kernel, npy, plot, progress, table};
+use crate::{
+    Error, Result, Run, cases, console, destination, device, figures, kernel, npy, plot, progress, restart, table,
+};
 
 /// The whole of a lesson's `main`: runs these [`Operation`](crate::Operation)s as the command line asks, and gives the
 /// `ExitCode`. The lesson's name and description are its package's.
@@ -60,8 +63,20 @@ impl Lesson {
 
         // Under --json, whatever else is printed must not get into the report.
         let diversion = options.json.then(|| console::Diversion::to(io::stderr().as_fd()));
-        let state = self.run_cases(&options)?;
+        let earlier = restart::earlier_report()?;
+        let outcome = self.run_cases(&options, earlier.clone());
         drop(diversion);
+        let state = match (outcome, earlier) {
+            (Ok((state, End::Finished)), _) => state,
+            (Ok((state, End::DeviceLost)), _) => {
+                let Err(cause) = restart::with(&state.report);
+                give_up(state, &cause.to_string())?
+            }
+            (Err(cause), Some(report)) => {
+                give_up(State { options: options.clone(), report, ..State::default() }, &cause.to_string())?
+            }
+            (Err(error), None) => return Err(error),
+        };
 
         let report = &state.report;
         if report.results.is_empty() {
@@ -80,7 +95,8 @@ impl Lesson {
         Ok(report.exit_status())
     }
 
-    fn run_cases(&self, options: &Options) -> Result<State> {
+    /// `earlier` is the report of the process that this one replaces.
+    fn run_cases(&self, options: &Options, earlier: Option<Report>) -> Result<(State, End)> {
         // Everything that can be refused is refused before the first long computation, the cheapest first.
         let (operations, only) = self.narrow(options.only.as_deref());
         let mut requests = plan::requests(&operations, options)?;
@@ -92,7 +108,10 @@ impl Lesson {
 
         let (context, device) = device::open(options)?;
         let kind = device.kind;
-        let report = Report { seed: options.seed, ..Report::new(self.name, device) };
+        if earlier.as_ref().is_some_and(|report| report.device.kind != kind) {
+            return Err(Error::unavailable(device.reason));
+        }
+        let report = earlier.unwrap_or(Report { seed: options.seed, ..Report::new(self.name, device) });
         let mut run =
             Run::new(&context, State { options: options.clone(), report, only, replacement, ..State::default() });
         if run.state.only.is_some() {
@@ -108,11 +127,13 @@ impl Lesson {
         }
         // Without a compiler nothing can run, and that should be said once and not by every rung.
         kernel::toolkit_for(&context)?;
-        drop(context);
 
         let show = |text: String| if options.json { Ok(()) } else { console::print(&text) };
-        show(table::opening(&run.state.report))?;
-        cases::run_all(run, &jobs, &mut |report, case| show(table::case(report, case)))
+        if run.state.report.results.is_empty() {
+            show(table::opening(&run.state.report))?;
+        }
+        let end = cases::run_all(&mut run, &jobs, &mut |report, case| show(table::case(report, case)))?;
+        Ok((run.into_state(), end))
     }
 
     /// Reads `--only`, which is `RUNG`, `OPERATION` or `OPERATION/RUNG`, into the operations to run and the rung.
@@ -148,6 +169,16 @@ impl Lesson {
         }
         text + "\n" + options::HELP
     }
+}
+
+/// Ends the report at the fault, for when no fresh process can go on from there.
+fn give_up(mut state: State, cause: &str) -> Result<State> {
+    let case = state.report.results.last().map(|row| row.case.clone()).unwrap_or_default();
+    cases::skip_the_rest(&mut state.report, case.clone(), format!("the run could not go on after a fault: {cause}"));
+    if !state.options.json {
+        console::print(&table::case(&state.report, &case))?;
+    }
+    Ok(state)
 }
 
 fn write_files(State { options, report, wanted, saved, .. }: &State) -> Result<()> {

@@ -78,7 +78,8 @@ fn declaration(source: &str, name: &str) -> Option<String> {
 mod tests {
     #[test]
     fn parameters_are_measured_in_bytes() {
-        let ptx = "// .entry ghost()\n.file 1 \"a.entry.cu\"\n.visible .entry one(\n.param .u64 .ptr .align 1 a, /* x, y */\n\
+        let ptx = "// .entry ghost()\n.file 1 \"a.entry.cu\"\n.visible .entry one(\n\
+                   .param .u64 .ptr .align 1 a, /* x, y */\n\
                    .param .f32 b,\n.param .align 8 .b8 c[24]\n)\n.maxntid 256, 1, 1\n{ ret; }\n.entry none() { ret; }";
         assert_eq!(super::kernels(ptx), [("one".to_owned(), vec![8, 4, 24]), ("none".to_owned(), vec![])]);
     }

@@ -13,7 +13,8 @@ pub(crate) fn opening(report: &Report) -> String {
     match device.kind {
         DeviceKind::Gpu => format!("{} on {}: {}\n", report.lesson, device.name, device.reason),
         DeviceKind::Emulator => format!(
-            "{} on the emulator: {}\nIt counts work and does not time it. Fewer is better; 1.0× means that none is wasted.\n",
+            "{} on the emulator: {}\n\
+             It counts work and does not time it. Fewer is better; 1.0× means that none is wasted.\n",
             report.lesson, device.reason
         ),
     }

@@ -13,7 +13,8 @@ use crate::options::DEVICE_VARIABLE;
 use crate::report::{Report, Row, Status};
 use crate::run::STRICT_VARIABLE;
 
-/// Defines the tests that every lesson has, given its binary's path: see [`assert_passes`](crate::testing::assert_passes).
+/// Defines the tests that every lesson has, given its binary's path. See
+/// [`assert_passes`](crate::testing::assert_passes).
 #[macro_export]
 macro_rules! standard_tests {
     ($binary:expr) => {

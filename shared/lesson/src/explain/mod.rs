@@ -115,7 +115,7 @@ fn blame(waste: Waste, cost: &Cost) -> (String, Option<String>) {
             if counts.shared_atomics > 0 {
                 "Atomics on one bank take turns, even on one word: spread the lanes over the 32 banks."
             } else {
-                "Lanes that want different words of one bank take turns: pad or swizzle to spread them over the 32 banks."
+                "Lanes that want different words of one bank take turns: pad or swizzle to spread them over the banks."
             },
             cost.total.worst_shared.as_ref().map(picture::banks),
         ),
@@ -126,7 +126,7 @@ fn blame(waste: Waste, cost: &Cost) -> (String, Option<String>) {
         ),
         Waste::IdleLanes => (
             format!("runs with {:.1} of 32 lanes active on average", counts.active_lanes),
-            "A warp spends an instruction on its idle lanes too: give the lanes of a warp the same branch and enough work.",
+            "A warp spends an instruction on its idle lanes too: give its lanes the same branch and enough work.",
             None,
         ),
     };

@@ -90,7 +90,7 @@ impl Run {
         }
         match outcome {
             Ok(()) => Ok(Row { status: Status::Pass, ..row }),
-            // After a fault on a GPU nothing works until the context has been made anew.
+            // After a fault on a GPU nothing more works in this process.
             Err(error) if error.kind() != ErrorKind::Failure || self.stream.context().synchronize().is_err() => {
                 Err(error)
             }

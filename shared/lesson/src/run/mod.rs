@@ -40,7 +40,7 @@ pub struct Run {
     host_library: Option<&'static libloading::Library>,
 }
 
-/// What outlasts a context, which a fault on a GPU destroys.
+/// The part of a run that needs no device.
 #[derive(Default)]
 pub(crate) struct State {
     pub options: Options,
@@ -176,7 +176,6 @@ impl Run {
         Ok(())
     }
 
-    /// Lets go of the context.
     pub(crate) fn into_state(self) -> State {
         self.state
     }

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use super::trial::{OnOutputs, Trial};
 use super::{Run, State};
 use crate::report::{Report, Row, Status};
-use crate::{Error, FindingKind, Outputs, Result, figures};
+use crate::{Error, FindingKind, Outputs, Result, figures, restart};
 
 /// Set to 1, it lets the planted bug that `--only` names run on the GPU, to be hunted with NVIDIA's tools.
 const ON_GPU_VARIABLE: &str = "CUDA_KERNELS_BUGS_ON_GPU";
@@ -57,6 +57,7 @@ impl Run {
         if let Some(file) = options.kernel.as_ref().filter(|_| replaced) {
             lesson.arg("--kernel").arg(file);
         }
+        restart::hide_from(&mut lesson);
         let output = lesson.stdin(Stdio::null()).output().map_err(cannot_start)?;
         let rows = serde_json::from_slice::<Report>(&output.stdout).map(|report| report.results).unwrap_or_default();
         let no_row = || Error::failure(format!("on the emulator: {}", String::from_utf8_lossy(&output.stderr).trim()));

@@ -2,9 +2,10 @@
 
 mod tour;
 
-use std::process::ExitCode;
+use std::io::Seek;
+use std::process::{Command, ExitCode};
 
-use lesson::report::{Report, Status};
+use lesson::report::{DeviceKind, Report, Row, Status};
 use lesson::testing::{self, Finished};
 
 fn main() -> ExitCode {
@@ -14,6 +15,7 @@ fn main() -> ExitCode {
     what_cannot_run_is_skipped_with_its_reason();
     a_second_poison_catches_what_the_first_hides();
     rungs_still_run_after_a_panic_and_a_fault();
+    a_restart_goes_on_from_the_last_row();
     printed_text_stays_out_of_the_json();
     options_choose_among_operations();
     outputs_are_saved_by_name();
@@ -21,12 +23,14 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
+fn command(arguments: &[&str]) -> Command {
+    let mut command = testing::command(std::env::current_exe().unwrap().to_str().unwrap());
+    command.envs([("LESSON_TOUR", "1"), ("CUDA_KERNELS_DENY_WARNINGS", "1")]).arg("--json").args(arguments);
+    command
+}
+
 fn run(arguments: &[&str]) -> Finished {
-    let binary = std::env::current_exe().unwrap();
-    let mut command = testing::command(binary.to_str().unwrap());
-    Finished::of(
-        command.envs([("LESSON_TOUR", "1"), ("CUDA_KERNELS_DENY_WARNINGS", "1")]).arg("--json").args(arguments),
-    )
+    Finished::of(&mut command(arguments))
 }
 
 #[track_caller]
@@ -73,6 +77,25 @@ fn rungs_still_run_after_a_panic_and_a_fault() {
     ];
     assert_rows(&finished.report(), &rows);
     assert_eq!((finished.status, finished.report().notes.len()), (Some(1), 1));
+}
+
+/// Only a GPU's fault causes a restart, so this plays the part of the process before it.
+fn a_restart_goes_on_from_the_last_row() {
+    let restart = |earlier: &Report| {
+        let mut file = tempfile::tempfile().unwrap();
+        serde_json::to_writer(&mut file, earlier).unwrap();
+        file.rewind().unwrap();
+        Finished::of(command(&[]).env("CUDA_KERNELS_RESTARTED", "1").stdin(file)).report()
+    };
+    let mut earlier = Report::new("lesson", Default::default());
+    earlier.results = ["panics", "overrun", "refuse"].map(|rung| Row::new("broken 100", rung, Status::Fail)).into();
+    let report = restart(&earlier);
+    assert_eq!(report.results[..3], earlier.results);
+    assert_eq!(report.results[3..].iter().map(|row| &row.rung).collect::<Vec<_>>(), ["after", "greet"]);
+
+    earlier.device.kind = DeviceKind::Gpu;
+    let rest = restart(&earlier).results.split_off(3);
+    assert!(rest.len() == 1 && rest[0].status == Status::Skipped, "the emulator must not finish a GPU's report");
 }
 
 fn printed_text_stays_out_of_the_json() {
