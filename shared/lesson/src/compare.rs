@@ -53,6 +53,20 @@ impl Tolerance {
         }
     }
 
+    /// A short cut, with no branch in its loop, for the usual chunk: all finite, and all within a uniform tolerance.
+    fn plainly_met(&self, actual: &[f64], expected: &[f64]) -> Option<Tally> {
+        let &Self::Uniform { relative, absolute } = self else { return None };
+        let larger = |a: f64, b: f64| if a > b { a } else { b };
+        let (mut met, mut largest_difference, mut largest_expected) = (true, 0.0, 0.0);
+        for (actual, expected) in actual.iter().zip(expected) {
+            let (difference, bound) = ((actual - expected).abs(), relative * expected.abs() + absolute);
+            met &= (difference <= bound) & (bound < f64::INFINITY);
+            largest_difference = larger(largest_difference, difference);
+            largest_expected = larger(largest_expected, expected.abs());
+        }
+        met.then(|| Tally { largest_difference, largest_expected, ..Tally::default() })
+    }
+
     fn covers(&self, len: usize) -> bool {
         match self {
             Self::Uniform { .. } => true,
@@ -201,6 +215,9 @@ impl Reference {
             Self::Near(values, tolerance) => {
                 let (rounding, mut wide) = (Rounding::of(element), vec![0.0; range.len()]);
                 element.widen(&actual[bytes], &mut wide);
+                if let Some(tally) = tolerance.plainly_met(&wide, &values[range.clone()]) {
+                    return tally;
+                }
                 for ((index, &expected), got) in range.clone().zip(&values[range]).zip(wide) {
                     if !rounding.accepts(got, expected, tolerance.at(index, expected)) {
                         wrong.push(index);
