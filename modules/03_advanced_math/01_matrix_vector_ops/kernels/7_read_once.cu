@@ -6,7 +6,7 @@
 
 #include "warp.cuh"
 
-constexpr int WARPS = 8, ROWS = 8;  // A lane has four neighbouring columns in each of its warp's ROWS rows.
+constexpr int WARPS = 4, ROWS = 16;  // A lane has four neighbouring columns in each of its warp's ROWS rows.
 constexpr int HEIGHT = WARPS * ROWS, WIDTH = 4 * WARP_SIZE;
 
 // Adds this warp's share of each row to y, and its share of the lane's columns to col_sums. A WHOLE tile is aligned and

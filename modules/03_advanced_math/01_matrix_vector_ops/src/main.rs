@@ -25,7 +25,8 @@ fn main() -> ExitCode {
     let gemv = product(gemv, "MxN", "M").on_gpu([[16384; 2]]).on_emulator([[64, 2048]]).edges(EDGES);
 
     let gbmv = product(Operation::new("NxW", products::banded).named("gbmv"), "NxW", "N")
-        .on_gpu([[1 << 20, 63], [1 << 23, 7]])
+        // A wide band: on a long, narrow one cuBLAS is so slow that it is no yardstick.
+        .on_gpu([[16384, 4095]])
         .on_emulator([[1024, 63]])
         // A diagonal; tridiagonal; each number of lanes; a band wider than the matrix; bands on one side only.
         .edges([[1, 1], [257, 1], [255, 3], [131, 9], [67, 32], [67, 33], [131, 128], [300, 259], [5, 31]])

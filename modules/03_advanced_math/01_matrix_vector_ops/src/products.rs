@@ -104,7 +104,7 @@ pub fn symmetric(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     }
     if let Some(kernel) = run.rung(READ_ONCE)? {
         let tiles =
-            LaunchConfig { grid_dim: (n.div_ceil(128) as u32, n.div_ceil(64) as u32, 1), ..blocks(1, [WARP, 8]) };
+            LaunchConfig { grid_dim: (n.div_ceil(128) as u32, n.div_ceil(64) as u32, 1), ..blocks(1, [WARP, 4]) };
         run.check_and_time(&mut y, |y| {
             stream.memset_zeros(y)?;
             // SAFETY: as above.

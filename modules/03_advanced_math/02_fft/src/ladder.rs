@@ -41,7 +41,8 @@ impl Shape {
             9..=10 => (1, 128, 32),
             11..=12 => (1, 256, 16),
             13 => (1, 256, 32),
-            // A radix of at most 1024 leaves a block at least 8 columns.
+            // Radices of at most 256 leave a block 16 columns, and those of at most 1024 leave it 8.
+            14..=16 | 21..=24 => (log_n.div_ceil(8), 256, 16),
             _ => (log_n.div_ceil(10), 256, 32),
         };
         Self { log_n, passes, threads, points }
