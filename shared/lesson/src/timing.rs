@@ -23,7 +23,6 @@ pub(crate) struct Timer {
     evict: Kernel,
     junk: CudaSlice<u8>,
     events: [CudaEvent; 2],
-    elapsed: ElapsedTime,
 }
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
@@ -34,13 +33,7 @@ impl Timer {
         let l2 = context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.unsigned_abs() as usize;
         let junk = stream.alloc_zeros(LEAST_EVICTED.max(4 * l2).next_multiple_of(THREADS * BYTES_PER_THREAD))?;
         let event = || context.new_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
-        // cudarc's own `elapsed_ms` knows only the first name, which drivers before CUDA 12.8 lack.
-        let elapsed = ["cuEventElapsedTime_v2", "cuEventElapsedTime"].into_iter().find_map(|name| {
-            // SAFETY: the driver is loaded and stays so, and both functions have this signature.
-            unsafe { sys::culib().get::<ElapsedTime>(name) }.ok().map(|function| *function)
-        });
-        let elapsed = elapsed.ok_or_else(|| Error::unavailable("the driver cannot time events"))?;
-        Ok(Self { stream: stream.clone(), evict: EVICT.load(context)?, junk, events: [event()?, event()?], elapsed })
+        Ok(Self { stream: stream.clone(), evict: EVICT.load(context)?, junk, events: [event()?, event()?] })
     }
 
     /// The milliseconds that one call of `launch` takes on the GPU.
@@ -55,11 +48,23 @@ impl Timer {
         launch()?;
         stop.record(&self.stream)?;
         self.stream.context().synchronize()?;
-        let mut ms = 0.0;
-        // SAFETY: both events are alive and complete.
-        unsafe { (self.elapsed)(&mut ms, start.cu_event(), stop.cu_event()) }.result()?;
-        Ok(ms.into())
+        elapsed_ms(start, stop)
     }
+}
+
+/// The milliseconds between two completed events that were made with timing on.
+///
+/// cudarc's own `elapsed_ms` calls a function that drivers before CUDA 12.8 lack; this works with them too.
+pub fn elapsed_ms(start: &CudaEvent, stop: &CudaEvent) -> Result<f64> {
+    let elapsed = ["cuEventElapsedTime_v2", "cuEventElapsedTime"].into_iter().find_map(|name| {
+        // SAFETY: the driver is loaded and stays so, and both functions have this signature.
+        unsafe { sys::culib().get::<ElapsedTime>(name) }.ok().map(|function| *function)
+    });
+    let elapsed = elapsed.ok_or_else(|| Error::unavailable("the driver cannot time events"))?;
+    let mut ms = 0.0;
+    // SAFETY: both events are alive.
+    unsafe { elapsed(&mut ms, start.cu_event(), stop.cu_event()) }.result()?;
+    Ok(ms.into())
 }
 
 #[derive(Debug, PartialEq)]

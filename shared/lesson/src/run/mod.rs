@@ -158,6 +158,11 @@ impl Run {
         }
     }
 
+    /// Whether no other case came before this one, for a note that need not be repeated.
+    pub fn is_first_case(&self) -> bool {
+        self.state.report.results.iter().all(|row| row.case == self.state.case_name)
+    }
+
     /// The rows of this case that are finished, for a lesson that draws a conclusion from them.
     pub fn rows(&self) -> Vec<&Row> {
         self.state.report.rows(&self.state.case_name)
