@@ -7,8 +7,10 @@
 //! ```
 
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::process::Command;
 
+use crate::SourceFile;
 use crate::options::DEVICE_VARIABLE;
 use crate::report::{Report, Row, Status};
 use crate::run::STRICT_VARIABLE;
@@ -28,6 +30,25 @@ macro_rules! standard_tests {
             $crate::testing::assert_passes($binary, &["--edges"]);
         }
     };
+}
+
+/// The path of a copy of one of the calling lesson's kernel files, with `from` replaced by `to`, for `--kernel`.
+#[macro_export]
+macro_rules! edited_kernel {
+    ($file:literal, $from:expr, $to:expr) => {
+        $crate::testing::write_edited($crate::source!($file), $from, $to, env!("CARGO_TARGET_TMPDIR"))
+    };
+}
+
+#[doc(hidden)]
+#[track_caller]
+pub fn write_edited(file: SourceFile, from: &str, to: &str, folder: &str) -> String {
+    assert!(file.text.contains(from), "{} does not contain `{from}`", file.name);
+    let text = file.text.replace(from, to);
+    // Tests run side by side, so each edit needs a name of its own.
+    let path = format!("{folder}/{:x}_{}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&text), file.name);
+    std::fs::write(&path, text).expect("the folder can be written");
+    path
 }
 
 /// What a lesson's process did.
@@ -54,6 +75,13 @@ impl Finished {
     #[track_caller]
     pub fn report(&self) -> Report {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("stdout is no report ({error}): {self:#?}"))
+    }
+
+    /// Asserts that it ended with this status, and that its table says each of `phrases`.
+    #[track_caller]
+    pub fn assert_prints(&self, status: i32, phrases: &[&str]) {
+        let says_all = phrases.iter().all(|phrase| self.stdout.contains(phrase));
+        assert!(self.status == Some(status) && says_all, "wanted {status} and {phrases:?}: {self:#?}");
     }
 
     /// Asserts that it ended with this status and one error, which says each of `phrases`.
@@ -97,4 +125,13 @@ pub fn assert_passes(binary: &str, arguments: &[&str]) -> Report {
 pub fn npy_bytes(dictionary: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(dictionary.len() as u16 + 1).to_le_bytes()[..], dictionary.as_bytes(), b"\n", data]
         .concat()
+}
+
+/// Runs the lesson with an [`edited_kernel!`](crate::edited_kernel), asserts that a row fails, and returns the reason.
+#[track_caller]
+pub fn caught(binary: &str, arguments: &[&str], kernel: &str) -> String {
+    let finished = Finished::of(command(binary).args(arguments).args(["--json", "--kernel", kernel]));
+    let failed = finished.report().results.into_iter().find(|row| row.status == Status::Fail);
+    assert!(finished.status == Some(1), "the bug was not caught: {finished:#?}");
+    failed.and_then(|row| row.reason).expect("a row that failed says why")
 }

@@ -12,8 +12,8 @@ use header::Header;
 use crate::element::{self, ElementType};
 use crate::{Error, Result, figures, parallel};
 
-/// The shape of the array in a file, once the file is known to hold all of it.
-pub(crate) fn shape(path: &Path) -> Result<Vec<usize>> {
+/// The shape of the array in a `.npy` file, once the file is known to hold all of it.
+pub fn shape(path: &Path) -> Result<Vec<usize>> {
     open(path).map(|(header, _)| header.shape).map_err(|cause| bad_file(path, cause))
 }
 

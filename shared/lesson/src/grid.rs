@@ -1,0 +1,21 @@
+//! The launch shapes that many lessons use.
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+use cudarc::driver::{CudaContext, CudaFunction, LaunchConfig};
+
+use crate::{Error, Result};
+
+/// A row of `count` blocks of `threads` threads. Fails if a grid cannot be that long.
+pub fn blocks(count: usize, threads: u32) -> Result<LaunchConfig> {
+    let count = i32::try_from(count)
+        .map_err(|_| Error::input(format!("this size needs {count} blocks, and a grid holds {}", i32::MAX)))?;
+    Ok(LaunchConfig { grid_dim: (count.unsigned_abs(), 1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 })
+}
+
+/// How many blocks of `kernel` the device runs at once: the grid for a kernel that loops over its input.
+pub fn resident_blocks(context: &CudaContext, kernel: &CudaFunction, threads: u32) -> Result<usize> {
+    let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?.unsigned_abs();
+    let on_each = kernel.occupancy_max_active_blocks_per_multiprocessor(threads, 0, None)?;
+    // If not even one block fits, the launch will say why.
+    Ok((multiprocessors * on_each.max(1)) as usize)
+}
