@@ -1,0 +1,85 @@
+//! Transpose: the order in which a warp touches memory decides its speed.
+
+use std::process::ExitCode;
+
+use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
+use cudarc::cublas::{CudaBlas, sys};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
+use lesson::{Error, Expected, Library, Operation, Result, Run, Rung, SourceFile, Step, Work, grid, parallel};
+
+/// Each rung, with the side of its tile and the shape of its block.
+const RUNGS: [(Rung, usize, (u32, u32, u32)); 5] = [
+    (lesson::rung!("1_naive.cu"), 32, (32, 8, 1)),
+    (lesson::rung!("2_tiled.cu"), 32, (32, 8, 1)),
+    (lesson::rung!("3_padded.cu"), 32, (32, 8, 1)),
+    (lesson::rung!("4_swizzled.cu"), 32, (32, 8, 1)),
+    (lesson::rung!("5_vectorized.cu"), 64, (16, 16, 1)),
+];
+const HEADERS: &[SourceFile] = &[lesson::source!("corner.cuh")];
+const CUBLAS: Step = Step::new("cublasSgeam").needs(&[Library::Cublas]).baseline();
+
+/// Rows and columns are counted in an `int`, with room to round up to a tile.
+const MAX_DIMENSION: usize = 1 << 30;
+
+fn main() -> ExitCode {
+    let operation = Operation::new("RxC", transpose)
+        .input::<f32>("x", "RxC")
+        .output::<f32>("y", "CxR")
+        .on_gpu([[16384, 16384], [8191, 8193]])
+        .on_emulator([[256, 256]])
+        // Ones and primes; very flat and very tall.
+        .edges([[1, 1], [2, 3], [67, 131], [1, 4099], [4099, 1]])
+        // Around both tiles. Floats move four at a time only if both dimensions are multiples of 4.
+        .edges([[31, 33], [64, 64], [65, 63], [132, 200], [128, 130], [130, 128]])
+        .edges([([68, 72], "special")]);
+    lesson::run!(operation)
+}
+
+fn transpose(run: &mut Run, [rows, cols]: [usize; 2]) -> Result<()> {
+    if rows.max(cols) > MAX_DIMENSION {
+        return Err(Error::input(format!("R and C may each be {MAX_DIMENSION} at most")));
+    }
+    let mut input = run.input::<f32>("x", [rows, cols])?;
+    if run.data() == "special" {
+        let special = [-0.0, 1e-40, f32::MAX, f32::INFINITY, f32::NAN];
+        input.iter_mut().step_by(7).zip(special.iter().cycle()).for_each(|(x, value)| *x = *value);
+    }
+    let expected = Expected::exact(parallel::map(input.len(), |i| input[i % rows * cols + i / rows]));
+
+    let stream = run.stream();
+    let x = stream.clone_htod(&input)?;
+    let mut y = run.output("y", [cols, rows], expected)?;
+    let size = [rows as i32, cols as i32];
+
+    run.work(Work::bytes(2 * x.num_bytes()));
+    for (rung, tile, block_dim) in RUNGS {
+        let Some(kernel) = run.rung(rung.headers(HEADERS))? else { continue };
+        let config = LaunchConfig { block_dim, ..grid::blocks(rows.div_ceil(tile) * cols.div_ceil(tile), 1)? };
+        // SAFETY: the arguments match the kernel's. Both arrays hold rows × cols floats, and are aligned.
+        run.check_and_time(&mut y, |y| unsafe {
+            stream.launch_builder(&kernel).arg(&x).arg(y).arg(&size[0]).arg(&size[1]).launch(config)
+        })?;
+    }
+    if run.step(CUBLAS)? {
+        let blas = CudaBlas::new(stream.clone())?;
+        run.check_and_time(&mut y, |y| geam(&blas, &stream, &x, y, size))?;
+    }
+    Ok(())
+}
+
+/// cuBLAS's transpose is y = 1·xᵀ + 0·y. It is column-major, so it sees x as cols × rows and y as rows × cols.
+fn geam(
+    blas: &CudaBlas,
+    stream: &CudaStream,
+    x: &CudaSlice<f32>,
+    y: &mut CudaSlice<f32>,
+    [rows, cols]: [i32; 2],
+) -> Result<()> {
+    let ((x, _reading), (y, _writing)) = (x.device_ptr(stream), y.device_ptr_mut(stream));
+    let (handle, x, y) = (*blas.handle(), x as *const f32, y as *mut f32);
+    // SAFETY: both arrays hold rows × cols floats.
+    let status = unsafe {
+        sys::cublasSgeam(handle, CUBLAS_OP_T, CUBLAS_OP_N, rows, cols, &1.0, x, cols, &0.0, y, rows, y, rows)
+    };
+    Ok(status.result()?)
+}

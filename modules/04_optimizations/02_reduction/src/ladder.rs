@@ -1,0 +1,129 @@
+//! Launches the rungs, which are the same for the sum and the maximum.
+
+use std::collections::BTreeSet;
+
+use cudarc::driver::{CudaSlice, PushKernelArg};
+use lesson::{Cub, Error, Expected, Kernel, Result, Run, Rung, SourceFile, Step, Work, grid};
+
+const MULTI_PASS: [Rung; 3] =
+    [lesson::rung!("1_interleaved.cu"), lesson::rung!("2_sequential.cu"), lesson::rung!("3_shuffle.cu")];
+const SINGLE_PASS: Rung = lesson::rung!("4_single_pass.cu");
+const REPEATABLE: Rung = lesson::rung!("5_repeatable.cu");
+const HEADERS: &[SourceFile] = &[lesson::source!("operation.cuh"), lesson::source!("tile.cuh")];
+const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
+
+/// The threads of a block in the multi-pass rungs, and so the elements that it takes.
+const SMALL_BLOCK: usize = 256;
+/// These are as in tile.cuh.
+const THREADS: usize = 1024;
+const PER_THREAD: usize = 64;
+pub const TILE: usize = THREADS * PER_THREAD;
+/// The additions that a value passes through in `block_reduce`.
+const BLOCK_DEPTH: usize = 10;
+const REPEATS: usize = 5;
+
+/// What sets the sum and the maximum apart.
+pub struct Reduction<'a> {
+    /// Chooses the operation in operation.cuh.
+    pub flags: &'static [&'static str],
+    pub neutral: f32,
+    pub cub_function: &'static str,
+    /// The result, given the most operations that any one element passes through.
+    pub expected: &'a dyn Fn(usize) -> Expected<f32>,
+}
+
+pub fn climb(run: &mut Run, x: &[f32], reduction: &Reduction) -> Result<()> {
+    let stream = run.stream();
+    let (n, x) = (x.len(), stream.clone_htod(x)?);
+    let start = |run: &mut Run, rung: Rung| run.rung(rung.headers(HEADERS).flags(reduction.flags));
+    let output = |run: &Run, depth: usize| run.output("result", [1], (reduction.expected)(depth.min(n)));
+    run.work(Work::bytes(x.num_bytes()));
+
+    for rung in MULTI_PASS {
+        let Some(kernel) = start(run, rung)? else { continue };
+        let mut levels = levels(run, n)?;
+        let mut result = output(run, (levels.len() + 1) * SMALL_BLOCK.ilog2() as usize)?;
+        run.check_and_time(&mut result, |result| launch_passes(&kernel, &x, &mut levels, result))?;
+    }
+
+    let blocks = n.div_ceil(TILE);
+    let config = grid::blocks(blocks, THREADS as u32)?;
+    if let Some(kernel) = start(run, SINGLE_PASS)? {
+        let neutral = stream.clone_htod(&[reduction.neutral])?;
+        let mut launch = |result: &mut CudaSlice<f32>| {
+            stream.memcpy_dtod(&neutral, result)?;
+            // SAFETY: the arguments match the kernel's, and x starts an allocation, so it is aligned.
+            unsafe { stream.launch_builder(&kernel).arg(&x).arg(result).arg(&n).launch(config) }?;
+            Ok(())
+        };
+        let different = count_results(run, &mut launch)?;
+        if different > 1 {
+            run.note(format!("single_pass gave {different} different results in {REPEATS} runs."));
+        }
+        run.check_and_time(&mut output(run, PER_THREAD + BLOCK_DEPTH + blocks)?, launch)?;
+    }
+
+    let repeatable_depth = PER_THREAD + 2 * BLOCK_DEPTH + blocks.div_ceil(THREADS);
+    if let Some(kernel) = start(run, REPEATABLE)? {
+        let (mut of_block, mut finished) = (stream.alloc_zeros::<f32>(blocks)?, stream.alloc_zeros::<u32>(1)?);
+        let mut launch = |result: &mut CudaSlice<f32>| {
+            let mut builder = stream.launch_builder(&kernel);
+            // SAFETY: as above, and `of_block` has a float for each block.
+            unsafe { builder.arg(&x).arg(result).arg(&n).arg(&mut of_block).arg(&mut finished).launch(config) }?;
+            Ok(())
+        };
+        let different = count_results(run, &mut launch)?;
+        if different > 1 {
+            return Err(Error::failure(format!(
+                "it is not repeatable: {different} different results in {REPEATS} runs"
+            )));
+        }
+        run.check_and_time(&mut output(run, repeatable_depth)?, launch)?;
+    }
+
+    if run.step(CUB)? {
+        // SAFETY: cub.cu declares its functions as `Cub` asks.
+        let mut cub = unsafe { Cub::new(run, reduction.cub_function, n) }?;
+        // SAFETY: it reads n floats and writes one.
+        run.check_and_time(&mut output(run, repeatable_depth)?, |result| unsafe { cub.launch(&x, result) })?;
+    }
+    Ok(())
+}
+
+/// An array for the results of each pass but the last.
+fn levels(run: &Run, mut len: usize) -> Result<Vec<CudaSlice<f32>>> {
+    let mut levels = Vec::new();
+    while len > SMALL_BLOCK {
+        len = len.div_ceil(SMALL_BLOCK);
+        levels.push(run.stream().alloc_zeros(len)?);
+    }
+    Ok(levels)
+}
+
+/// Blocks cannot wait for one another, but a launch waits for the one before. So each level of the tree is a launch.
+fn launch_passes(
+    kernel: &Kernel,
+    x: &CudaSlice<f32>,
+    levels: &mut [CudaSlice<f32>],
+    result: &mut CudaSlice<f32>,
+) -> Result<()> {
+    let mut input = x;
+    for out in levels.iter_mut().chain([result]) {
+        let (config, n) = (grid::blocks(out.len(), SMALL_BLOCK as u32)?, input.len());
+        // SAFETY: the arguments match the kernel's, and `out` has a float for each block.
+        unsafe { x.stream().launch_builder(kernel).arg(input).arg(&mut *out).arg(&n).launch(config) }?;
+        input = out;
+    }
+    Ok(())
+}
+
+/// How many different bit patterns a few runs give.
+fn count_results(run: &Run, launch: &mut impl FnMut(&mut CudaSlice<f32>) -> Result<()>) -> Result<usize> {
+    let stream = run.stream();
+    let (mut result, mut seen) = (stream.alloc_zeros(1)?, BTreeSet::new());
+    for _ in 0..REPEATS {
+        launch(&mut result)?;
+        seen.insert(stream.clone_dtoh(&result)?[0].to_bits());
+    }
+    Ok(seen.len())
+}

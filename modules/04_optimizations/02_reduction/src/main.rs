@@ -1,0 +1,60 @@
+//! Reduction: a whole array becomes one number, as fast as it can be read.
+
+mod ladder;
+
+use std::process::ExitCode;
+
+use lesson::{Expected, Operation, Result, Run, Sum, parallel};
+
+use ladder::{Reduction, TILE};
+
+fn main() -> ExitCode {
+    let operation = |name, body: fn(&mut Run, [usize; 1]) -> Result<()>| {
+        Operation::new("N", body)
+            .named(name)
+            .input::<f32>("x", "N")
+            .output::<f32>("result", "1")
+            .workspace(|[n]| n / 32.0) // The blocks' results.
+            .on_gpu([[1 << 28]])
+            .on_emulator([[2 * TILE]])
+            // Around a warp and a small block.
+            .edges([[1], [3], [33], [255], [256], [257], [10007]])
+    };
+    lesson::run!(
+        operation("sum", sum)
+            .on_gpu([([50_000_017], Sum::INTEGERS)])
+            .edges([TILE - 1, TILE + 1].map(|n| ([n], Sum::INTEGERS))),
+        operation("max", max).edges([
+            ([TILE + 1], "last"),
+            ([300], "negative"),
+            ([1000], "some NaN"),
+            ([256], "all NaN")
+        ]),
+    )
+}
+
+fn sum(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
+    let x = Sum::input(run, "x", n)?;
+    let sum = Sum::of(run, n, |i| x[i].into());
+    let expected = &|depth| sum.expected(depth);
+    ladder::climb(run, &x, &Reduction { flags: &[], neutral: 0.0, cub_function: "cub_sum", expected })
+}
+
+fn max(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
+    let mut x = run.input::<f32>("x", [n])?;
+    match run.data() {
+        "last" => x[n - 1] = 2.0,
+        "negative" => x.iter_mut().for_each(|x| *x -= 2.0),
+        "some NaN" => x.iter_mut().step_by(3).for_each(|x| *x = f32::NAN),
+        "all NaN" => x.fill(f32::NAN),
+        // Long noise reaches its maximum many times, and would pass a kernel that read only a part of it.
+        _ if run.file("x").is_none() => x[run.random("peak").bits(0) as usize % n] = 2.0,
+        _ => {}
+    }
+    let largest = |values: &[f32]| values.iter().copied().fold(f32::NAN, f32::max);
+    let chunks: Vec<&[f32]> = x.chunks(1 << 16).collect();
+    let maximum = largest(&parallel::map(chunks.len(), |i| largest(chunks[i])));
+    // Nothing is rounded, but either zero may be the larger.
+    let expected = &|_| Expected::close(vec![maximum.into()], 0.0, 0.0);
+    ladder::climb(run, &x, &Reduction { flags: &["-DMAXIMUM"], neutral: f32::NAN, cub_function: "cub_max", expected })
+}
