@@ -32,6 +32,11 @@ impl<T: Element> Output<T> {
         let slice = unsafe { stream.upgrade_device_ptr(address, slot.bytes / size_of::<T>()) };
         Ok(Self { slice: ManuallyDrop::new(slice), address, slot })
     }
+
+    /// What the last rung left in it, right or wrong, for a lesson that draws its result.
+    pub fn to_host(&self) -> Result<Vec<T>> {
+        Ok(self.slice.stream().clone_dtoh(&*self.slice)?)
+    }
 }
 
 impl<T> Drop for Output<T> {
