@@ -84,23 +84,31 @@ pub(crate) fn load(rung: &Rung, replacement: Option<&Source>, context: &Arc<Cuda
     if let Some(reason) = rung.unmet_need(compute_capability(context)?) {
         return Err(Error::unavailable(format!("`{}` {reason}", rung.name())));
     }
-    let source = rung.source(replacement);
-    let file = source.name().to_owned();
-    cuda_emu::register_source(&file, source.text());
-    rung.all_headers().for_each(|header| cuda_emu::register_source(header.name, header.text));
-
-    let compiled = toolkit_for(context)?.compile(&source)?;
-    let image = match compiled.image {
-        Image::Ptx(text) if text.contains('\0') => return Err(Error::input(format!("{file} is not text"))),
-        Image::Ptx(text) => Ptx::from_src(text),
-        Image::Cubin(bytes) => Ptx::from_binary(bytes),
-    };
+    let file = replacement.map_or(rung.file().name, Source::name).to_owned();
+    let (image, warnings) = compile(rung, replacement, context)?;
     let module = context.load_module(image).map_err(|error| match error.0 {
         CUresult::CUDA_ERROR_INVALID_PTX => Error::input(Error::from(error).to_string()).about(&file),
         _ => Error::from(error).about(&file),
     })?;
     let entry = find_function(&module, &file, rung.entry_name())?;
-    Ok(Kernel(Arc::new(Loaded { rung: *rung, file, warnings: compiled.log, module, entry })))
+    Ok(Kernel(Arc::new(Loaded { rung: *rung, file, warnings, module, entry })))
+}
+
+/// The code for `context`'s device, and the compiler's warnings.
+pub(crate) fn compile(rung: &Rung, replacement: Option<&Source>, context: &CudaContext) -> Result<(Ptx, String)> {
+    let source = rung.source(replacement);
+    cuda_emu::register_source(source.name(), source.text());
+    rung.all_headers().for_each(|header| cuda_emu::register_source(header.name, header.text));
+
+    let toolkit = toolkit_for(context)?;
+    let compiled = toolkit.compile(&source)?;
+    let image = match compiled.image {
+        Image::Ptx(text) if text.contains('\0') => return Err(Error::input(format!("{} is not text", source.name()))),
+        Image::Ptx(text) if rung.launches_children() => crate::link::with_device_runtime(context, &toolkit, text)?,
+        Image::Ptx(text) => Ptx::from_src(text),
+        Image::Cubin(bytes) => Ptx::from_binary(bytes),
+    };
+    Ok((image, compiled.log))
 }
 
 fn find_function(module: &Arc<CudaModule>, file: &str, name: &str) -> Result<CudaFunction> {

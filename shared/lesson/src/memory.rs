@@ -19,7 +19,7 @@ pub(crate) fn check_job(job: &Job, kind: DeviceKind, device_free: usize) -> Resu
     let inputs = operation.inputs.iter().map(|(array, _)| (array, WIDE_COPY_BYTES));
     let outputs = operation.outputs.iter().map(|(array, _)| (array, REFERENCE_BYTES));
     let (mut device, mut host) = (operation.workspace.as_ref().map_or(0.0, |bytes| bytes(size)), 0.0);
-    for (array, extra) in inputs.chain(outputs) {
+    for (array, extra) in inputs.chain(outputs).filter(|(array, _)| array.is_dense) {
         let (elements, bytes) = (operation.elements(array, size), array.element.size() as f64);
         device += elements * bytes;
         host += elements * (bytes + extra);
@@ -35,8 +35,8 @@ pub(crate) fn check_job(job: &Job, kind: DeviceKind, device_free: usize) -> Resu
     check_host(&job.name(), host)
 }
 
-/// Fails unless the host has this many bytes to spare.
-pub(crate) fn check_host(subject: &str, bytes: f64) -> Result<()> {
+/// Fails, with a message about `subject`, unless the host has this many bytes to spare.
+pub fn check_host(subject: &str, bytes: f64) -> Result<()> {
     check(subject, "host memory", bytes, host_free())
 }
 

@@ -63,6 +63,8 @@ pub(crate) struct Array {
     pub name: &'static str,
     pub shape: &'static str,
     pub element: ElementType,
+    /// Whether every element of its shape takes memory.
+    pub is_dense: bool,
 }
 
 impl<const N: usize> Operation<N> {
@@ -86,19 +88,26 @@ impl<const N: usize> Operation<N> {
 
     /// An input in another format than `.npy`, which the lesson reads itself from [`Run::file`].
     pub fn input_in_format<T: Element>(mut self, name: &'static str, shape: &'static str, shape_of: ShapeOf) -> Self {
-        self.0.inputs.push((Array { name, shape, element: T::TYPE }, shape_of));
+        self.0.inputs.push((Array { name, shape, element: T::TYPE, is_dense: true }, shape_of));
+        self
+    }
+
+    /// As [`input_in_format`](Self::input_in_format), for a sparse matrix or a graph. Its shape says nothing of its
+    /// size, so count its memory in [`workspace`](Self::workspace).
+    pub fn sparse_input(mut self, name: &'static str, shape: &'static str, shape_of: ShapeOf) -> Self {
+        self.0.inputs.push((Array { name, shape, element: ElementType::F32, is_dense: false }, shape_of));
         self
     }
 
     /// An output that `--output` can save as `.npy`. A plain `--output FILE` saves the first.
     pub fn output<T: Element>(mut self, name: &'static str, shape: &'static str) -> Self {
-        self.0.outputs.push((Array { name, shape, element: T::TYPE }, None));
+        self.0.outputs.push((Array { name, shape, element: T::TYPE, is_dense: true }, None));
         self
     }
 
     /// An output that is saved through `encode`, unless the file's name ends in `.npy`.
     pub fn output_in_format<T: Element>(mut self, name: &'static str, shape: &'static str, encode: Encode) -> Self {
-        self.0.outputs.push((Array { name, shape, element: T::TYPE }, Some(encode)));
+        self.0.outputs.push((Array { name, shape, element: T::TYPE, is_dense: true }, Some(encode)));
         self
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::CudaContext;
+use cudarc::nvrtc::Ptx;
 
 use crate::{Kernel, Result, kernel};
 
@@ -65,6 +66,7 @@ pub struct Rung {
     defines: [Option<(&'static str, i64)>; MAX_DEFINES],
     hardware: Hardware,
     baseline: bool,
+    launches_children: bool,
 }
 
 impl Rung {
@@ -79,6 +81,7 @@ impl Rung {
             defines: [None; MAX_DEFINES],
             hardware: Hardware::AtLeast(0, 0),
             baseline: false,
+            launches_children: false,
         }
     }
 
@@ -127,6 +130,15 @@ impl Rung {
         Self { hardware: Hardware::Exactly(major, minor), ..self }
     }
 
+    /// Lets its kernels launch others: it is compiled as relocatable code, and linked with the device runtime.
+    pub const fn launching_children(self) -> Self {
+        Self { launches_children: true, ..self }
+    }
+
+    pub(crate) fn launches_children(&self) -> bool {
+        self.launches_children
+    }
+
     /// Makes it the rung that the others are measured against, in a lesson that has no library to compare with.
     pub const fn baseline(self) -> Self {
         Self { baseline: true, ..self }
@@ -151,6 +163,11 @@ impl Rung {
     /// same context cost only a look-up, so a library function can call it before each launch.
     pub fn load(&self, context: &Arc<CudaContext>) -> Result<Kernel> {
         kernel::load_cached(self, context)
+    }
+
+    /// Only compiles it for `context`'s device, for a caller that loads the module itself.
+    pub fn compile(&self, context: &CudaContext) -> Result<Ptx> {
+        kernel::compile(self, None, context).map(|(image, _)| image)
     }
 
     pub(crate) fn entry_name(&self) -> &'static str {
@@ -192,6 +209,9 @@ impl Rung {
         }
         for (name, value) in self.defines.iter().flatten() {
             source = source.flag(format!("-D{name}={value}"));
+        }
+        if self.launches_children {
+            source = source.relocatable();
         }
         if matches!(self.hardware, Hardware::Exactly(..)) { source.arch_specific() } else { source }
     }

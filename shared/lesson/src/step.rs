@@ -44,20 +44,24 @@ impl Library {
 
     /// Loads it where cudarc will find it, because cudarc panics on a library that it cannot find.
     fn load(self, toolkit: &Toolkit) -> Result<()> {
-        let (name, wheel, files) = self.facts();
+        let (name, _, files) = self.facts();
         let candidates = cudarc::get_lib_name_candidates(files[files.len() - 1]);
         let visible_to_cudarc = || candidates.iter().any(|candidate| open(Path::new(candidate)).is_ok());
         if !visible_to_cudarc() {
             // Once loaded by its path, a library answers to its name too.
             files.iter().filter_map(|file| toolkit.find_library(file)).for_each(|path| drop(open(&path)));
         }
-        visible_to_cudarc().then_some(()).ok_or_else(|| {
-            let wheel = match toolkit.version() {
-                (12, _) => format!("{}-cu12", wheel.trim_end_matches("-cu13")),
-                _ => wheel.to_owned(),
-            };
-            Error::unavailable(format!("needs {name}, which was not found; `pip install {wheel}` installs it"))
-        })
+        let missing =
+            || Error::unavailable(format!("needs {name}, which was not found; {}", self.how_to_install(toolkit)));
+        visible_to_cudarc().then_some(()).ok_or_else(missing)
+    }
+
+    fn how_to_install(self, toolkit: &Toolkit) -> String {
+        let wheel = self.facts().1;
+        match toolkit.version() {
+            (12, _) => format!("`pip install {}-cu12` installs it", wheel.trim_end_matches("-cu13")),
+            _ => format!("`pip install {wheel}` installs it"),
+        }
     }
 }
 
@@ -99,10 +103,14 @@ impl Step {
     }
 
     /// What it needs that the emulator lacks.
-    pub(crate) fn beyond_the_emulator(&self) -> Option<String> {
-        let library = self.libraries.first().map(|library| library.facts().0);
-        let what = library.or(self.host_code.map(|_| "the CUDA runtime"))?;
-        Some(format!("needs {what}, which runs only on a GPU"))
+    pub(crate) fn beyond_the_emulator(&self, toolkit: &Toolkit) -> Option<String> {
+        let Some(library) = self.libraries.first() else {
+            return self.host_code.map(|_| "needs the CUDA runtime, which runs only on a GPU".into());
+        };
+        let (name, _, files) = library.facts();
+        let is_missing = files.last().is_some_and(|file| toolkit.find_library(file).is_none());
+        let advice = if is_missing { format!("; there, {}", library.how_to_install(toolkit)) } else { String::new() };
+        Some(format!("needs {name}, which runs only on a GPU{advice}"))
     }
 
     /// Loads its libraries, and returns the one built from its own file.
@@ -111,5 +119,29 @@ impl Step {
         let Some(file) = self.host_code else { return Ok(None) };
         let path = toolkit.build_host_library(&toolkit::Source::new(file.name, file.text))?;
         open(&path).map(Some).map_err(|error| Error::unavailable(format!("cannot load {}: {error}", path.display())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn a_library_is_either_visible_to_cudarc_or_reported_with_its_wheel() {
+        use Library::*;
+        let toolkit = Toolkit::for_target(toolkit::Target::Emulator).unwrap();
+        for library in [Cublas, CublasLt, Cudnn, Cufft, Curand, Cusolver, Cusparse] {
+            let (name, wheel, files) = library.facts();
+            let candidates = cudarc::get_lib_name_candidates(files[files.len() - 1]);
+            match library.load(&toolkit) {
+                Ok(()) => assert!(candidates.iter().any(|file| open(Path::new(file)).is_ok())),
+                Err(error) => {
+                    let start =
+                        format!("needs {name}, which was not found; `pip install {}", wheel.trim_end_matches("-cu13"));
+                    assert!(error.kind() == ErrorKind::Unavailable && error.to_string().starts_with(&start), "{error}");
+                }
+            }
+        }
     }
 }

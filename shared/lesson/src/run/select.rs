@@ -30,7 +30,7 @@ impl Run {
                     driver_version: kernel::driver_version()?,
                 };
                 deny_warnings(
-                    &Toolkit::for_target(target)?.compile(&rung.source(None).flag("-Xptxas=--warn-on-spills"))?.log,
+                    &Toolkit::for_target(target)?.compile(&rung.source(replacement.as_ref()).flag("-Xptxas=--warn-on-spills"))?.log,
                 )?;
             }
             self.finish_without_running(Status::Skipped, reason);
@@ -58,10 +58,11 @@ impl Run {
         } else if !self.start(step.name, step.baseline, false)? {
             return Ok(false);
         }
+        let toolkit = kernel::toolkit_for(self.stream.context())?;
         let loaded = if self.on_gpu() {
-            step.load(&kernel::toolkit_for(self.stream.context())?)
+            step.load(&toolkit)
         } else {
-            step.beyond_the_emulator().map_or(Ok(None), |reason| Err(Error::unavailable(reason)))
+            step.beyond_the_emulator(&toolkit).map_or(Ok(None), |reason| Err(Error::unavailable(reason)))
         };
         match loaded {
             Ok(library) => self.host_library = library,
