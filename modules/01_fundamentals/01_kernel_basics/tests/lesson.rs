@@ -1,0 +1,32 @@
+//! The greetings are checked, and a beginner's first mistakes are named.
+
+use lesson::{edited_kernel, testing};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_kernel_basics");
+
+lesson::standard_tests!(BINARY);
+
+#[test]
+fn a_missing_or_repeated_greeting_fails() {
+    let edits = [
+        ("if (threadIdx.x == 0) printf", "no thread printed \"Hello from block 0, thread 1\""),
+        ("for (int twice = 0; twice < 2; ++twice) printf", "8 threads printed 16 lines"),
+    ];
+    for (edit, reason) in edits {
+        let file = edited_kernel!("1_hello.cu", "printf", edit);
+        testing::run(BINARY, &["--only", "hello", "--kernel", &file]).assert_prints(1, &[reason]);
+    }
+}
+
+#[test]
+fn a_missing_guard_shows_only_when_threads_are_left_over() {
+    let file = edited_kernel!("2_square.cu", "if (i < n) ", "");
+    let run = |size| testing::run(BINARY, &["--only", "square", "--kernel", &file, "--size", size]);
+    run("1000").assert_prints(1, &["out of bounds", "block (3, 0, 0), thread (232, 0, 0)"]);
+    run("1024").assert_prints(0, &["1 passed"]);
+}
+
+#[test]
+fn a_size_too_large_to_print_still_computes() {
+    testing::run(BINARY, &["--size", "5000"]).assert_prints(0, &["2048 threads at most", "2 passed"]);
+}
