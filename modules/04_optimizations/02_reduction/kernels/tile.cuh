@@ -21,13 +21,8 @@ __device__ __forceinline__ float reduce_tile(const float* x, size_t n) {
             value = combine(value, combine(combine(quad.x, quad.y), combine(quad.z, quad.w)));
         }
     } else {
-        // Only the last block can be short. The result waits for it, so its loads should overlap too.
-        const int len = n - start;
-#pragma unroll
-        for (int load = 0; load < 4 * LOADS; load++) {
-            const int i = load * THREADS + threadIdx.x;
-            value = combine(value, i < len ? x[start + i] : NEUTRAL);
-        }
+        // Only the last block can be short.
+        for (size_t i = start + threadIdx.x; i < n; i += THREADS) value = combine(value, x[i]);
     }
     return block_reduce(value, combine);
 }
