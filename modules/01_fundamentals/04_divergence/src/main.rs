@@ -43,12 +43,14 @@ fn vote(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
         stream.launch_builder(&kernel).arg(&x).arg(votes).arg(&n).launch(config)
     })?;
 
+    let mut picture = String::new();
     for (warp, votes) in votes.to_host()?.into_iter().enumerate().take(MOST_WARPS_DRAWN) {
         let lanes: String =
             (0..LANES.min(n - warp * LANES)).map(|lane| ['.', '#'][(votes >> lane & 1) as usize]).collect();
         let verdict = if lanes.contains('.') && lanes.contains('#') { "diverges" } else { "agrees" };
-        run.note(format!("warp {warp}  {lanes:LANES$}  {verdict}"));
+        picture += &format!("warp {warp}  {lanes:LANES$}  {verdict}\n");
     }
+    run.note(picture);
     Ok(())
 }
 

@@ -18,8 +18,7 @@ fn only_regrouping_saves_instructions() {
 #[test]
 fn sorted_data_splits_only_one_warp() {
     let report = testing::assert_passes(BINARY, &["--only", "vote"]);
-    let diverging =
-        |case| report.notes.iter().filter(|note| note.case == case && note.text.ends_with("diverges")).count();
+    let diverging = |case| report.notes.iter().find(|note| note.case == case).unwrap().text.matches("diverges").count();
     assert_eq!(["vote 128", "vote 128 sorted"].map(diverging), [4, 1]);
 }
 

@@ -55,7 +55,7 @@ fn scale(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let mut y = run.output("y", [n], expected)?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
-    run.note(residency::heading(run.device().kind));
+    let mut table = vec![residency::heading(run.device().kind)];
     for Shape { rung, threads, per_thread, shared_bytes } in SHAPES {
         let Some(kernel) = run.rung(rung)? else { continue };
         let blocks = n.div_ceil((threads * per_thread) as usize);
@@ -64,7 +64,8 @@ fn scale(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
         run.check_and_time(&mut y, |y| unsafe {
             stream.launch_builder(&kernel).arg(&x).arg(y).arg(&n).launch(config)
         })?;
-        run.note(residency::line(stream.context(), &kernel, config)?);
+        table.push(residency::line(stream.context(), &kernel, config)?);
     }
+    run.note(table.join("\n"));
     Ok(())
 }

@@ -17,7 +17,7 @@ fn each_of_the_four_limits_is_met() {
         ("coarsened_128 ", "registers"),
     ];
     for (rung, ending) in endings {
-        let line = &report.notes.iter().find(|note| note.text.starts_with(rung)).unwrap().text;
+        let line = report.notes[0].text.lines().find(|line| line.starts_with(rung)).unwrap();
         assert!(line.ends_with(ending), "{line}");
     }
     assert!(report.notes[0].text.starts_with("The emulator estimates registers"));
