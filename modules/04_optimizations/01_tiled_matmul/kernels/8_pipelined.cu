@@ -14,6 +14,13 @@
 #include "async_copy.cuh"
 #include "four_floats.cuh"
 
+// What matmul_variants changes: how much of k a tile needs, and what becomes of a sum. The plain product changes
+// neither.
+struct Plain {
+    __device__ int depth(int k) const { return k; }
+    __device__ float finish(float sum, int) const { return sum; }
+};
+
 // The speed hangs on which registers the compiler picks, so measure after any change, however harmless it looks.
 template <int TILE_M, int TILE_N, int TILE_K, int THREAD_M, int THREAD_N, int STAGES>
 struct Pipeline {
@@ -74,9 +81,9 @@ struct Pipeline {
     };
 
     // Computes the tile of C whose corner is (row0, col0).
-    template <int B_FLOATS>
+    template <int B_FLOATS, class Variant>
     static __device__ __forceinline__ void multiply(Stage* ring, const float* a, const float* b, float* c, int m, int n,
-                                                    int k, int row0, int col0) {
+                                                    int k, int row0, int col0, Variant variant) {
         const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
         const int y = warp / (TILE_N / WARP_N) * WARP_M + (lane / 16 * 2 + lane % 2) * 4;
         const int x = warp % (TILE_N / WARP_N) * WARP_N + lane / 2 % LANES_N * 4;
@@ -99,7 +106,7 @@ struct Pipeline {
         float sums[THREAD_M][THREAD_N] = {};
         int reading = 0, spare = LAST_STAGE;
 #pragma unroll 1
-        for (int k0 = 0; k0 < k; k0 += TILE_K) {
+        for (int k0 = 0; k0 < variant.depth(k); k0 += TILE_K) {
 #pragma unroll
             for (int step = 0; step < TILE_K; step++) {
                 if (step == TILE_K - 1) {
@@ -126,7 +133,7 @@ struct Pipeline {
 #pragma unroll
             for (int j = 0; j < THREAD_N; j++) {
                 const int col = col0 + x + j / 4 * 4 * LANES_N + j % 4;
-                if (row < m && col < n) c[size_t(row) * n + col] = sums[i][j];
+                if (row < m && col < n) c[size_t(row) * n + col] = variant.finish(sums[i][j], col);
             }
         }
     }
@@ -146,36 +153,43 @@ struct Pipeline {
     }
 
     // The choice is made once, outside the loop, at the price of compiling the loop twice.
+    template <class Variant>
+    static __device__ __forceinline__ void run_tile(const float* a, const float* b, float* c, int m, int n, int k,
+                                                    int row0, int col0, Variant variant) {
+        __shared__ Stage ring[STAGES];
+        if (rows_are_aligned(b, n)) {
+            multiply<4>(ring, a, b, c, m, n, k, row0, col0, variant);
+        } else {
+            multiply<1>(ring, a, b, c, m, n, k, row0, col0, variant);
+        }
+    }
+
     static __device__ __forceinline__ void run(const float* a, const float* b, float* c, int m, int n, int k,
                                                int first_col) {
-        __shared__ Stage ring[STAGES];
-        const int row0 = blockIdx.y * TILE_M, col0 = first_col + blockIdx.x * TILE_N;
-        if (rows_are_aligned(b, n)) {
-            multiply<4>(ring, a, b, c, m, n, k, row0, col0);
-        } else {
-            multiply<1>(ring, a, b, c, m, n, k, row0, col0);
-        }
+        run_tile(a, b, c, m, n, k, blockIdx.y * TILE_M, first_col + blockIdx.x * TILE_N, Plain{});
     }
 };
 
 using Large = Pipeline<128, 256, 8, 8, 16, 3>;
+using Medium = Pipeline<64, 128, 16, 8, 8, 3>;
+using Small = Pipeline<32, 32, 16, 4, 4, 4>;
+
+#ifndef PIPELINE_ONLY  // Set by files that include this one for its loop.
 
 extern "C" __global__ void __launch_bounds__(Large::THREADS, 1)
     pipelined(const float* a, const float* b, float* c, int m, int n, int k) {
     Large::run(a, b, c, m, n, k, 0);
 }
 
-using Medium = Pipeline<64, 128, 16, 8, 8, 3>;
-
 extern "C" __global__ void __launch_bounds__(Medium::THREADS, 1)
     pipelined_medium(const float* a, const float* b, float* c, int m, int n, int k) {
     Medium::run(a, b, c, m, n, k, 0);
 }
-
-using Small = Pipeline<32, 32, 16, 4, 4, 4>;
 
 // This one also computes thin strips at the edges of C, so it can start at any column that is a multiple of 4.
 extern "C" __global__ void __launch_bounds__(Small::THREADS, 1)
     pipelined_small(const float* a, const float* b, float* c, int m, int n, int k, int first_col) {
     Small::run(a, b, c, m, n, k, first_col);
 }
+
+#endif

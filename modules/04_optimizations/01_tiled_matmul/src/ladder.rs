@@ -19,6 +19,9 @@ pub struct Step {
 
 const HEADERS: &[SourceFile] = &[source!("four_floats.cuh")];
 
+/// The last rung and its header, for kernels that include its main loop.
+pub const PIPELINE_FILES: [SourceFile; 2] = [source!("8_pipelined.cu"), HEADERS[0]];
+
 const fn step(rung: Rung, [rows, cols]: [usize; 2], threads: (u32, u32, u32)) -> Step {
     Step { rung: rung.headers(HEADERS), tile: Tile { rows, cols, threads } }
 }
@@ -71,7 +74,7 @@ impl Step {
     }
 }
 
-fn check_lengths(lengths: [usize; 3], [m, n, k]: [usize; 3]) -> Result<()> {
+pub(crate) fn check_lengths(lengths: [usize; 3], [m, n, k]: [usize; 3]) -> Result<()> {
     if m.max(n).max(k) > MAX_DIMENSION {
         return Err(Error::input(format!("{m}x{n}x{k} is too large: m, n and k may each be {MAX_DIMENSION} at most")));
     }

@@ -10,9 +10,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#[doc(hidden)] // For this package's binary.
+#[doc(hidden)] // For this workspace's lessons.
 pub mod ladder;
 mod plan;
+#[doc(hidden)]
+pub mod yardsticks;
 
 use std::sync::Arc;
 

@@ -2,14 +2,11 @@
 
 use std::process::ExitCode;
 
-use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N;
-use cudarc::cublas::{CudaBlas, Gemm, GemmConfig};
-use cudarc::driver::CudaSlice;
-use lesson::{Error, Library, Operation, Result, Run, Step, Work, reference};
+use cudarc::cublas::CudaBlas;
+use lesson::{Error, Operation, Result, Run, Work, reference};
 use tiled_matmul::MAX_DIMENSION;
 use tiled_matmul::ladder::RUNGS;
-
-const CUBLAS: Step = Step::new("cublasSgemm").needs(&[Library::Cublas]).baseline();
+use tiled_matmul::yardsticks::{CUBLAS_SGEMM, sgemm};
 
 fn main() -> ExitCode {
     let operation = Operation::new("MxNxK", matmul)
@@ -42,25 +39,10 @@ fn matmul(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
         // SAFETY: the kernel is this step's, or the user's file with the same parameters.
         run.check_and_time(&mut c, |c| unsafe { step.launch(&kernel, &stream, &a, &b, c, size) })?;
     }
-    if run.step(CUBLAS)? {
+    if run.step(CUBLAS_SGEMM)? {
         // A new handle multiplies in FP32, not TF32. The check would notice if it did not.
         let blas = CudaBlas::new(stream.clone())?;
         run.check_and_time(&mut c, |c| sgemm(&blas, &a, &b, c, size))?;
     }
     Ok(())
-}
-
-/// cuBLAS is column-major, so it sees our matrices transposed. Asking it for Cᵀ = Bᵀ · Aᵀ gives the C that we want.
-fn sgemm(
-    blas: &CudaBlas,
-    a: &CudaSlice<f32>,
-    b: &CudaSlice<f32>,
-    c: &mut CudaSlice<f32>,
-    size: [usize; 3],
-) -> Result<()> {
-    let [m, n, k] = size.map(|extent| extent as i32);
-    let (transa, transb) = (CUBLAS_OP_N, CUBLAS_OP_N);
-    let config = GemmConfig { transa, transb, m: n, n: m, k, alpha: 1.0, lda: n, ldb: k, beta: 0.0, ldc: n };
-    // SAFETY: the buffers hold m × k, k × n and m × n floats.
-    Ok(unsafe { blas.gemm(config, b, a, c) }?)
 }

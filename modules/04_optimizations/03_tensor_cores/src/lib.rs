@@ -1,0 +1,75 @@
+//! BF16 and FP16 matrix multiplication on tensor cores, as one safe function on cudarc's slices.
+//!
+//! ```no_run
+//! use half::bf16;
+//!
+//! let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
+//! let a = stream.clone_htod(&[1.0, 2.0, 3.0, 4.0].map(bf16::from_f32))?; // 2 x 2
+//! let b = stream.clone_htod(&[1.0, 10.0].map(bf16::from_f32))?; // 1 x 2
+//! let mut c = stream.alloc_zeros(2)?;
+//! tensor_cores::matmul_transposed(&stream, &a, &b, &mut c, [2, 1, 2])?;
+//! assert_eq!(stream.clone_dtoh(&c)?, [21.0, 43.0].map(bf16::from_f32));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+// The hidden modules are for this workspace's lessons.
+#[doc(hidden)]
+pub mod ladder;
+#[doc(hidden)]
+pub mod launch;
+mod tensor_map;
+#[doc(hidden)]
+pub mod yardsticks;
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+pub use lesson::{Error, Result};
+
+/// The largest `m`, `n` or `k`. A matrix may hold as many elements as memory does.
+pub const MAX_DIMENSION: usize = 1 << 28;
+
+/// [`half::f16`] or [`half::bf16`].
+pub trait Half: lesson::Element + sealed::Format {}
+
+impl Half for half::f16 {}
+impl Half for half::bf16 {}
+
+mod sealed {
+    pub trait Format {
+        const IS_BF16: bool;
+    }
+
+    impl Format for half::f16 {
+        const IS_BF16: bool = false;
+    }
+
+    impl Format for half::bf16 {
+        const IS_BF16: bool = true;
+    }
+}
+
+/// Queues C = A · Bᵀ on `stream`, with the fastest kernel that the device can run. A is `m` × `k`, B is `n` × `k`, as a
+/// linear layer keeps its weights, and C is `m` × `n`, each stored row after row. Sums are kept in FP32.
+///
+/// Any size may be zero, and the buffers may be views that start at any element. An operand whose rows do not start at
+/// multiples of 16 bytes is first copied into temporary memory. The first call for a context and type compiles the
+/// kernel, or loads it from the cache on disk.
+///
+/// # Errors
+/// If a buffer's length does not match the sizes, a size is over [`MAX_DIMENSION`], a buffer belongs to another
+/// context, or the device's compute capability is below 8.0; C is then untouched. Also if there is no compiler, or the
+/// driver refuses an allocation or a launch.
+pub fn matmul_transposed<T: Half>(
+    stream: &Arc<CudaStream>,
+    a: &impl DevicePtr<T>,
+    b: &impl DevicePtr<T>,
+    c: &mut impl DevicePtrMut<T>,
+    [m, n, k]: [usize; 3],
+) -> Result<()> {
+    let [.., mma_sync, _, specialized] = ladder::rungs::<T>();
+    let step = if specialized.rung.runs_on(stream.context())? { specialized } else { mma_sync };
+    let kernel = step.rung.load(stream.context())?;
+    // SAFETY: the kernel is the step's own, compiled for `T`.
+    unsafe { step.launch(&kernel, stream, (a, b), c, [m, n, k], &[]) }
+}
