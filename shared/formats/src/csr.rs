@@ -1,6 +1,6 @@
 //! A sparse matrix on the host.
 
-use lesson::{Error, Expected, Result, parallel};
+use lesson::{Error, Expected, Random, Result, parallel};
 
 /// Compressed sparse rows: the entries of row `r` are those from `offsets[r]` up to `offsets[r + 1]`.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +33,27 @@ impl Csr {
             matrix.offsets.push(matrix.values.len() as u32);
         }
         Ok(matrix)
+    }
+
+    /// Random values, with `length(row)` of them spread at random along each row, as far as it has room.
+    pub fn random(
+        shape @ [_, columns]: [usize; 2],
+        random: Random,
+        length: impl Fn(usize) -> usize + Sync,
+    ) -> Result<Self> {
+        Self::from_rows(shape, |row| {
+            // One entry in each of `length` stretches of the row, so they are distinct and in order.
+            let length = length(row).min(columns);
+            let entry = |place: usize| {
+                let (start, end, index) =
+                    (place * columns / length, (place + 1) * columns / length, row * columns + place);
+                (
+                    (start + (random.bits(index) as usize) % (end - start)) as u32,
+                    (2.0 * random.uniform(index) - 1.0) as f32,
+                )
+            };
+            (0..length).map(entry).collect()
+        })
     }
 
     pub(crate) fn check_limit(shape: [usize; 2], entries: usize) -> Result<()> {

@@ -135,3 +135,13 @@ pub fn caught(binary: &str, arguments: &[&str], kernel: &str) -> String {
     assert!(finished.status == Some(1), "the bug was not caught: {finished:#?}");
     failed.and_then(|row| row.reason).expect("a row that failed says why")
 }
+
+/// Asserts that on the emulator this rung is only skipped, for a reason that says `phrase`, and that nothing ran.
+#[track_caller]
+pub fn assert_skipped(binary: &str, rung: &str, phrase: &str) {
+    let finished = run(binary, &["--only", rung, "--json"]);
+    let is_skipped =
+        |row: &Row| row.status == Status::Skipped && row.reason.as_ref().is_some_and(|why| why.contains(phrase));
+    let rows = finished.report().results;
+    assert!(finished.status == Some(3) && !rows.is_empty() && rows.iter().all(is_skipped), "{finished:#?}");
+}

@@ -16,6 +16,9 @@ const INTRODUCTION: &str = "\
 Every figure here comes from a recorded run in which each rung's output was also checked. A time is the median of
 repeated runs between CUDA events, after a warm-up and with a cold L2 cache. A ratio is the rung's speed over the
 baseline's in the same run, so above 1 is faster. [Verifying](verifying.md#recording-results) says how to record a card.
+
+A best rung is simply the quickest row. In a few lessons it does a lighter job than the baseline, such as `fp16` or
+`resident`; each lesson's README says what its rows do.
 ";
 
 /// More cases than this side by side would not fit a page.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
-use lesson::{Kernel, Result};
+use cudarc::driver::{CudaSlice, CudaStream, PushKernelArg};
+use lesson::{Kernel, Result, grid};
 
 use crate::timeline::{Activity, Timeline};
 
@@ -93,8 +93,7 @@ impl Job {
 
     fn compute(&mut self, stream: &Arc<CudaStream>, chunk: Range<usize>) -> Result<()> {
         let (n, mut states) = (chunk.len(), self.states.slice_mut(chunk));
-        let grid_dim = (n.div_ceil(THREADS) as u32, 1, 1);
-        let config = LaunchConfig { grid_dim, block_dim: (THREADS as u32, 1, 1), shared_mem_bytes: 0 };
+        let config = grid::blocks(n.div_ceil(THREADS), THREADS as u32)?;
         Timeline::mark(&mut self.timeline, stream, Activity::Compute, || {
             let mut launch = stream.launch_builder(&self.kernel);
             launch.arg(&mut states).arg(&n).arg(&self.rounds).arg(&MULTIPLIER).arg(&INCREMENT);

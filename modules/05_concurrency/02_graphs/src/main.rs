@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUgraphInstantiate_flags;
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-use cudarc::driver::{CudaFunction, CudaGraph, CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
-use lesson::{Error, Expected, Operation, Result, Run, Rung, Work};
+use cudarc::driver::{CudaFunction, CudaGraph, CudaSlice, CudaStream, PushKernelArg};
+use lesson::{Error, Expected, Operation, Result, Run, Rung, Work, grid};
 
 const MIX: Rung = lesson::rung!("mix.cu");
 const THREADS: usize = 256;
@@ -82,8 +82,7 @@ fn queue_steps(
     steps: usize,
 ) -> Result<()> {
     let n = x.len();
-    let grid_dim = (n.div_ceil(THREADS) as u32, 1, 1);
-    let config = LaunchConfig { grid_dim, block_dim: (THREADS as u32, 1, 1), shared_mem_bytes: 0 };
+    let config = grid::blocks(n.div_ceil(THREADS), THREADS as u32)?;
     let (mut to, mut last) = if steps % 2 == 1 { (y, spare) } else { (spare, y) };
     for step in 0..steps as u32 {
         let from = if step == 0 { x } else { &*last };

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use cudarc::driver::{LaunchConfig, PushKernelArg};
-use lesson::{Element, Expected, Operation, Result, Run, Rung, Work, parallel};
+use cudarc::driver::PushKernelArg;
+use lesson::{Element, Expected, Operation, Result, Run, Rung, Work, grid, parallel};
 
 const POPC: Rung = lesson::rung!("1_popc.cu");
 const RCP: Rung = lesson::rung!("2_rcp.cu");
@@ -72,8 +72,7 @@ fn check<T: Element>(run: &mut Run, rungs: &[Rung], input: &[T], results: usize,
     let (stream, n) = (run.stream(), input.len());
     let x = stream.clone_htod(input)?;
     let mut y = run.output("y", [results], expected)?;
-    let grid_dim = (n.div_ceil(THREADS) as u32, 1, 1);
-    let config = LaunchConfig { grid_dim, block_dim: (THREADS as u32, 1, 1), shared_mem_bytes: 0 };
+    let config = grid::blocks(n.div_ceil(THREADS), THREADS as u32)?;
 
     run.work(Work::bytes(size_of::<T>() * (n + results)));
     for &rung in rungs {

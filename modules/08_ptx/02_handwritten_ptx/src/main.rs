@@ -4,9 +4,9 @@ mod listing;
 
 use std::process::ExitCode;
 
-use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaFunction, CudaSlice, PushKernelArg};
 use cudarc::nvrtc::Ptx;
-use lesson::{Expected, Operation, Result, Run, Rung, Step, Work, parallel};
+use lesson::{Error, Expected, Operation, Result, Run, Rung, Step, Work, grid, parallel};
 
 const COMPILED: Rung = lesson::rung!("1_compiled.cu").baseline();
 const HANDWRITTEN: Rung = lesson::rung!("2_handwritten.ptx");
@@ -36,10 +36,9 @@ fn saxpy(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let stream = run.stream();
     let (x, y) = (stream.clone_htod(&x)?, stream.clone_htod(&y)?);
     let launch = |kernel: &CudaFunction, per_thread: usize, z: &mut CudaSlice<f32>| {
-        let grid_dim = (n.div_ceil(THREADS * per_thread) as u32, 1, 1);
-        let config = LaunchConfig { grid_dim, block_dim: (THREADS as u32, 1, 1), shared_mem_bytes: 0 };
+        let config = grid::blocks(n.div_ceil(THREADS * per_thread), THREADS as u32)?;
         // SAFETY: the arguments match the kernel's, and the three buffers are aligned and hold n floats.
-        unsafe { stream.launch_builder(kernel).arg(&A).arg(&x).arg(&y).arg(z).arg(&n).launch(config) }
+        Ok::<_, Error>(unsafe { stream.launch_builder(kernel).arg(&A).arg(&x).arg(&y).arg(z).arg(&n).launch(config) }?)
     };
 
     run.work(Work::bytes(3 * x.num_bytes()));
