@@ -16,7 +16,7 @@ fn main() -> ExitCode {
         .on_gpu([[4096; 3], [8192; 3]])
         .on_emulator([[128, 128, 512]])
         // Very flat and very tall; a tile less one; more tiles along k than any ring has stages.
-        .edges([[1, 300, 3], [1100, 1, 8], [127, 255, 63], [3, 8, 456]]);
+        .edges([[1, 300, 3], [1100, 1, 8], [127, 127, 63], [3, 8, 456]]);
     let fp16 = operation::<f16>("fp16", CUDA_R_16F).on_gpu([[4096; 3]]).on_emulator([[128, 128, 64]]);
     lesson::run!(bf16, fp16)
 }

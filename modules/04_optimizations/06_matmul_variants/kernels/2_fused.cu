@@ -4,7 +4,7 @@
 
 struct BiasRelu : Plain {
     const float* bias;
-    __device__ float finish(float sum, int col) const { return relu(sum + __ldg(bias + col)); }
+    __device__ float finish(float sum, int col) const { return relu(sum + bias[col]); }
 };
 
 extern "C" __global__ void __launch_bounds__(Loop::THREADS, 1)
