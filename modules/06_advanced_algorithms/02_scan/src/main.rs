@@ -1,0 +1,105 @@
+//! Scan: every element becomes the sum of those before it, and what that is good for.
+
+mod levels;
+
+use std::process::ExitCode;
+
+use cudarc::driver::PushKernelArg;
+use lesson::{Cub, Error, Expected, Operation, Result, Run, Rung, Step, Work, grid};
+use scan::look_back::{self, LookBack, TILE};
+
+use levels::Levels;
+
+const COMPACT: Rung = lesson::rung!("compact.cu");
+const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
+
+fn main() -> ExitCode {
+    let sums = |name, exclusive| {
+        Operation::new("N", move |run, [n]| prefix_sums(run, n, exclusive))
+            .named(name)
+            .input::<u32>("x", "N")
+            .output::<u32>("y", "N")
+            .workspace(|[n]| n / 16.0) // The tiles' totals and carries.
+            .edges([[1], [33], [256], [513], [TILE + 1]])
+    };
+    lesson::run!(
+        // 66,003 elements take three levels of Kogge-Stone.
+        sums("inclusive", false).on_gpu([[1 << 28]]).on_emulator([[2 * TILE]]).edges([[TILE - 1], [66_003]]),
+        sums("exclusive", true).on_gpu([[50_000_017]]).on_emulator([[TILE]]),
+        Operation::new("N", compact)
+            .named("compact")
+            .input::<f32>("x", "N")
+            .output::<f32>("kept", "_")
+            .workspace(|[n]| 12.0 * n)
+            .on_gpu([[1 << 24]])
+            .on_emulator([[2 * TILE]])
+            .edges([[1], [TILE + 1]])
+            .edges(["all", "none", "special"].map(|data| ([300], data))),
+    )
+}
+
+fn prefix_sums(run: &mut Run, n: usize, exclusive: bool) -> Result<()> {
+    let stream = run.stream();
+    let mut sums = run.input::<u32>("x", [n])?;
+    let x = stream.clone_htod(&sums)?;
+    let mut sum = 0_u32;
+    for element in &mut sums {
+        let next = sum.wrapping_add(*element);
+        *element = if exclusive { sum } else { next };
+        sum = next;
+    }
+    let mut y = run.output("y", [n], Expected::exact(sums))?;
+
+    run.work(Work::bytes(2 * x.num_bytes()));
+    for rung in levels::RUNGS {
+        let Some(scan) = Levels::start(run, rung)? else { continue };
+        let mut levels = scan.allocate(run, n)?;
+        run.check_and_time(&mut y, |y| scan.launch(&x, y, exclusive, &mut levels))?;
+    }
+    if let Some(kernel) = run.rung(look_back::RUNG)? {
+        // SAFETY: the kernel is that rung's, or the user's file with the same parameters.
+        let mut scan = unsafe { LookBack::new(kernel, &stream, n) }?;
+        run.check_and_time(&mut y, |y| scan.launch(&x, y, exclusive))?;
+    }
+    if run.step(CUB)? {
+        if u32::try_from(n).is_err() {
+            run.skip("cub.cu counts in 32 bits");
+            return Ok(());
+        }
+        // SAFETY: cub.cu declares its functions as `Cub` asks.
+        let mut cub = unsafe { Cub::new(run, if exclusive { "cub_exclusive" } else { "cub_inclusive" }, n) }?;
+        // SAFETY: it reads n elements and writes as many.
+        run.check_and_time(&mut y, |y| unsafe { cub.launch(&x, y) })?;
+    }
+    Ok(())
+}
+
+fn compact(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
+    if u32::try_from(n).is_err() {
+        return Err(Error::input(format!("N may be {} at most, because the places are 32 bits wide", u32::MAX)));
+    }
+    let mut x = run.input::<f32>("x", [n])?;
+    match run.data() {
+        "all" => x.iter_mut().for_each(|x| *x += 2.0),
+        "none" => x.fill(-1.0),
+        "special" => x[..5].copy_from_slice(&[-0.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0]),
+        _ => {}
+    }
+    let kept: Vec<f32> = x.iter().copied().filter(|&x| x > 0.0).collect();
+    run.work(Work::bytes(size_of::<f32>() * (n + kept.len())));
+    let count = run.output("count", [1], Expected::exact(vec![kept.len() as u32]))?;
+    let mut outputs = (run.output("kept", [kept.len()], Expected::exact(kept))?, count);
+
+    let Some(kernel) = run.rung(COMPACT.named("scatter"))? else { return Ok(()) };
+    let (stream, mark, config) = (run.stream(), kernel.function("mark")?, grid::blocks(n.div_ceil(256), 256)?);
+    let (x, mut scan) = (stream.clone_htod(&x)?, LookBack::load(&stream, n)?);
+    let (mut marks, mut places) = (stream.alloc_zeros::<u32>(n)?, stream.alloc_zeros::<u32>(n)?);
+    run.check_and_time(&mut outputs, |(kept, count)| -> Result<()> {
+        // SAFETY: the arguments match the kernel's, and both arrays hold n elements.
+        unsafe { stream.launch_builder(&mark).arg(&x).arg(&mut marks).arg(&n).launch(config) }?;
+        scan.launch(&marks, &mut places, true)?;
+        // SAFETY: likewise, and `kept` has room for every marked element.
+        unsafe { stream.launch_builder(&kernel).arg(&x).arg(&places).arg(kept).arg(count).arg(&n).launch(config) }?;
+        Ok(())
+    })
+}

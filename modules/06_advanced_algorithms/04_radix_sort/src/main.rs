@@ -1,0 +1,103 @@
+//! Radix sort: keys are put in order digit by digit, and never compared.
+
+use std::process::ExitCode;
+
+use lesson::{Cub, Element, Expected, Operation, Outputs, Result, Run, Step, Work, parallel};
+use radix_sort::Key;
+use radix_sort::ladder::{Method, Sorter, check_length, tile};
+
+const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
+
+fn main() -> ExitCode {
+    lesson::run!(
+        operation::<u32>("unsigned", unsigned)
+            .on_gpu([[1 << 28]])
+            .on_emulator([[tile(false) + 1]])
+            .edges([[1], [257]])
+            .edges(["sorted", "reversed"].map(|data| ([300], data))),
+        operation::<i32>("signed", signed).on_gpu([[10_000_019]]).on_emulator([[500]]).edges([[33]]),
+        operation::<f32>("floats", floats)
+            .on_gpu([[10_000_019]])
+            .on_emulator([[500]])
+            .edges([([255], sorting::SPECIAL)]),
+        operation::<u32>("pairs", pairs)
+            .input::<u32>("values", "N")
+            .output::<u32>("sorted_values", "N")
+            .workspace(|[n]| 16.0 * n)
+            .on_gpu([[1 << 24]])
+            .on_emulator([[500]])
+            .edges([([300], "equal"), ([tile(true) + 33], "few")]),
+    )
+}
+
+fn operation<K: Element>(name: &'static str, body: fn(&mut Run, usize) -> Result<()>) -> Operation<1> {
+    Operation::new("N", move |run, [n]| check_length(n).and_then(|()| body(run, n)))
+        .named(name)
+        .input::<K>("keys", "N")
+        .output::<K>("sorted", "N")
+        .workspace(|[n]| 12.0 * n) // The spare keys, and the first rung's bits and their scan.
+}
+
+fn unsigned(run: &mut Run, n: usize) -> Result<()> {
+    let mut on_host = sorting::integers(run, n)?;
+    let keys = run.stream().clone_htod(&on_host)?;
+    sorting::sort(&mut on_host);
+    let mut sorted = run.output("sorted", [n], Expected::exact(on_host))?;
+    climb(run, n, false, &mut sorted, |sorter, sorted| sorter.sort_keys(&keys, sorted))?;
+    if run.step(CUB)? {
+        // SAFETY: cub.cu declares the function as `Cub` asks.
+        let mut cub = unsafe { Cub::new(run, "cub_sort", n) }?;
+        // SAFETY: it reads n keys and writes as many.
+        run.check_and_time(&mut sorted, |sorted| unsafe { cub.launch(&keys, sorted) })?;
+    }
+    Ok(())
+}
+
+fn signed(run: &mut Run, n: usize) -> Result<()> {
+    let keys = run.input::<i32>("keys", [n])?;
+    sort_by_rank(run, &keys, |key| key.abs_diff(i32::MIN))
+}
+
+fn floats(run: &mut Run, n: usize) -> Result<()> {
+    let keys = sorting::floats(run, n)?;
+    sort_by_rank(run, &keys, sorting::float_rank)
+}
+
+fn sort_by_rank<K: Key + Element>(run: &mut Run, keys: &[K], rank: fn(K) -> u32) -> Result<()> {
+    let n = keys.len();
+    let mut sorted = run.output("sorted", [n], gathered(keys, &sorting::stable_order(n, |i| rank(keys[i]))))?;
+    let keys = run.stream().clone_htod(keys)?;
+    climb(run, n, false, &mut sorted, |sorter, sorted| sorter.sort_keys(&keys, sorted))
+}
+
+fn pairs(run: &mut Run, n: usize) -> Result<()> {
+    let keys = sorting::integers(run, n)?;
+    // Unless the user gives values, they are the keys' indices, and the result is NumPy's stable argsort.
+    let values = if run.file("values").is_some() { run.input("values", [n])? } else { (0..n as u32).collect() };
+    let order = sorting::stable_order(n, |i| keys[i]);
+    let sorted = run.output("sorted", [n], gathered(&keys, &order))?;
+    let mut outputs = (sorted, run.output("sorted_values", [n], gathered(&values, &order))?);
+    let (keys, values) = (run.stream().clone_htod(&keys)?, run.stream().clone_htod(&values)?);
+    climb(run, n, true, &mut outputs, |sorter, sorted| sorter.sort_pairs(&keys, &values, sorted.0, sorted.1))
+}
+
+fn gathered<T: Element>(elements: &[T], order: &[u32]) -> Expected<T> {
+    Expected::exact(parallel::map(order.len(), |i| elements[order[i] as usize]))
+}
+
+fn climb<K: Key, O: Outputs>(
+    run: &mut Run,
+    n: usize,
+    pairs: bool,
+    outputs: &mut O,
+    launch: impl Fn(&mut Sorter<K>, O::Buffers<'_>) -> Result<()>,
+) -> Result<()> {
+    run.work(Work::items(n, "keys", n * if pairs { 16 } else { 8 }));
+    for method in [Method::OneBit, Method::LocalSort, Method::Onesweep] {
+        let Some(kernel) = run.rung(method.rung::<K>(pairs))? else { continue };
+        // SAFETY: the kernel is that rung's, or the user's file with the same parameters.
+        let mut sorter = unsafe { Sorter::new(method, kernel, &run.stream(), n, pairs) }?;
+        run.check_and_time(outputs, |buffers| launch(&mut sorter, buffers))?;
+    }
+    Ok(())
+}

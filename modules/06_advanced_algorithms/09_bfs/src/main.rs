@@ -1,0 +1,73 @@
+//! Breadth-first search: how far each vertex of a graph is from one of them.
+
+mod graph;
+mod search;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use formats::matrix_market;
+use lesson::{Error, Expected, Operation, Result, Run, Rung, SourceFile, Work};
+
+use graph::{MEAN_DEGREE, UNSEEN};
+use search::{Search, Threads};
+
+const RUNGS: [(Rung, Threads); 6] = [
+    (lesson::rung!("1_push.cu").baseline(), Threads::Vertices),
+    (lesson::rung!("2_pull.cu"), Threads::Vertices),
+    (lesson::rung!("3_edge_centric.cu"), Threads::Edges),
+    (lesson::rung!("4_frontier.cu"), Threads::Frontier),
+    (lesson::rung!("5_privatized.cu"), Threads::Frontier),
+    (lesson::rung!("6_direction_optimizing.cu"), Threads::Either),
+];
+const HEADERS: &[SourceFile] = &[lesson::source!("search.cuh"), lesson::source!("block_frontier.cuh")];
+
+fn main() -> ExitCode {
+    let operation = Operation::new("V", bfs)
+        .sparse_input("graph", "V", vertices_in)
+        .input::<u32>("source", "1")
+        .output::<i32>("levels", "V")
+        .workspace(|[n]| (20.0 + 12.0 * MEAN_DEGREE as f64) * n)
+        .on_gpu([([1 << 21], "power law"), ([1 << 20], "grid")])
+        .on_emulator([([2048], "power law"), ([256], "grid")])
+        .edges([([1], "power law"), ([257], "power law"), ([35], "grid"), ([5], "no edges")])
+        // The star overflows a block's frontier.
+        .edges([([40], "disconnected"), ([1000], "directed"), ([2500], "star")]);
+    lesson::run!(operation)
+}
+
+fn vertices_in(path: &Path) -> Result<Vec<usize>> {
+    match matrix_market::shape(path)?[..] {
+        [rows, columns] if rows != columns => {
+            Err(Error::input(format!("a graph's matrix must be square, and {} is {rows}x{columns}", path.display())))
+        }
+        ref shape => Ok(shape[..1].to_vec()),
+    }
+}
+
+fn bfs(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
+    let source = if run.file("source").is_some() { run.input::<u32>("source", [1])?[0] as usize } else { 0 };
+    if source >= n {
+        return Err(Error::input(format!("the source is {source}, and the vertices are 0 to {}", n - 1)));
+    }
+    let graph = graph::for_case(run, n)?;
+    let expected = graph.levels_from(source);
+
+    // As in Graph500, every rung is credited with the edges of the vertices reached, however many it looked at.
+    let reached = || (0..n).filter(|&v| expected[v] != UNSEEN);
+    let edges: usize = reached().map(|v| graph.neighbours(v).len()).sum();
+    let (count, depth) = (reached().count(), reached().map(|v| expected[v]).max().unwrap_or(0));
+    run.note(format!(
+        "Vertex {source} reaches {count} of {n} vertices and {edges} edges; the deepest level is {depth}."
+    ));
+    run.work(Work::items(edges, "edges", size_of::<u32>() * (edges + 2 * n)));
+
+    let mut levels = run.output("levels", [n], Expected::exact(expected))?;
+    let mut search = Search::new(run.stream(), &graph, source)?;
+    for (rung, threads) in RUNGS {
+        let Some(kernel) = run.rung(rung.headers(HEADERS))? else { continue };
+        let pull = (threads == Threads::Either).then(|| kernel.function("pull")).transpose()?;
+        run.check_and_time(&mut levels, |levels| search.run(threads, &kernel, pull.as_ref(), levels))?;
+    }
+    Ok(())
+}
