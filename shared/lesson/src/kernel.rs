@@ -4,11 +4,11 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUresult};
-use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DriverError};
+use cudarc::driver::{CudaContext, CudaFunction, CudaModule, CudaStream, DriverError};
 use cudarc::nvrtc::Ptx;
 use toolkit::{Image, Source, Target, Toolkit};
 
-use crate::{Error, Result, Rung};
+use crate::{Element, Error, Result, Rung, element};
 
 /// A rung's file, loaded on a device. It stands for the main kernel's [`CudaFunction`], so it can be given straight
 /// to `launch_builder`.
@@ -33,6 +33,15 @@ impl Kernel {
     /// The module, through which its `__constant__` and `__device__` variables are reached.
     pub fn module(&self) -> &Arc<CudaModule> {
         &self.0.module
+    }
+
+    /// Fills the file's `__constant__` array of this name, which must be exactly as large as `values`.
+    pub fn set_constant<T: Element>(&self, stream: &Arc<CudaStream>, name: &str, values: &[T]) -> Result<()> {
+        let bytes = element::as_bytes(values);
+        let array = self.module().get_global(name, stream).ok().filter(|array| array.len() == bytes.len());
+        let missing =
+            || Error::input(format!("{} needs a `__constant__` array `{name}` of {} bytes", self.0.file, bytes.len()));
+        Ok(stream.memcpy_htod(bytes, &mut array.ok_or_else(missing)?)?)
     }
 
     /// The rung that it was compiled from.

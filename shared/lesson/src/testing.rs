@@ -8,6 +8,7 @@
 
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
 use std::process::Command;
 
 use crate::SourceFile;
@@ -125,6 +126,24 @@ pub fn assert_passes(binary: &str, arguments: &[&str]) -> Report {
 pub fn npy_bytes(dictionary: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(dictionary.len() as u16 + 1).to_le_bytes()[..], dictionary.as_bytes(), b"\n", data]
         .concat()
+}
+
+/// Runs the lesson in `folder` on these `f32` inputs (a name, a shape and the values), and returns what it did and the
+/// first output that it saved, which is empty if it saved none.
+pub fn run_on_floats(binary: &str, folder: &Path, inputs: &[(&str, &[usize], &[f32])]) -> (Finished, Vec<f32>) {
+    let mut command = command(binary);
+    for (name, shape, values) in inputs {
+        let shape: String = shape.iter().map(|extent| format!("{extent},")).collect();
+        let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({shape}), }}");
+        let contents = npy_bytes(&header, crate::element::as_bytes(values));
+        std::fs::write(folder.join(format!("{name}.npy")), contents).expect("the folder can be written");
+        command.arg("--input").arg(format!("{name}={name}.npy"));
+    }
+    let finished = Finished::of(command.current_dir(folder).args(["--output", "output.npy"]));
+    let saved = std::fs::read(folder.join("output.npy")).unwrap_or_default();
+    // A header this short is padded to 128 bytes.
+    let data = saved.get(128..).unwrap_or_default();
+    (finished, data.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
 }
 
 /// Runs the lesson with an [`edited_kernel!`](crate::edited_kernel), asserts that a row fails, and returns the reason.

@@ -65,6 +65,19 @@ pub fn read(path: &Path) -> Result<Image> {
     decode().map_err(|cause| bad_file(path, cause))
 }
 
+/// The contents of a PNG file of these 8-bit samples. `shape` is the height, the width and, unless there is just one,
+/// the channels. `path` is where it is to be saved, and must end in `.png`.
+pub fn encode_png(samples: &[u8], shape: &[usize], path: &Path) -> Result<Vec<u8>> {
+    let is_png = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
+    let contents = match *shape {
+        _ if !is_png => Err("an image is saved as .png or .npy".to_owned()),
+        [height, width] => png::encode(samples, [height, width, 1]),
+        [height, width, channels] => png::encode(samples, [height, width, channels]),
+        _ => Err("an image has two or three dimensions".to_owned()),
+    };
+    contents.map_err(|cause| Error::input(cause).about(format_args!("cannot write {}", path.display())))
+}
+
 #[derive(Clone, Copy)]
 enum Format {
     Png,

@@ -2,9 +2,9 @@
 
 use std::io::{BufRead, ErrorKind, Seek};
 
-use png::{Decoder, DecodingError, Reader, Transformations};
+use png::{ColorType, Compression, Decoder, DecodingError, Encoder, Reader, Transformations};
 
-use super::{Header, TRUNCATED, buffer};
+use super::{Header, TRUNCATED, buffer, text};
 
 /// Deflate's best: a run of 258 bytes in two bits.
 const MOST_COMPRESSION: f64 = 1032.0;
@@ -26,6 +26,20 @@ pub(super) fn samples(file: impl BufRead + Seek) -> Result<Vec<u8>, String> {
     let frame = reader.next_frame(&mut samples).map_err(cause)?;
     samples.truncate(frame.buffer_size());
     Ok(samples)
+}
+
+pub(super) fn encode(samples: &[u8], [height, width, channels]: [usize; 3]) -> Result<Vec<u8>, String> {
+    let colours = [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba];
+    let colour = colours.into_iter().find(|colour| colour.samples() == channels);
+    let extent = |pixels| i32::try_from(pixels).map(i32::unsigned_abs).map_err(|_| "it is too large for a PNG");
+    let mut contents = Vec::new();
+    let mut encoder = Encoder::new(&mut contents, extent(width)?, extent(height)?);
+    encoder.set_color(colour.ok_or("a PNG has one to four channels")?);
+    encoder.set_compression(Compression::Fast);
+    let mut writer = encoder.write_header().map_err(text)?;
+    writer.write_image_data(samples).map_err(text)?;
+    writer.finish().map_err(text)?;
+    Ok(contents)
 }
 
 fn start<R: BufRead + Seek>(file: R) -> Result<Reader<R>, String> {

@@ -85,6 +85,14 @@ impl Run {
         found.map(|symbol| *symbol).ok_or_else(|| Error::failure(format!("the step's C++ has no function `{name}`")))
     }
 
+    /// Gives a rung a skipped row without compiling it, for a size at which it would not compile.
+    pub fn skip_rung(&mut self, rung: Rung, reason: impl Into<String>) -> Result<()> {
+        if self.start(rung.name(), rung.is_baseline(), false)? {
+            self.skip(reason);
+        }
+        Ok(())
+    }
+
     /// Finishes the open row as skipped, such as when its rung does not take this size.
     pub fn skip(&mut self, reason: impl Into<String>) {
         self.finish_without_running(Status::Skipped, reason.into());
