@@ -2,13 +2,13 @@
 // entry" or "finish this row". That list is the merge of two sorted ones, the entries' numbers and the rows' ends, so a
 // binary search finds any place in it. Every block, and then every thread, takes the same number of steps.
 //
-// Launch: find_tiles with one thread for each tile and one more; then merge_path with a block of 128 threads for each
-// tile of 128 * 7 steps. The steps number rows + entries.
+// Launch: find_tiles with one thread for each row and one more; then merge_path with a block of 256 threads for each
+// tile of 256 * 5 steps. The steps number rows + entries.
 
 #include "warp.cuh"
 
-constexpr int THREADS = 128;
-constexpr int STEPS = 7;  // Odd, so that the threads' runs in shared memory start in different banks.
+constexpr int THREADS = 256;
+constexpr int STEPS = 5;  // Odd, so that the threads' runs in shared memory start in different banks.
 constexpr int TILE = THREADS * STEPS;
 
 // How many rows the first `steps` steps finish. Row r ends before entry number ends[r].
@@ -25,14 +25,19 @@ __device__ unsigned rows_finished(const unsigned* ends, unsigned rows, unsigned 
     return low;
 }
 
-// The row that each tile starts in. Several tiles may add to it, so it is cleared here.
+// The row that each tile starts in. A thread takes a row, and claims the tiles whose first step is one of its own; the
+// thread after the last row claims the end. Several tiles may add to such a row, so it is cleared here.
 extern "C" __global__ void find_tiles(const unsigned* offsets, unsigned* first_rows, float* y, unsigned rows,
                                       unsigned tiles) {
-    const unsigned tile = blockIdx.x * blockDim.x + threadIdx.x, entries = offsets[rows];
-    if (tile > tiles) return;
-    const unsigned row = rows_finished(offsets + 1, rows, entries, min(size_t(tile) * TILE, size_t(rows) + entries));
-    first_rows[tile] = row;
-    if (row < rows) y[row] = 0.0f;
+    const unsigned row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row == rows) first_rows[tiles] = rows;
+    if (row >= rows) return;
+
+    const unsigned first_step = offsets[row] + row, last_step = offsets[row + 1] + row;
+    for (unsigned tile = first_step / TILE + (first_step % TILE != 0); tile <= last_step / TILE; tile++) {
+        first_rows[tile] = row;
+        y[row] = 0.0f;
+    }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)

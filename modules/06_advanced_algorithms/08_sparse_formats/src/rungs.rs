@@ -111,15 +111,15 @@ fn jds(stream: Arc<CudaStream>, kernel: Kernel, matrix: &Csr) -> Result<Product>
 }
 
 fn merge_path(stream: Arc<CudaStream>, kernel: Kernel, matrix: &Csr) -> Result<Product> {
-    const THREADS: u32 = 128;
-    const STEPS: u32 = 7;
+    const THREADS: u32 = 256;
+    const STEPS: u32 = 5;
     // Each is below 2³¹, so their sum fits.
     let (a, rows, entries) = (DeviceCsr::upload(&stream, matrix)?, matrix.shape[0] as u32, matrix.values.len() as u32);
     let (tiles, find_tiles) = ((rows + entries).div_ceil(THREADS * STEPS), kernel.function("find_tiles")?);
     let mut first_rows = stream.alloc_zeros::<u32>(tiles as usize + 1)?;
     let bytes = a.num_bytes() + first_rows.num_bytes();
     let launch = move |x: &Vector, y: &mut Vector| {
-        let ((offsets, columns, values), config) = (a.arrays(), thread_each(first_rows.len())?);
+        let ((offsets, columns, values), config) = (a.arrays(), thread_each(rows as usize + 1)?);
         // SAFETY: as in `add_coo`.
         unsafe {
             stream
