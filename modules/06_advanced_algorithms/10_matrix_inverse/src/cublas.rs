@@ -1,42 +1,63 @@
-//! The baseline. cuBLAS sees our matrices transposed, which does no harm: the inverses come out transposed too.
+//! cuBLAS's two ways to invert a batch. It sees our matrices transposed, which does no harm: the inverses come out
+//! transposed too.
 
 use cudarc::cublas::{CudaBlas, sys};
-use cudarc::driver::{CudaSlice, DevicePtr, DevicePtrMut};
+use cudarc::driver::{CudaSlice, DevicePtr};
 use lesson::{Library, Output, Result, Run, Step};
 
-const MATINV: Step = Step::new("cublasSmatinvBatched").needs(&[Library::Cublas]).baseline();
+const MATINV: Step = Step::new("matinvBatched").needs(&[Library::Cublas]);
+const FACTORISE_AND_INVERT: Step = Step::new("getrf+getriBatched").needs(&[Library::Cublas]).baseline();
 
 pub fn compare(run: &mut Run, a: &CudaSlice<f32>, inverse: &mut Output<f32>, n: usize) -> Result<()> {
-    if !run.step(MATINV)? {
-        return Ok(());
+    for (step, factorises) in [(MATINV, false), (FACTORISE_AND_INVERT, true)] {
+        if !run.step(step)? {
+            continue;
+        } else if run.data() == "singular" {
+            run.skip("leaves the inverse of a singular matrix undefined");
+        } else if i32::try_from(a.len()).is_err() {
+            run.skip("is run on fewer than 2³¹ entries only");
+        } else if n > 32 && !factorises {
+            run.skip("needs N to be 32 at most");
+        } else {
+            invert(run, a, inverse, n, factorises)?;
+        }
     }
-    let batch = a.len() / (n * n);
-    if n > 32 || i32::try_from(batch).is_err() || run.data() == "singular" {
-        run.skip("takes fewer than 2³¹ invertible matrices, with N up to 32");
-        return Ok(());
-    }
-    let stream = run.stream();
+    Ok(())
+}
+
+fn invert(run: &mut Run, a: &CudaSlice<f32>, inverse: &mut Output<f32>, n: usize, factorises: bool) -> Result<()> {
+    let (stream, batch) = (run.stream(), a.len() / (n * n));
     let blas = CudaBlas::new(stream.clone())?;
-    // It takes a list of the matrices' addresses.
-    let list = |start: u64| {
-        let addresses: Vec<u64> = (0..batch).map(|i| start + (i * n * n * size_of::<f32>()) as u64).collect();
-        stream.clone_htod(&addresses)
+    // It takes lists of the matrices' addresses.
+    let list = |matrices: &CudaSlice<f32>| {
+        let start = matrices.device_ptr(&stream).0;
+        stream.clone_htod(&(0..batch).map(|i| start + (i * n * n * size_of::<f32>()) as u64).collect::<Vec<_>>())
     };
-    let sources = list(a.device_ptr(&stream).0)?;
-    let mut targets = None;
-    let mut info = stream.alloc_zeros::<i32>(batch)?;
+    let mut work = stream.clone_dtod(a)?;
+    let (pivots, info) = (stream.alloc_zeros::<i32>(batch * n)?, stream.alloc_zeros::<i32>(batch)?);
+    let (sources, mut targets) = (list(&work)?, None);
+
     run.check_and_time(inverse, |inverse| -> Result<()> {
-        let (start, _writing) = inverse.device_ptr_mut(&stream);
         // The first call is checked and not timed, and the output does not move.
         let targets = match &targets {
             Some(targets) => targets,
-            None => &*targets.insert(list(start)?),
+            None => &*targets.insert(list(inverse)?),
         };
-        let (from, to) = (sources.device_ptr(&stream).0, targets.device_ptr(&stream).0);
-        let (info, n) = (info.device_ptr_mut(&stream).0, n as i32);
-        // SAFETY: both lists name `batch` matrices of order n, and `info` has an element for each.
-        unsafe { sys::cublasSmatinvBatched(*blas.handle(), n, from as _, n, to as _, n, info as _, batch as i32) }
-            .result()?;
+        let [from, to] = [&sources, targets].map(|list| list.device_ptr(&stream).0);
+        let [pivots, info] = [&pivots, &info].map(|array| array.device_ptr(&stream).0 as *mut i32);
+        let (handle, n, batch) = (*blas.handle(), n as i32, batch as i32);
+        if factorises {
+            // The factors overwrite the matrices, which the rungs leave as they were.
+            stream.memcpy_dtod(a, &mut work)?;
+            // SAFETY: both lists name `batch` matrices of order n, for each of which there are n pivots and an `info`.
+            unsafe {
+                sys::cublasSgetrfBatched(handle, n, from as _, n, pivots, info, batch).result()?;
+                sys::cublasSgetriBatched(handle, n, from as _, n, pivots, to as _, n, info, batch).result()?;
+            }
+        } else {
+            // SAFETY: as above.
+            unsafe { sys::cublasSmatinvBatched(handle, n, from as _, n, to as _, n, info, batch) }.result()?;
+        }
         Ok(())
     })
 }
