@@ -11,6 +11,9 @@ constexpr int WARPS = THREADS / WARP_SIZE;
 // A warp takes a run of rows. In a row, each lane has four neighbouring elements.
 constexpr int ROW = 4 * WARP_SIZE;
 constexpr int ROWS = TILE / WARPS / ROW;
+// How far ahead a block asks for x: 2 MB, which L2 can keep until it is needed.
+constexpr size_t AHEAD = (1 << 19) / TILE * TILE;
+constexpr int CACHE_LINE = 128 / sizeof(unsigned);
 
 // A sum and what it covers share one word, so that no fence is needed to see them together. Zero is "nothing yet".
 using Status = unsigned long long;
@@ -99,6 +102,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     __syncthreads();  // The ticket is drawn.
 
     const size_t start = size_t(tile) * TILE;
+    // A block that waits for memory holds up every block behind it. So each brings a later tile into L2.
+    if (start + AHEAD + TILE <= n) {
+        for (int i = threadIdx.x * CACHE_LINE; i < TILE; i += THREADS * CACHE_LINE) {
+            asm volatile("prefetch.global.L2 [%0];" : : "l"(x + start + AHEAD + i));
+        }
+    }
     const int count = min(n - start, size_t(TILE));
     if (count == TILE && (size_t(x) | size_t(y)) % sizeof(uint4) == 0) {
         scan_tile<true>(x + start, y + start, count, exclusive, status, tile);

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, LaunchConfig, PushKernelArg};
 use lesson::{Error, Kernel, Result, Rung, SourceFile, grid};
 
-const THREADS: u32 = 128;
-pub const TILE: usize = THREADS as usize * 108;
+const THREADS: u32 = 64;
+pub const TILE: usize = THREADS as usize * 176;
 const SHARED_BYTES: usize = TILE * size_of::<u32>();
 
 pub const PREFIX_HEADER: SourceFile = lesson::source!("prefix.cuh");
@@ -32,7 +31,6 @@ impl LookBack {
     /// # Safety
     /// `kernel` must have the parameters of [`RUNG`]'s, and keep within the same arrays.
     pub unsafe fn new(kernel: Kernel, stream: &Arc<CudaStream>, n: usize) -> Result<Self> {
-        kernel.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, SHARED_BYTES as i32)?;
         Ok(Self { kernel, status: stream.alloc_zeros(n.div_ceil(TILE) + 1)?, n })
     }
 

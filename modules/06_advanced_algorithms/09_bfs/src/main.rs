@@ -20,15 +20,15 @@ const RUNGS: [(Rung, Threads); 6] = [
     (lesson::rung!("5_privatized.cu"), Threads::Frontier),
     (lesson::rung!("6_direction_optimizing.cu"), Threads::Either),
 ];
-const HEADERS: &[SourceFile] = &[lesson::source!("search.cuh"), lesson::source!("block_frontier.cuh")];
+const HEADERS: &[SourceFile] = &[lesson::source!("search.cuh"), scan::look_back::PREFIX_HEADER];
 
 fn main() -> ExitCode {
     let operation = Operation::new("V", bfs)
         .sparse_input("graph", "V", vertices_in)
         .input::<u32>("source", "1")
         .output::<i32>("levels", "V")
-        .workspace(|[n]| (20.0 + 12.0 * MEAN_DEGREE as f64) * n)
-        .on_gpu([([1 << 21], "power law"), ([1 << 20], "grid")])
+        .workspace(|[n]| (32.0 + 12.0 * MEAN_DEGREE as f64) * n)
+        .on_gpu([([1 << 20], "power law"), ([1 << 18], "grid")])
         .on_emulator([([2048], "power law"), ([256], "grid")])
         .edges([([1], "power law"), ([257], "power law"), ([35], "grid"), ([5], "no edges")])
         // The star overflows a block's frontier.

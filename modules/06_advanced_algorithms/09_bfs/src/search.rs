@@ -12,10 +12,6 @@ const THREADS: usize = 256;
 const PULL_AT_ONE_IN: usize = 14;
 /// ...unless they are so few that a thread for each vertex of the graph costs more.
 const VERTICES_PER_EDGE: usize = 4;
-/// The threads that a push may spread over a small frontier: about what a large GPU runs at once.
-const PUSH_THREADS: usize = 1 << 18;
-/// But no more than this many for each edge. Edges are spread unevenly, so one would be too few.
-const SPARE_THREADS: usize = 8;
 
 /// What a rung launches a thread for.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +19,7 @@ pub enum Threads {
     Vertices,
     Edges,
     Frontier,
-    /// The frontier or all vertices, level by level.
+    /// The frontier's edges or all vertices, level by level.
     Either,
 }
 
@@ -56,6 +52,7 @@ pub struct Search {
     graph: Graph,
     /// What `graph` points to.
     _arrays: Vec<CudaSlice<u32>>,
+    /// This level's and the next's. The last rung numbers the edges in their second halves.
     frontiers: [CudaSlice<u32>; 2],
     found: CudaSlice<u32>,
     unseen: CudaSlice<i32>,
@@ -76,7 +73,7 @@ impl Search {
         Ok(Self {
             graph: Graph { arrays: addresses, vertices: n as u32, edges: out.heads.len() as u32 },
             _arrays: arrays,
-            frontiers: [stream.alloc_zeros(n)?, stream.alloc_zeros(n)?],
+            frontiers: [stream.alloc_zeros(2 * n)?, stream.alloc_zeros(2 * n)?],
             found: stream.alloc_zeros(2)?,
             unseen: stream.clone_htod(&unseen)?,
             source,
@@ -96,6 +93,7 @@ impl Search {
         let (stream, vertices) = (&self.stream, self.graph.vertices as usize);
         stream.memcpy_dtod(&self.unseen, levels)?;
         stream.memcpy_htod(&[self.source as u32], &mut self.frontiers[0])?;
+        stream.memset_zeros(&mut self.frontiers[0].slice_mut(vertices..=vertices))?;
         let (mut size, mut edges, mut edges_left) = (1, self.source_degree, self.graph.edges as usize);
 
         for level in 0..vertices {
@@ -111,16 +109,15 @@ impl Search {
                 level: level as i32,
             };
             let pull = pull.filter(|_| edges * PULL_AT_ONE_IN > edges_left && edges * VERTICES_PER_EDGE > vertices);
-            // The threads for each vertex of the frontier.
-            let team = (PUSH_THREADS.min(SPARE_THREADS * edges) / size).max(1) as u32;
+            let frontier_edges = edges as u32;
             let mut builder = stream.launch_builder(pull.unwrap_or(kernel));
             builder.arg(&self.graph).arg(&step);
             let count = match threads {
                 Threads::Edges => self.graph.edges as usize,
                 Threads::Frontier => size,
                 Threads::Either if pull.is_none() => {
-                    builder.arg(&team);
-                    size * team as usize
+                    builder.arg(&frontier_edges);
+                    edges
                 }
                 Threads::Vertices | Threads::Either => vertices,
             };
