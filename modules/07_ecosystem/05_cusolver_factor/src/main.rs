@@ -80,10 +80,10 @@ fn cholesky(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     if let Some(kernel) = run.rung(ONE_BLOCK)? {
         let (stream, config) =
             (run.stream(), LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 32, 1), shared_mem_bytes: 0 });
-        // SAFETY: the arguments match the kernel's, and the matrix is n × n.
         let launch = |p: &mut Problem| {
-            Ok(unsafe { stream.launch_builder(&kernel).arg(&mut p.a).arg(&p.rows).arg(&mut p.info).launch(config) }
-                .map(drop)?)
+            // SAFETY: the arguments match the kernel's, and the matrix is n × n.
+            unsafe { stream.launch_builder(&kernel).arg(&mut p.a).arg(&p.rows).arg(&mut p.info).launch(config) }?;
+            Ok(())
         };
         job.check(run, launch, judge)?;
     }
