@@ -28,6 +28,12 @@ pub(crate) struct Request<'a> {
 
 /// The operations that take the given size and inputs. This needs no device, so a bad file is refused at once.
 pub(crate) fn requests<'a>(operations: &[&'a Declaration], options: &Options) -> Result<Vec<Request<'a>>> {
+    // An operation that lacks one of the inputs has nothing to add, unless they all lack it.
+    let has_inputs = |operation: &&Declaration| {
+        options.inputs.iter().all(|(name, _)| operation.inputs.iter().any(|(array, _)| array.name == name))
+    };
+    let fitting: Vec<_> = operations.iter().copied().filter(has_inputs).collect();
+    let operations = if fitting.is_empty() { operations } else { &fitting };
     let outcomes: Vec<_> = operations.iter().map(|operation| request(operation, options)).collect();
     if outcomes.iter().any(Result::is_ok) {
         return Ok(outcomes.into_iter().flatten().collect());

@@ -21,5 +21,8 @@ fn a_users_matrix_is_multiplied_and_a_bad_one_refused() {
     };
     assert_eq!(run("2 2 2\n1 1 3\n2 1 4\n").status, Some(0));
     assert!(std::fs::read(&y).unwrap().ends_with(&[43_f32, 4.0].map(f32::to_le_bytes).concat()));
+    let bad_header = run("2 2\n");
+    bad_header.assert_error(2, &["line 2: expected the numbers"]);
+    assert!(!bad_header.stderr.contains("there is no input"), "{bad_header:#?}");
     run("2 2 1\n3 1 4\n").assert_error(2, &["line 3: row 3 is outside 1 to 2"]);
 }

@@ -34,7 +34,7 @@ unsafe impl DeviceRepr for Scene {}
 fn main() -> ExitCode {
     let operation = Operation::new("SIDExDISCS", coverage).output::<u32>("image", "SIDExSIDE");
     // One pixel; a tile less one and plus one; more than one root; more discs than a block has threads.
-    lesson::run!(operation.on_gpu([[8192, 64]]).on_emulator([[512, 8]]).edges([
+    lesson::run!(operation.on_gpu([[8192, 64]]).on_emulator([[1024, 8]]).edges([
         [1, 1],
         [63, 3],
         [65, 3],

@@ -124,6 +124,8 @@ impl Run {
                 Err(_) => {}
                 Ok(()) => match verify(trial, printed) {
                     Ok(error) => row.error = error,
+                    // The user's input may be what the check turned down.
+                    Err(error) if error.kind() != ErrorKind::Failure && reasons.is_empty() => return Err(error),
                     Err(wrong) => reasons.push(wrong.to_string()),
                 },
             }

@@ -30,7 +30,9 @@ impl Run {
                     driver_version: kernel::driver_version()?,
                 };
                 deny_warnings(
-                    &Toolkit::for_target(target)?.compile(&rung.source(replacement.as_ref()).flag("-Xptxas=--warn-on-spills"))?.log,
+                    &Toolkit::for_target(target)?
+                        .compile(&rung.source(replacement.as_ref()).flag("-Xptxas=--warn-on-spills"))?
+                        .log,
                 )?;
             }
             self.finish_without_running(Status::Skipped, reason);
