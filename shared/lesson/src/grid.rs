@@ -1,9 +1,17 @@
-//! The launch shapes that many lessons use.
+//! The launch shapes and size arguments that many lessons use.
 
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::{CudaContext, CudaFunction, LaunchConfig};
 
 use crate::{Error, Result};
+
+/// The dimensions as the `int`s that kernels and cuBLAS take. Fails past 2³⁰, which leaves room to add a tile to one.
+pub fn as_ints<const N: usize>(size: [usize; N]) -> Result<[i32; N]> {
+    match size.iter().find(|&&extent| extent > 1 << 30) {
+        Some(extent) => Err(Error::input(format!("a dimension may be 2^30 at most, and one is {extent}"))),
+        None => Ok(size.map(|extent| extent as i32)),
+    }
+}
 
 /// A row of `count` blocks of `threads` threads. Fails if a grid cannot be that long.
 pub fn blocks(count: usize, threads: u32) -> Result<LaunchConfig> {
@@ -18,4 +26,16 @@ pub fn resident_blocks(context: &CudaContext, kernel: &CudaFunction, threads: u3
     let on_each = kernel.occupancy_max_active_blocks_per_multiprocessor(threads, 0, None)?;
     // If not even one block fits, the launch will say why.
     Ok((multiprocessors * on_each.max(1)) as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dimension_past_the_limit_is_named() {
+        assert_eq!(as_ints([3, 1 << 30]), Ok([3, 1 << 30]));
+        let refusal = Error::input("a dimension may be 2^30 at most, and one is 1073741825");
+        assert_eq!(as_ints([3, (1 << 30) + 1]), Err(refusal));
+    }
 }

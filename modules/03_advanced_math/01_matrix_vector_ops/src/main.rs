@@ -8,12 +8,9 @@ mod updates;
 use std::process::ExitCode;
 
 use cudarc::driver::LaunchConfig;
-use lesson::{Error, Operation, Result};
+use lesson::Operation;
 
 use updates::Update;
-
-/// The kernels count rows and columns in `int`s, and step a little past the end.
-const MAX_DIMENSION: usize = 1 << 30;
 
 /// One; primes; a tile less one, exact and plus one; whole tiles beside partial ones, with rows aligned and not.
 const SQUARE_EDGES: [[usize; 1]; 8] = [[1], [2], [31], [127], [128], [129], [261], [324]];
@@ -56,14 +53,6 @@ fn product<const D: usize>(operation: Operation<D>, a: &'static str, y: &'static
 /// Declares the arrays that every update has, given the shapes of A and x.
 fn update<const D: usize>(operation: Operation<D>, a: &'static str, x: &'static str) -> Operation<D> {
     operation.input::<f32>("a", a).input::<f32>("x", x).output::<f32>("a", a)
-}
-
-/// The dimensions as the `int`s that the kernels and cuBLAS take.
-fn as_ints<const D: usize>(size: [usize; D]) -> Result<[i32; D]> {
-    match size.iter().find(|&&extent| extent > MAX_DIMENSION) {
-        Some(extent) => Err(Error::input(format!("a dimension may be 2^30 at most, and one is {extent}"))),
-        None => Ok(size.map(|extent| extent as i32)),
-    }
 }
 
 /// A row of `count` blocks, each `width` × `height` threads.

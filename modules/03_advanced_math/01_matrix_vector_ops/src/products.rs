@@ -1,10 +1,11 @@
 //! y = A·x, for a general, triangular, banded or symmetric A.
 
 use cudarc::driver::{CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
+use lesson::grid::as_ints;
 use lesson::{Expected, Kernel, Output, Result, Run, Rung, Work};
 
 use crate::cublas::{self, Blas};
-use crate::{as_ints, blocks, reference};
+use crate::{blocks, reference};
 
 const THREAD_PER_ROW: Rung = lesson::rung!("1_thread_per_row.cu");
 const WARP_PER_ROW: Rung = lesson::rung!("2_warp_per_row.cu");

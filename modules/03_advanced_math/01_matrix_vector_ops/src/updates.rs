@@ -1,10 +1,11 @@
 //! Rank-1 and rank-2 updates, which change A in place.
 
 use cudarc::driver::PushKernelArg;
+use lesson::grid::as_ints;
 use lesson::{Result, Run, Rung, Work};
 
 use crate::cublas::{self, Blas};
-use crate::{as_ints, blocks, reference};
+use crate::{blocks, reference};
 
 /// Each rung, with the rows and columns of its block's tile.
 const LADDER: [(Rung, [usize; 2]); 2] =

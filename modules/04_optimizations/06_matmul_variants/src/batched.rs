@@ -2,12 +2,13 @@
 
 use cudarc::cublas::{CudaBlas, Gemm, StridedBatchedConfig};
 use cudarc::driver::{CudaSlice, PushKernelArg};
+use lesson::grid::as_ints;
 use lesson::{Expected, Library, Output, Result, Run, Step, Work, reference, rung};
 use tiled_matmul::matmul;
 use tiled_matmul::yardsticks::{CUBLAS_SGEMM, row_major, sgemm};
 
 use crate::on_cpu;
-use crate::tile::{Tile, as_ints};
+use crate::tile::Tile;
 
 const CUBLAS_BATCHED: Step = Step::new("cublasSgemmStridedBatched").needs(&[Library::Cublas]).baseline();
 

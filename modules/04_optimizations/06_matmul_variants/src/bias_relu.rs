@@ -1,11 +1,12 @@
 //! C = max(A · B + bias, 0), with one bias for each column: a neural network's layer.
 
 use cudarc::driver::PushKernelArg;
+use lesson::grid::as_ints;
 use lesson::{Expected, Library, Result, Run, Step, Work, grid, parallel, rung};
 
 use crate::cublas_lt::BiasRelu;
 use crate::on_cpu;
-use crate::tile::{Tile, as_ints};
+use crate::tile::Tile;
 
 const CUBLAS_LT: Step = Step::new("cublasLtMatmul").needs(&[Library::CublasLt]).baseline();
 

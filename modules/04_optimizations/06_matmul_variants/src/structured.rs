@@ -3,9 +3,10 @@
 use cudarc::cublas::CudaBlas;
 use cudarc::cublas::sys::{self, cublasDiagType_t, cublasFillMode_t, cublasOperation_t, cublasSideMode_t};
 use cudarc::driver::{CudaSlice, DevicePtr, DevicePtrMut, PushKernelArg};
+use lesson::grid::as_ints;
 use lesson::{Library, Output, Result, Run, Rung, Step, Work, grid, parallel, reference, rung};
 
-use crate::tile::{MEDIUM, as_ints};
+use crate::tile::MEDIUM;
 
 const ZERO_FILLED: Rung = rung!("expand.cu").named("zero_filled").define("MIRROR", 0);
 const MIRRORED: Rung = rung!("expand.cu").named("mirrored").define("MIRROR", 1);

@@ -2,8 +2,7 @@
 
 use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-use lesson::{Error, Result, Run, Rung, SourceFile, grid, source};
-use tiled_matmul::MAX_DIMENSION;
+use lesson::{Result, Run, Rung, SourceFile, grid, source};
 use tiled_matmul::ladder::PIPELINE_FILES;
 
 const HEADERS: &[SourceFile] = &[PIPELINE_FILES[0], PIPELINE_FILES[1], source!("variant.cuh")];
@@ -36,13 +35,5 @@ impl Tile {
 
     fn count(self, [batch, m, n]: [usize; 3]) -> usize {
         batch * m.div_ceil(self.rows) * n.div_ceil(self.cols)
-    }
-}
-
-/// The sizes as the kernels and cuBLAS take them.
-pub fn as_ints<const N: usize>(size: [usize; N]) -> Result<[i32; N]> {
-    match size.iter().find(|&&extent| extent > MAX_DIMENSION) {
-        Some(extent) => Err(Error::input(format!("a dimension of {extent} is over the limit of {MAX_DIMENSION}"))),
-        None => Ok(size.map(|extent| extent as i32)),
     }
 }
