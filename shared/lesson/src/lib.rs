@@ -39,6 +39,7 @@
 //!
 //! A lesson's library needs none of that: [`Rung::load`] compiles and caches a kernel for any context.
 
+mod buffer;
 mod cases;
 mod compare;
 mod console;
@@ -51,6 +52,7 @@ mod error;
 mod expected;
 mod explain;
 mod figures;
+mod float;
 pub mod grid;
 mod kernel;
 mod link;
@@ -64,10 +66,13 @@ mod plan;
 pub mod plot;
 mod probe;
 mod progress;
+mod pytorch;
 mod random;
 pub mod reference;
 pub mod report;
 mod restart;
+#[doc(hidden)] // For this workspace's lessons.
+pub mod rows;
 mod run;
 mod rung;
 mod session;
@@ -78,16 +83,19 @@ mod table;
 pub mod testing;
 mod timing;
 
+pub use buffer::check_buffer;
 pub use cub::Cub;
 pub use cuda_emu::FindingKind;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
 pub use expected::Expected;
+pub use float::Float;
 pub use kernel::Kernel;
 pub use memory::check_host as check_host_memory;
 pub use npy::shape as npy_shape;
 pub use operation::{Case, Encode, Operation, ShapeOf};
 pub use output::{HostOutput, Output, Outputs};
+pub use pytorch::PyTorch;
 pub use random::Random;
 pub use report::Work;
 pub use run::Run;

@@ -225,6 +225,22 @@ impl Slot {
         self.reference.check(&self.name, &self.shape, self.element, self.host(), self.poison)
     }
 
+    /// Checks a result that another process made, and returns the error.
+    pub(crate) fn verify_bytes(&self, bytes: &[u8]) -> Result<f64> {
+        if bytes.len() != self.bytes {
+            return Err(Error::failure(format!(
+                "{} has {} bytes, and must have {}",
+                self.name,
+                bytes.len(),
+                self.bytes
+            )));
+        }
+        let mut aligned = vec![0_u64; self.host.len()];
+        let aligned = &mut element::as_bytes_mut(&mut aligned)[..self.bytes];
+        aligned.copy_from_slice(bytes);
+        self.reference.check(&self.name, &self.shape, self.element, aligned, None)
+    }
+
     fn check_guards(&self, before: &[u8], after: &[u8]) -> Result<()> {
         let (size, touched) = (self.element.size(), |byte: &u8| *byte != GUARD_PATTERN);
         let len = self.bytes / size;

@@ -69,6 +69,19 @@ pub fn product(a: &[f64], b: &[f64], [m, n, k]: [usize; 3]) -> Vec<f64> {
     c
 }
 
+/// Replaces each row of `cols` values by its softmax. A row with NaN or +∞, or of nothing but −∞, becomes NaN.
+pub fn softmax_in_place(values: &mut [f64], cols: usize) {
+    // Short rows are handed out many at a time.
+    parallel::for_chunks(values, 4096_usize.next_multiple_of(cols.max(1)), |_, rows| {
+        for row in rows.chunks_mut(cols.max(1)) {
+            let largest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            row.iter_mut().for_each(|x| *x = (*x - largest).exp());
+            let total: f64 = row.iter().sum();
+            row.iter_mut().for_each(|x| *x /= total);
+        }
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaContext;
 use cudarc::nvrtc::Ptx;
 
-use crate::{Kernel, Result, kernel};
+use crate::{Float, Kernel, Result, kernel};
 
 const MAX_DEFINES: usize = 8;
 
@@ -117,6 +117,11 @@ impl Rung {
         }
         self.defines[free] = Some((name, value));
         self
+    }
+
+    /// Compiles it with `T` as the `Float` of `floats.cuh`. That takes one of its defines.
+    pub const fn of_type<T: Float>(self) -> Self {
+        self.define("FLOAT", T::CODE)
     }
 
     /// Skips it on a device below this compute capability.

@@ -11,7 +11,7 @@ const EVICT: Rung = crate::rung!("evict.cu");
 const THREADS: usize = 256;
 const BYTES_PER_THREAD: usize = 16;
 /// Several times any L2 so far, and long enough to read that the host has queued the timed work before it ends.
-const LEAST_EVICTED: usize = 256 << 20;
+pub(crate) const LEAST_EVICTED: usize = 256 << 20;
 
 /// From here on, three runs are enough, and a warm-up changes nothing.
 const SLOW_MS: f64 = 100.0;

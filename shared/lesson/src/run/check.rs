@@ -4,9 +4,10 @@ use super::trial::{OnOutputs, OnPrinted, OnState, Trial};
 use super::{Run, Saved};
 use crate::emulation::{self, Observed};
 use crate::output::POISONS;
+use crate::pytorch::Server;
 use crate::report::{Row, Status, Work};
-use crate::timing::{self, Timer};
-use crate::{Error, ErrorKind, Expected, Outputs, Result, Step, console, explain};
+use crate::timing::{self, Timer, Times};
+use crate::{Error, ErrorKind, Expected, Outputs, PyTorch, Result, Step, console, explain};
 
 impl Run {
     /// Finishes the open row: poisons `outputs`, calls `launch`, and checks every element. On a GPU it then times
@@ -64,6 +65,28 @@ impl Run {
         let result = self.check_and_time(&mut copy, |copy| stream.memcpy_dtod(&source, copy));
         self.work = own_work;
         result
+    }
+
+    /// Adds a baseline that PyTorch runs. What it returns is checked against the references of `outputs`, in order.
+    /// The row is skipped, with the reason, on the emulator or without PyTorch.
+    pub fn pytorch_baseline(&mut self, peer: PyTorch, outputs: &mut impl Outputs) -> Result<()> {
+        if !self.step(Step::new(peer.name).baseline())? {
+            return Ok(());
+        } else if !self.on_gpu() {
+            self.skip("needs PyTorch and a GPU");
+            return Ok(());
+        }
+        let server = self.pytorch.get_or_insert_with(Server::start).as_mut().map_err(|error| error.clone());
+        match server.and_then(|server| peer.measure(server, &outputs.slots())) {
+            Ok((times, error)) => {
+                let mut row =
+                    Row { status: Status::Pass, error: Some(error), work: self.work.clone(), ..Row::default() };
+                set_times(&mut row, &times);
+                self.finish(row);
+                Ok(())
+            }
+            Err(error) => self.blame_open_row(error),
+        }
     }
 
     pub(super) fn check(&mut self, trial: &mut dyn Trial, timed: bool) -> Result<()> {
@@ -166,12 +189,15 @@ fn run_on_gpu(timer: &Timer, trial: &mut dyn Trial, timed: bool, row: &mut Row, 
     };
     let times = console::capture(|| timing::measure(first, &mut sample)).0?;
     verify(trial, printed).map_err(|error| error.about("when run again"))?;
+    set_times(row, &times);
+    Ok(())
+}
 
+fn set_times(row: &mut Row, times: &Times) {
     (row.ms, row.spread, row.repeats) = (Some(times.median), Some(times.spread), Some(times.repeats));
     if let Some(work) = &row.work {
         (row.rate, row.unit) = (Some(work.in_unit(work.amount / times.median * 1e3)), Some(work.unit()));
     }
-    Ok(())
 }
 
 /// Restores what a launch changes in place, and poisons the other outputs if there is a poison.

@@ -19,6 +19,7 @@ use crate::operation::AnyCase;
 use crate::options::Options;
 use crate::output::Slot;
 use crate::plan::Wanted;
+use crate::pytorch::Server;
 use crate::report::{Device, DeviceKind, Note, Report, Row, Work};
 use crate::timing::Timer;
 use crate::{Expected, HostOutput, Output, Random, Result, memory, npy};
@@ -38,6 +39,8 @@ pub struct Run {
     open: Option<OpenRow>,
     work: Option<Work>,
     host_library: Option<&'static libloading::Library>,
+    /// Started for the first baseline that needs it.
+    pytorch: Option<Result<Server>>,
 }
 
 /// The part of a run that needs no device.
@@ -169,7 +172,8 @@ impl Run {
     }
 
     pub(crate) fn new(context: &Arc<CudaContext>, state: State) -> Self {
-        Self { stream: context.default_stream(), timer: None, state, open: None, work: None, host_library: None }
+        let stream = context.default_stream();
+        Self { stream, timer: None, state, open: None, work: None, host_library: None, pytorch: None }
     }
 
     /// Forgets the last case, and makes the timer, whose buffer must exist before free memory is counted.
