@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use cudarc::cublas::{CudaBlas, sys};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
-use lesson::{Error, Expected, Library, Operation, Result, Run, Rung, SourceFile, Step, Work, grid, parallel};
+use lesson::{Expected, Library, Operation, Result, Run, Rung, SourceFile, Step, Work, grid, parallel};
 
 /// Each rung, with the side of its tile and the shape of its block.
 const RUNGS: [(Rung, usize, (u32, u32, u32)); 5] = [
@@ -17,9 +17,6 @@ const RUNGS: [(Rung, usize, (u32, u32, u32)); 5] = [
 ];
 const HEADERS: &[SourceFile] = &[lesson::source!("corner.cuh")];
 const CUBLAS: Step = Step::new("cublasSgeam").needs(&[Library::Cublas]).baseline();
-
-/// Rows and columns are counted in an `int`, with room to round up to a tile.
-const MAX_DIMENSION: usize = 1 << 30;
 
 fn main() -> ExitCode {
     let operation = Operation::new("RxC", transpose)
@@ -36,9 +33,7 @@ fn main() -> ExitCode {
 }
 
 fn transpose(run: &mut Run, [rows, cols]: [usize; 2]) -> Result<()> {
-    if rows.max(cols) > MAX_DIMENSION {
-        return Err(Error::input(format!("R and C may each be {MAX_DIMENSION} at most")));
-    }
+    let size = grid::as_ints([rows, cols])?;
     let mut input = run.input::<f32>("x", [rows, cols])?;
     if run.data() == "special" {
         let special = [-0.0, 1e-40, f32::MAX, f32::INFINITY, f32::NAN];
@@ -49,7 +44,6 @@ fn transpose(run: &mut Run, [rows, cols]: [usize; 2]) -> Result<()> {
     let stream = run.stream();
     let x = stream.clone_htod(&input)?;
     let mut y = run.output("y", [cols, rows], expected)?;
-    let size = [rows as i32, cols as i32];
 
     run.work(Work::bytes(2 * x.num_bytes()));
     for (rung, tile, block_dim) in RUNGS {

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::sys::{CUdevice_attribute, CUdeviceptr};
 use cudarc::driver::{CudaFunction, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
-use lesson::{Error, Kernel, Result, Rung, SourceFile, rung, source};
+use lesson::{Error, Kernel, Result, Rung, SourceFile, check_buffer, rung, source};
 
 use crate::MAX_DIMENSION;
 use crate::plan::{LARGE, MEDIUM, Part, SMALL, Tile, plan};
@@ -54,10 +54,7 @@ impl Step {
         c: &mut impl DevicePtrMut<f32>,
         size @ [m, n, _]: [usize; 3],
     ) -> Result<()> {
-        check_lengths([a.len(), b.len(), c.len()], size)?;
-        if [a.stream(), b.stream(), c.stream()].iter().any(|other| other.context() != stream.context()) {
-            return Err(Error::input("a, b and c must belong to the stream's context"));
-        }
+        check_operands(stream, a, b, c, size)?;
         // The guards make other streams wait for our launches, so they must live until those are queued.
         let ((a, _a), (b, _b), (c, _c)) = (a.device_ptr(stream), b.device_ptr(stream), c.device_ptr_mut(stream));
         let product = Product { stream, a, b, c, size };
@@ -74,17 +71,19 @@ impl Step {
     }
 }
 
-pub(crate) fn check_lengths(lengths: [usize; 3], [m, n, k]: [usize; 3]) -> Result<()> {
+pub(crate) fn check_operands(
+    stream: &CudaStream,
+    a: &impl DevicePtr<f32>,
+    b: &impl DevicePtr<f32>,
+    c: &impl DevicePtrMut<f32>,
+    [m, n, k]: [usize; 3],
+) -> Result<()> {
     if m.max(n).max(k) > MAX_DIMENSION {
         return Err(Error::input(format!("{m}x{n}x{k} is too large: m, n and k may each be {MAX_DIMENSION} at most")));
     }
-    for ((name, rows, cols), length) in [("a", m, k), ("b", k, n), ("c", m, n)].into_iter().zip(lengths) {
-        if length != rows * cols {
-            let needed = rows * cols;
-            return Err(Error::input(format!("{name} holds {length} floats, but {rows}x{cols} needs {needed}")));
-        }
-    }
-    Ok(())
+    check_buffer(stream, "a", a, [m, k])?;
+    check_buffer(stream, "b", b, [k, n])?;
+    check_buffer(stream, "c", c, [m, n])
 }
 
 /// A grid is at most 65535 blocks high, so a taller matrix takes several launches.

@@ -5,7 +5,7 @@ use cudarc::cublas::{CudaBlas, Gemm, GemmConfig};
 use cudarc::driver::CudaSlice;
 use lesson::{Library, Result, Run, Step};
 
-use crate::ladder::check_lengths;
+use crate::ladder::check_operands;
 
 /// The baseline's row.
 pub const CUBLAS_SGEMM: Step = Step::new("cublasSgemm").needs(&[Library::Cublas]).baseline();
@@ -25,7 +25,7 @@ pub fn sgemm(
     c: &mut CudaSlice<f32>,
     size: [usize; 3],
 ) -> Result<()> {
-    check_lengths([a.len(), b.len(), c.len()], size)?;
+    check_operands(a.stream(), a, b, c, size)?;
     // SAFETY: the buffers hold m × k, k × n and m × n floats.
     Ok(unsafe { blas.gemm(row_major(size), b, a, c) }?)
 }

@@ -8,7 +8,7 @@ use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHA
 use cudarc::driver::{
     CudaFunction, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, LaunchConfig, PushKernelArg, result,
 };
-use lesson::{Error, Result, Rung, SourceFile, grid, rung, source};
+use lesson::{Error, Result, Rung, SourceFile, check_buffer, grid, rung, source};
 
 use crate::MAX_DIMENSION;
 use crate::tensor_map::{ALIGNMENT, Matrix, TensorMaps};
@@ -88,14 +88,9 @@ impl Step {
         extra: &[&CudaSlice<f32>],
     ) -> Result<()> {
         check_size(size)?;
-        for (name, length, rows, cols) in [("a", a.len(), m, k), ("b", b.len(), n, k), ("c", c.len(), m, n)] {
-            if length != rows * cols {
-                return Err(Error::input(format!("{name} has {length} elements, but must be {rows}x{cols}")));
-            }
-        }
-        if [a.stream(), b.stream(), c.stream()].iter().any(|owner| owner.context() != stream.context()) {
-            return Err(Error::input("the stream and the three matrices must share one context"));
-        }
+        check_buffer(stream, "a", a, [m, k])?;
+        check_buffer(stream, "b", b, [n, k])?;
+        check_buffer(stream, "c", c, [m, n])?;
         stream.context().bind_to_thread()?;
         // The guards make other streams wait for our launches, so they must live until those are queued.
         let ((a, _a), (b, _b), (c, _c)) = (a.device_ptr(stream), b.device_ptr(stream), c.device_ptr_mut(stream));

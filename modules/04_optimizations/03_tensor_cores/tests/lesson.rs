@@ -63,7 +63,7 @@ fn the_function_takes_any_view_and_refuses_a_wrong_length() {
         assert_eq!(stream.clone_dtoh(&memory)?, product);
 
         let error = matmul_transposed(&stream, &a, &b, &mut memory, [1, 2, 8]).unwrap_err();
-        assert_eq!(error.to_string(), "c has 4 elements, but must be 1x2");
+        assert_eq!(error.to_string(), "c has 4 elements, and must have 1x2");
         let error = matmul_transposed(&stream, &a, &b, &mut memory, [1, 2, usize::MAX]).unwrap_err();
         assert!(error.to_string().contains("no size may be over"));
         assert_eq!(stream.clone_dtoh(&memory)?, product);

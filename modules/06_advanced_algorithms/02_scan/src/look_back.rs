@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, LaunchConfig, PushKernelArg};
-use lesson::{Error, Kernel, Result, Rung, SourceFile, grid};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
+use lesson::{Kernel, Result, Rung, SourceFile, check_buffer, grid};
 
 const THREADS: u32 = 64;
 pub const TILE: usize = THREADS as usize * 176;
@@ -36,8 +36,8 @@ impl LookBack {
 
     pub fn launch(&mut self, x: &impl DevicePtr<u32>, y: &mut impl DevicePtrMut<u32>, exclusive: bool) -> Result<()> {
         let (stream, n) = (self.status.stream().clone(), self.n);
-        check_buffer(&stream, "x", x, n)?;
-        check_buffer(&stream, "y", y, n)?;
+        check_buffer(&stream, "x", x, [n])?;
+        check_buffer(&stream, "y", y, [n])?;
         if n == 0 {
             return Ok(());
         }
@@ -49,15 +49,4 @@ impl LookBack {
         unsafe { builder.arg(&x).arg(&y).arg(&n).arg(&exclusive).arg(&mut self.status).launch(config) }?;
         Ok(())
     }
-}
-
-/// Fails unless a kernel on `stream` may use `buffer` as `n` elements.
-pub fn check_buffer<T>(stream: &CudaStream, name: &str, buffer: &impl DeviceSlice<T>, n: usize) -> Result<()> {
-    if buffer.len() != n {
-        return Err(Error::input(format!("{name} has {} elements, and must have {n}", buffer.len())));
-    }
-    if buffer.stream().context() != stream.context() {
-        return Err(Error::input(format!("{name} belongs to another context than the stream")));
-    }
-    Ok(())
 }

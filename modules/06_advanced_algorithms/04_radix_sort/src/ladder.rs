@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, PushKernelArg};
-use lesson::{Error, Kernel, Result, Rung, SourceFile, grid};
-use scan::look_back::{LookBack, PREFIX_HEADER, check_buffer};
+use lesson::{Error, Kernel, Result, Rung, SourceFile, check_buffer, grid};
+use scan::look_back::{LookBack, PREFIX_HEADER};
 
 use crate::{Key, MAX_KEYS};
 
@@ -113,16 +113,16 @@ impl<K: Key> Sorter<K> {
         sorted_values: &mut impl DevicePtrMut<u32>,
     ) -> Result<()> {
         let stream = self.spare.stream().clone();
-        check_buffer(&stream, "values", values, self.n)?;
-        check_buffer(&stream, "sorted_values", sorted_values, self.n)?;
+        check_buffer(&stream, "values", values, [self.n])?;
+        check_buffer(&stream, "sorted_values", sorted_values, [self.n])?;
         let ((from, _reading), (to, _writing)) = (values.device_ptr(&stream), sorted_values.device_ptr_mut(&stream));
         self.sort(keys, sorted, [from, to])
     }
 
     fn sort(&mut self, keys: &impl DevicePtr<K>, sorted: &mut impl DevicePtrMut<K>, values: [u64; 2]) -> Result<()> {
         let (stream, kernel) = (self.spare.stream().clone(), &self.kernel);
-        check_buffer(&stream, "keys", keys, self.n)?;
-        check_buffer(&stream, "sorted", sorted, self.n)?;
+        check_buffer(&stream, "keys", keys, [self.n])?;
+        check_buffer(&stream, "sorted", sorted, [self.n])?;
         if self.n == 0 {
             return Ok(());
         }

@@ -102,9 +102,9 @@ fn wrong_lengths_are_refused_before_any_launch() {
         let stream = CudaContext::new(0)?.default_stream();
         let (six, mut four) = (stream.alloc_zeros(6)?, stream.alloc_zeros(4)?);
         let mut refusal = |size| matmul(&stream, &six, &six, &mut four, size).unwrap_err().to_string();
-        assert_eq!(refusal([2, 2, 4]), "a holds 6 floats, but 2x4 needs 8");
-        assert_eq!(refusal([2, 3, 3]), "b holds 6 floats, but 3x3 needs 9");
-        assert_eq!(refusal([3, 3, 2]), "c holds 4 floats, but 3x3 needs 9");
+        assert_eq!(refusal([2, 2, 4]), "a has 6 elements, and must have 2x4");
+        assert_eq!(refusal([2, 3, 3]), "b has 6 elements, and must have 3x3");
+        assert_eq!(refusal([3, 3, 2]), "c has 4 elements, and must have 3x3");
         assert!(refusal([usize::MAX, 2, 2]).contains("too large"));
         Ok(())
     });
