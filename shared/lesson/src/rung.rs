@@ -7,7 +7,7 @@ use cudarc::nvrtc::Ptx;
 
 use crate::{Float, Kernel, Result, kernel};
 
-const MAX_DEFINES: usize = 8;
+const MAX_DEFINES: usize = 12;
 
 /// The device headers that every kernel may `#include`.
 const SHARED_HEADERS: &[SourceFile] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
@@ -108,12 +108,12 @@ impl Rung {
     /// Defines a macro, as `-Dname=value` does.
     ///
     /// # Panics
-    /// On the ninth; put further ones in [`flags`](Self::flags).
+    /// On the thirteenth; put further ones in [`flags`](Self::flags).
     pub const fn define(mut self, name: &'static str, value: i64) -> Self {
         let mut free = 0;
         while self.defines[free].is_some() {
             free += 1;
-            assert!(free < MAX_DEFINES, "a rung takes at most 8 defines");
+            assert!(free < MAX_DEFINES, "a rung takes at most 12 defines");
         }
         self.defines[free] = Some((name, value));
         self
