@@ -8,7 +8,7 @@ use crate::{Error, Result, figures};
 pub fn check_buffer<T>(
     stream: &CudaStream,
     name: &str,
-    buffer: &impl DeviceSlice<T>,
+    buffer: &(impl DeviceSlice<T> + ?Sized),
     shape: impl AsRef<[usize]>,
 ) -> Result<()> {
     check_length(name, buffer.len(), shape.as_ref())?;

@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
-use crate::Result;
 use crate::compare::{Reference, Tolerance};
 use crate::element::{self, Element, ElementType};
+use crate::{Result, parallel};
 
 /// What an output of `T`s should hold, and how far from that each element may be.
 ///
@@ -29,6 +29,21 @@ impl<T: Element> Expected<T> {
     /// Each element within a bound of its own.
     pub fn within(values: Vec<f64>, bounds: Vec<f64>) -> Self {
         Self::new(Reference::Near(values, Tolerance::Each(bounds)))
+    }
+
+    /// As [`within`](Self::within), from a function of an element's index that gives its value and its bound. It runs
+    /// on every core.
+    pub fn each(len: usize, value_and_bound: impl Fn(usize) -> (f64, f64) + Sync) -> Self {
+        const CHUNK: usize = 1 << 16;
+        let (mut values, mut bounds) = (vec![0.0; len], vec![0.0; len]);
+        let mut chunks: Vec<_> = values.chunks_mut(CHUNK).zip(bounds.chunks_mut(CHUNK)).collect();
+        parallel::for_chunks(&mut chunks, 1, |number, chunk| {
+            let (values, bounds) = &mut chunk[0];
+            for (index, (value, bound)) in (number * CHUNK..).zip(values.iter_mut().zip(bounds.iter_mut())) {
+                (*value, *bound) = value_and_bound(index);
+            }
+        });
+        Self::within(values, bounds)
     }
 
     /// Each element is a sum, added in any order in `f32` (in `f64` if `T` is). `magnitudes` holds the sums of the

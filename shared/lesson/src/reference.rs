@@ -82,6 +82,16 @@ pub fn softmax_in_place(values: &mut [f64], cols: usize) {
     });
 }
 
+/// Philox4x32, as in `philox.cuh`: 128 random bits from a counter and a key.
+pub fn philox<const ROUNDS: u32>(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
+    (0..ROUNDS).fold(counter, |[a, b, c, d], round: u32| {
+        let (first, second) = (0xd2511f53 * u64::from(a), 0xcd9e8d57 * u64::from(c));
+        let (k0, k1) =
+            (key[0].wrapping_add(round.wrapping_mul(0x9e3779b9)), key[1].wrapping_add(round.wrapping_mul(0xbb67ae85)));
+        [(second >> 32) as u32 ^ b ^ k0, second as u32, (first >> 32) as u32 ^ d ^ k1, first as u32]
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,36 +2,12 @@
 //!
 //! x is N×C×H×W, the filters w are K×C×3×3, and y is N×K×H×W. dy is the gradient that comes back from the next layer.
 
-use cudarc::cudnn::sys::{self, cudnnConvolutionMode_t, cudnnMathType_t};
-use cudarc::cudnn::{
-    ConvBackwardData, ConvBackwardFilter, ConvDescriptor, ConvForward, Cudnn, FilterDescriptor, TensorDescriptor,
-};
+use cudarc::cudnn::{ConvBackwardData, ConvBackwardFilter, ConvForward, sys};
+use cudnn_layers::descriptors::Descriptors;
 use lesson::{Result, Run, Work};
 
 use crate::reference::Convolution;
-use crate::{NCHW, OVERWRITE, cudnn, dimensions};
-
-/// cuDNN is told everything through descriptors. They hold shapes and types, never data.
-struct Descriptors {
-    conv: ConvDescriptor<f32>,
-    x: TensorDescriptor<f32>,
-    w: FilterDescriptor<f32>,
-    y: TensorDescriptor<f32>,
-}
-
-impl Descriptors {
-    fn new(run: &Run, [x, w, y]: [[usize; 4]; 3]) -> Result<Self> {
-        let cudnn = Cudnn::new(run.stream())?;
-        // What neural networks call a convolution is a cross-correlation. `CUDNN_CONVOLUTION` flips the filters.
-        let (padding, stride, dilation) = ([1, 1], [1, 1], [1, 1]);
-        let mut conv =
-            cudnn.create_conv2d(padding, stride, dilation, cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION)?;
-        // Unlike cuBLAS, cuDNN uses TF32 unless it is told not to.
-        conv.set_math_type(cudnnMathType_t::CUDNN_FMA_MATH)?;
-        let tensor = |shape| Ok::<_, lesson::Error>(cudnn.create_4d_tensor(NCHW, dimensions(shape)?)?);
-        Ok(Self { conv, x: tensor(x)?, w: cudnn.create_4d_filter(NCHW, dimensions(w)?)?, y: tensor(y)? })
-    }
-}
+use crate::{NCHW, OVERWRITE, cudnn};
 
 pub fn convolution(run: &mut Run, size @ [n, c, h, width, k]: [usize; 5]) -> Result<()> {
     let shapes @ [x_shape, w_shape, y_shape] = [[n, c, h, width], [k, c, 3, 3], [n, k, h, width]];
@@ -42,10 +18,13 @@ pub fn convolution(run: &mut Run, size @ [n, c, h, width, k]: [usize; 5]) -> Res
     let (x, w, dy) = (stream.clone_htod(&x)?, stream.clone_htod(&w)?, stream.clone_htod(&dy)?);
     run.work(Work::flops(2 * 9 * c * dy.len(), x.num_bytes() + w.num_bytes() + dy.num_bytes()));
 
+    let (stride, padding) = ([1, 1], [1, 1]);
+    let describe = || Descriptors::<f32>::new(stream.clone(), NCHW, shapes, stride, padding);
+
     // The algorithms are named, since `pick_algorithm` may choose Winograd's or an FFT, which round much more, or one
     // that adds with atomics and so differs from run to run. Each algorithm needs its own amount of workspace.
     if run.step(cudnn("forward"))? {
-        let is = Descriptors::new(run, shapes)?;
+        let is = describe()?;
         let call = ConvForward { conv: &is.conv, x: &is.x, w: &is.w, y: &is.y };
         let algorithm = sys::cudnnConvolutionFwdAlgo_t::CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
         let mut workspace = stream.alloc_zeros::<u8>(call.get_workspace_size(algorithm)?.max(1))?;
@@ -54,7 +33,7 @@ pub fn convolution(run: &mut Run, size @ [n, c, h, width, k]: [usize; 5]) -> Res
         run.check_and_time(&mut y, |y| unsafe { call.launch(algorithm, Some(&mut workspace), OVERWRITE, &x, &w, y) })?;
     }
     if run.step(cudnn("backward_data"))? {
-        let is = Descriptors::new(run, shapes)?;
+        let is = describe()?;
         let call = ConvBackwardData { conv: &is.conv, dx: &is.x, w: &is.w, dy: &is.y };
         let algorithm = sys::cudnnConvolutionBwdDataAlgo_t::CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
         let mut workspace = stream.alloc_zeros::<u8>(call.get_workspace_size(algorithm)?.max(1))?;
@@ -65,7 +44,7 @@ pub fn convolution(run: &mut Run, size @ [n, c, h, width, k]: [usize; 5]) -> Res
         })?;
     }
     if run.step(cudnn("backward_filter"))? {
-        let is = Descriptors::new(run, shapes)?;
+        let is = describe()?;
         let call = ConvBackwardFilter { conv: &is.conv, x: &is.x, dw: &is.w, dy: &is.y };
         let algorithm = sys::cudnnConvolutionBwdFilterAlgo_t::CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
         let mut workspace = stream.alloc_zeros::<u8>(call.get_workspace_size(algorithm)?.max(1))?;

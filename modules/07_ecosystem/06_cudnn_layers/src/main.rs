@@ -7,9 +7,11 @@ use std::process::ExitCode;
 
 use cudarc::cudnn::sys::cudnnNanPropagation_t::CUDNN_PROPAGATE_NAN;
 use cudarc::cudnn::sys::cudnnTensorFormat_t::CUDNN_TENSOR_NCHW as NCHW;
-use cudarc::cudnn::sys::{cudnnActivationMode_t, cudnnPoolingMode_t, cudnnSoftmaxAlgorithm_t, cudnnSoftmaxMode_t};
-use cudarc::cudnn::{ActivationForward, Cudnn, PoolingForward, SoftmaxForward};
+use cudarc::cudnn::sys::{cudnnActivationMode_t, cudnnPoolingMode_t};
+use cudarc::cudnn::{ActivationForward, Cudnn, PoolingForward};
 use cudarc::driver::PushKernelArg;
+use cudnn_layers::descriptors::dimensions;
+use cudnn_layers::softmax::Softmax;
 use half::f16;
 use lesson::{Error, Expected, Library, Operation, Result, Run, Rung, Step, Work, grid, parallel};
 
@@ -35,16 +37,6 @@ fn main() -> ExitCode {
 
 const fn cudnn(name: &'static str) -> Step {
     Step::new(name).needs(&[Library::Cudnn])
-}
-
-/// cuDNN counts a tensor's elements in 32 bits, and wants four dimensions even of a vector.
-fn dimensions(shape: [usize; 4]) -> Result<[i32; 4]> {
-    match shape.iter().product::<usize>() {
-        count if count > i32::MAX as usize => {
-            Err(Error::input(format!("cuDNN takes tensors of {} elements at most", i32::MAX)))
-        }
-        _ => Ok(shape.map(|side| side as i32)),
-    }
 }
 
 /// The largest, and the mean, of each 2×2 window.
@@ -124,19 +116,14 @@ fn softmax(run: &mut Run, [rows, columns]: [usize; 2]) -> Result<()> {
         let (share, mut parts) = (rows.div_ceil(streams), Vec::new());
         for first in (0..rows).step_by(share) {
             let (stream, end) = (main.context().new_stream()?, rows.min(first + share));
-            let cudnn = Cudnn::new(stream.clone())?;
-            let tensor = cudnn.create_4d_tensor::<f16>(NCHW, dimensions([end - first, columns, 1, 1])?)?;
-            let softmax = cudnn.create_softmax::<f16>(cudnnSoftmaxMode_t::CUDNN_SOFTMAX_MODE_INSTANCE)?;
-            parts.push((stream, first * columns..end * columns, tensor, softmax));
+            let softmax = Softmax::new(stream.clone(), dimensions([end - first, columns, 1, 1])?)?;
+            parts.push((stream, first * columns..end * columns, softmax));
         }
-        // `FAST` leaves out subtracting the largest value, and overflows.
-        let algorithm = cudnnSoftmaxAlgorithm_t::CUDNN_SOFTMAX_ACCURATE;
         run.check_and_time(&mut y, |y| {
-            for (stream, range, tensor, softmax) in &parts {
+            for (stream, range, softmax) in &parts {
                 stream.join(&main)?;
-                let (call, x) = (SoftmaxForward { softmax, x: tensor, y: tensor }, x.slice(range.clone()));
                 // SAFETY: each view has the shape of its descriptor.
-                unsafe { call.launch((f16::ONE, f16::ZERO), algorithm, &x, &mut y.slice_mut(range.clone())) }?;
+                unsafe { softmax.launch(&x.slice(range.clone()), &mut y.slice_mut(range.clone())) }?;
             }
             parts.iter().try_for_each(|(stream, ..)| main.join(stream)).map_err(Error::from)
         })?;

@@ -91,12 +91,7 @@ pub fn average_pool(x: &[f32], shape: [usize; 4], outputs: usize) -> Expected<f3
 /// that one, and the result's own, which every check allows.
 pub fn softmax(x: &[f16], columns: usize) -> Expected<f16> {
     let mut y = parallel::map(x.len(), |at| x[at].to_f64());
-    parallel::for_chunks(&mut y, columns, |_, row| {
-        let largest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        row.iter_mut().for_each(|x| *x = (*x - largest).exp());
-        let total: f64 = row.iter().sum();
-        row.iter_mut().for_each(|x| *x /= total);
-    });
+    lesson::reference::softmax_in_place(&mut y, columns);
     let (rounding, underflow) = (f16::EPSILON.to_f64() / 2.0, f16::MIN_POSITIVE_SUBNORMAL.to_f64() / 2.0);
     Expected::close(y, rounding + (columns + 32) as f64 * f64::from(f32::EPSILON), underflow)
 }

@@ -1,4 +1,4 @@
-//! Rungs with a bug planted in them, which pass when the emulator catches it.
+//! Rungs with a bug planted in them, which pass when it is caught.
 
 use std::process::{Command, Stdio};
 
@@ -24,6 +24,31 @@ impl Run {
         launch: impl FnMut(O::Buffers<'_>) -> Result<R, E>,
     ) -> Result<()> {
         self.catch(kind, &mut OnOutputs { outputs, launch })
+    }
+
+    /// Finishes the open row of a kernel whose arithmetic fails on this data, on purpose. The row passes if the check
+    /// finds wrong elements and nothing else, and they become a note. With `--kernel` the user's file is taken for an
+    /// attempt at a fix, and passes only if it is right.
+    pub fn expect_wrong_result<O: Outputs, R, E: Into<Error>>(
+        &mut self,
+        outputs: &mut O,
+        launch: impl FnMut(O::Buffers<'_>) -> Result<R, E>,
+    ) -> Result<()> {
+        let trial = &mut OnOutputs { outputs, launch };
+        if self.open.as_ref().is_none_or(|open| open.replaced) {
+            return self.check(trial, true);
+        }
+        let row = self.try_out(trial, false)?;
+        let (status, reason) = match &row.reason {
+            Some(reason) if row.findings.is_empty() && reason.contains(", expected ") => {
+                self.note(format!("It is wrong here, as it is meant to be:\n{reason}"));
+                (Status::Pass, None)
+            }
+            Some(reason) => (Status::Fail, Some(reason.clone())),
+            None => (Status::Fail, Some("it is meant to be wrong here, and the check did not catch it".into())),
+        };
+        self.finish(Row { status, reason, error: None, counts: None, ..row });
+        Ok(())
     }
 
     fn catch(&mut self, kind: FindingKind, trial: &mut dyn Trial) -> Result<()> {
