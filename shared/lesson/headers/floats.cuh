@@ -38,6 +38,22 @@ __device__ __forceinline__ void load_pack(float (&values)[N], const T* from) {
     for (int i = 0; i < N; i++) values[i] = to_float(pack.items[i]);
 }
 
+#if FLOAT == 2
+// A bfloat16 is the top half of a float. Taken a word at a time, each unpacks in one instruction, and not up to two.
+template <int N>
+__device__ __forceinline__ void load_pack(float (&values)[N], const __nv_bfloat16* from) {
+    if constexpr (N == 1) {
+        values[0] = to_float(*from);
+    } else {
+        const Pack<unsigned, N / 2> words = *reinterpret_cast<const Pack<unsigned, N / 2>*>(from);
+#pragma unroll
+        for (int i = 0; i < N; i++) {
+            values[i] = __uint_as_float(i % 2 ? words.items[i / 2] & 0xffff0000 : words.items[i / 2] << 16);
+        }
+    }
+}
+#endif
+
 // `to` must be a multiple of N * sizeof(T) bytes.
 template <class T, int N>
 __device__ __forceinline__ void store_pack(T* to, const float (&values)[N]) {
