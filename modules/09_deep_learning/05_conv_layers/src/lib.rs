@@ -1,0 +1,180 @@
+//! Convolution and pooling layers, forward and backward, as safe functions on cudarc's slices.
+//!
+//! ```no_run
+//! use conv_layers::{Conv, Pool, Workspace};
+//!
+//! let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
+//! let x = stream.clone_htod(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?; // one image of 2 x 3
+//! let (w, bias) = (stream.clone_htod(&[1.0, 10.0])?, stream.clone_htod(&[0.5])?); // one filter of 1 x 2
+//! let (mut y, mut pooled) = (stream.alloc_zeros(4)?, stream.alloc_zeros(1)?);
+//!
+//! let conv = Conv::new([1, 1, 2, 3], 1, [1, 2]);
+//! conv_layers::conv2d(&stream, &x, &w, Some(&bias), &mut y, conv, &mut Workspace::new())?;
+//! assert_eq!(stream.clone_dtoh(&y)?, [21.5, 32.5, 54.5, 65.5]);
+//!
+//! conv_layers::max_pool2d(&stream, &y, &mut pooled, None, Pool::new(conv.output_shape()?, [2, 2]))?;
+//! assert_eq!(stream.clone_dtoh(&pooled)?, [65.5]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Layouts and results are PyTorch's: x is images × channels × height × width, w is filters × channels × height ×
+//! width, and y is like x with a channel for each filter. Each gradient has the shape of its array.
+//!
+//! Every function queues its work on `stream` and overwrites its output, with the same bits from run to run. Buffers
+//! may be views that start at any element. The first call for a context compiles the kernels, or loads them from the
+//! cache on disk.
+//!
+//! # Errors
+//! If the layer's `output_shape` fails, a buffer's length does not match it, or a buffer belongs to another context;
+//! the output is then untouched. Also if there is no compiler, or the driver refuses an allocation or a launch.
+
+// The hidden items are for the lesson's binary.
+#[doc(hidden)]
+pub mod channels_last;
+#[doc(hidden)]
+pub mod ladder;
+mod launch;
+mod passes;
+#[doc(hidden)]
+pub mod pooling;
+mod shape;
+mod slices;
+mod winograd;
+mod workspace;
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+pub use lesson::{Error, Float, Result};
+#[doc(hidden)]
+pub use shape::Layer;
+pub use shape::{Conv, MAX_ELEMENTS, Pool};
+pub use tensor_cores::Half;
+pub use workspace::Workspace;
+
+use ladder::{Pass, Plan};
+use pooling::{Indices, Kind};
+
+/// Queues y = x ⋆ w + bias, a cross-correlation, in FP32. `bias` has one element for each filter.
+///
+/// Layers of 3 × 3 filters with a stride of 1, and at least 32 channels and filters, use Winograd's method in all three
+/// passes: see [`Conv::without_winograd`].
+pub fn conv2d(
+    stream: &Arc<CudaStream>,
+    x: &impl DevicePtr<f32>,
+    w: &impl DevicePtr<f32>,
+    bias: Option<&dyn DevicePtr<f32>>,
+    y: &mut impl DevicePtrMut<f32>,
+    conv: Conv,
+    workspace: &mut Workspace,
+) -> Result<()> {
+    let plan = Plan::best(Pass::Forward, conv)?;
+    // SAFETY: the kernel is the plan's own.
+    unsafe { plan.launch(&plan.rung().load(stream.context())?, stream, (x, w), bias, y, workspace) }
+}
+
+/// Queues the gradient of [`conv2d`]'s x, given that of its y.
+///
+/// A weight that is infinite or NaN may also make NaNs of pixels near the edge that it never met.
+pub fn conv2d_backward_input(
+    stream: &Arc<CudaStream>,
+    dy: &impl DevicePtr<f32>,
+    w: &impl DevicePtr<f32>,
+    dx: &mut impl DevicePtrMut<f32>,
+    conv: Conv,
+    workspace: &mut Workspace,
+) -> Result<()> {
+    let plan = Plan::best(Pass::InputGradient, conv)?;
+    // SAFETY: the kernel is the plan's own.
+    unsafe { plan.launch(&plan.rung().load(stream.context())?, stream, (dy, w), None, dx, workspace) }
+}
+
+/// Queues the gradient of [`conv2d`]'s w, given that of its y.
+///
+/// The gradient of the bias is `activations::channel_bias_gradient`.
+pub fn conv2d_backward_weights(
+    stream: &Arc<CudaStream>,
+    x: &impl DevicePtr<f32>,
+    dy: &impl DevicePtr<f32>,
+    dw: &mut impl DevicePtrMut<f32>,
+    conv: Conv,
+    workspace: &mut Workspace,
+) -> Result<()> {
+    let plan = Plan::best(Pass::WeightGradient, conv)?;
+    // SAFETY: the kernel is the plan's own.
+    unsafe { plan.launch(&plan.rung().load(stream.context())?, stream, (x, dy), None, dw, workspace) }
+}
+
+/// Queues [`conv2d`] in BF16 or FP16 on tensor cores, with the sums kept in FP32. It needs compute capability 8.0.
+///
+/// `conv` is given as ever, but in memory the channels come last: x is images × height × width × channels, w is filters
+/// × height × width × channels, and y is images × height × width × filters. Unless the channels are a multiple of 8,
+/// and x and w start at multiples of 16 bytes, those two are first copied into temporary memory.
+///
+/// An infinite weight may give NaN in place of an infinity. Beyond the crate's errors, it refuses a layer with more
+/// than 2²⁸ filters, weights in a filter, or outputs of a filter.
+pub fn conv2d_channels_last<T: Half + Float>(
+    stream: &Arc<CudaStream>,
+    x: &impl DevicePtr<T>,
+    w: &impl DevicePtr<T>,
+    bias: Option<&dyn DevicePtr<T>>,
+    y: &mut impl DevicePtrMut<T>,
+    conv: Conv,
+) -> Result<()> {
+    let step = channels_last::Step::best::<T>(stream.context(), &conv.layer()?)?;
+    // SAFETY: the kernel is the step's own, compiled for `T`.
+    unsafe { step.launch(&step.rung.load(stream.context())?, stream, (x, w), bias, y, conv) }
+}
+
+/// Queues the largest pixel of each window. A tie goes to the first, and a NaN beats everything before it.
+///
+/// `indices`, which has the shape of y, gets each winner's row × width + column, for [`max_pool2d_backward`].
+pub fn max_pool2d(
+    stream: &Arc<CudaStream>,
+    x: &impl DevicePtr<f32>,
+    y: &mut impl DevicePtrMut<f32>,
+    indices: Option<&mut dyn DevicePtrMut<u32>>,
+    pool: Pool,
+) -> Result<()> {
+    let [.., step] = Kind::Max.ladder();
+    let indices = if let Some(indices) = indices { Indices::Write(indices) } else { Indices::None };
+    // SAFETY: the kernel is the step's own.
+    unsafe { step.launch(&step.rung.load(stream.context())?, stream, x, y, indices, pool) }
+}
+
+/// Queues the gradient of [`max_pool2d`]'s x. An output whose index lies outside its own window is ignored.
+pub fn max_pool2d_backward(
+    stream: &Arc<CudaStream>,
+    dy: &impl DevicePtr<f32>,
+    indices: &impl DevicePtr<u32>,
+    dx: &mut impl DevicePtrMut<f32>,
+    pool: Pool,
+) -> Result<()> {
+    let [.., step] = Kind::MaxBackward.ladder();
+    // SAFETY: the kernel is the step's own.
+    unsafe { step.launch(&step.rung.load(stream.context())?, stream, dy, dx, Indices::Read(indices), pool) }
+}
+
+/// Queues the mean of each window.
+pub fn avg_pool2d(
+    stream: &Arc<CudaStream>,
+    x: &impl DevicePtr<f32>,
+    y: &mut impl DevicePtrMut<f32>,
+    pool: Pool,
+) -> Result<()> {
+    let [.., step] = Kind::Average.ladder();
+    // SAFETY: the kernel is the step's own.
+    unsafe { step.launch(&step.rung.load(stream.context())?, stream, x, y, Indices::None, pool) }
+}
+
+/// Queues the gradient of [`avg_pool2d`]'s x.
+pub fn avg_pool2d_backward(
+    stream: &Arc<CudaStream>,
+    dy: &impl DevicePtr<f32>,
+    dx: &mut impl DevicePtrMut<f32>,
+    pool: Pool,
+) -> Result<()> {
+    let [.., step] = Kind::AverageBackward.ladder();
+    // SAFETY: the kernel is the step's own.
+    unsafe { step.launch(&step.rung.load(stream.context())?, stream, dy, dx, Indices::None, pool) }
+}

@@ -1,0 +1,115 @@
+//! The pooling rungs and their launches.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use lesson::{Kernel, Result, Rung, check_buffer, rung};
+
+use crate::Pool;
+use crate::launch::{HEADERS, launch, thread_each};
+
+/// Which kind of pooling, and which way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// y and the winners' indices from x.
+    Max,
+    /// dx from dy and the indices.
+    MaxBackward,
+    /// y from x.
+    Average,
+    /// dx from dy.
+    AverageBackward,
+}
+
+impl Kind {
+    /// Whether it computes dx.
+    pub fn is_backward(self) -> bool {
+        matches!(self, Self::MaxBackward | Self::AverageBackward)
+    }
+
+    /// Whether it is max pooling, either way.
+    pub fn is_max(self) -> bool {
+        matches!(self, Self::Max | Self::MaxBackward)
+    }
+
+    /// Its rungs, slowest first.
+    pub fn ladder(self) -> [Step; 2] {
+        let file = if self.is_max() { rung!("max_pool.cu") } else { rung!("average_pool.cu") };
+        let file = file.headers(HEADERS).entry(if self.is_backward() { "backward" } else { "forward" });
+        let many = if self.is_backward() { [8, 4] } else { [4, 1] };
+        [("one_plane", [1, 1]), ("many_planes", many)].map(|(name, [planes, rounds])| Step {
+            rung: file.named(name).define("PLANES", planes).define("ROUNDS", rounds),
+            kind: self,
+            planes: (planes * rounds) as usize,
+        })
+    }
+}
+
+/// Max pooling's indices.
+pub enum Indices<'a> {
+    /// For the average, or a maximum that has no backward pass.
+    None,
+    /// Going forwards.
+    Write(&'a mut dyn DevicePtrMut<u32>),
+    /// Going backwards.
+    Read(&'a dyn DevicePtr<u32>),
+}
+
+/// A pooling rung.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// The kernel file.
+    pub rung: Rung,
+    kind: Kind,
+    planes: usize,
+}
+
+impl Step {
+    /// Checks the buffers, and queues the kernel on `stream`.
+    ///
+    /// # Safety
+    /// `kernel` must be this step's rung, or take the same arguments and touch the same memory. `indices` must be
+    /// `Read` for [`Kind::MaxBackward`], and for no other kind.
+    pub unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        stream: &Arc<CudaStream>,
+        from: &impl DevicePtr<f32>,
+        to: &mut impl DevicePtrMut<f32>,
+        indices: Indices,
+        pool: Pool,
+    ) -> Result<()> {
+        let layer = pool.layer()?;
+        let (x, y) = (layer.x_shape(), layer.y_shape());
+        let [source, target] = if self.kind.is_backward() { [("dy", y), ("dx", x)] } else { [("x", x), ("y", y)] };
+        check_buffer(stream, source.0, from, source.1)?;
+        check_buffer(stream, target.0, to, target.1)?;
+
+        // The guards make other streams wait for our launch, so they must live until it is queued.
+        let (indices, _indices) = match indices {
+            Indices::None => None,
+            Indices::Write(indices) => {
+                check_buffer(stream, "indices", indices, y)?;
+                Some(indices.device_ptr_mut(stream))
+            }
+            Indices::Read(indices) => {
+                check_buffer(stream, "indices", indices, y)?;
+                Some(indices.device_ptr(stream))
+            }
+        }
+        .unzip();
+        let ((from, _from), (to, _to)) = (from.device_ptr(stream), to.device_ptr_mut(stream));
+
+        let [images, channels, rows, cols] = target.1;
+        let config = thread_each((images * channels).div_ceil(self.planes) * rows * cols)?;
+        let layer = layer.for_kernels();
+        // SAFETY: these are the kernels' arguments, and the arrays have the layer's shapes.
+        unsafe {
+            if self.kind.is_max() {
+                launch(stream, kernel, config, &layer, &[from, to, indices.unwrap_or(0)], &[])
+            } else {
+                launch(stream, kernel, config, &layer, &[from, to], &[pool.counts_padding.into()])
+            }
+        }
+    }
+}

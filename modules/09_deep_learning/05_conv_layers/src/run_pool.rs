@@ -1,0 +1,69 @@
+//! One case of pooling, or of its gradient.
+
+use conv_layers::Pool;
+use conv_layers::pooling::{Indices, Kind};
+use lesson::{Expected, Result, Run, Work};
+
+use crate::reference::pooling as reference;
+use crate::reference::widen;
+
+pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<()> {
+    let counts_padding = !run.data().ends_with("padding left out");
+    let pool = if run.data().starts_with("ceil") {
+        Pool::new([n, c, h, w], [r, r + 1]).stride([u, u + 1]).padding([r / 2; 2]).ceil_mode(true)
+    } else {
+        Pool::new([n, c, h, w], [r; 2]).stride([u; 2]).padding([(r - 1) / 2; 2])
+    };
+    let pool = pool.count_include_pad(counts_padding);
+    let layer = pool.layer()?;
+    let (x_shape, y_shape) = (layer.x_shape(), layer.y_shape());
+    let (mut x, dy) = (run.input::<f32>("x", x_shape)?, run.input::<f32>("dy", y_shape)?);
+    if run.data() == "hard" {
+        make_hard(&mut x, h * w);
+    }
+
+    let stream = run.stream();
+    let from = stream.clone_htod(if kind.is_backward() { &dy } else { &x })?;
+    run.work(Work::bytes(size_of::<f32>() * (x.len() + dy.len() * if kind.is_max() { 2 } else { 1 })));
+    let winners = if kind.is_max() { reference::winners(&layer, &widen(&x)) } else { Vec::new() };
+    let expected = match kind {
+        Kind::Max => Expected::exact(reference::max(&layer, &x, &winners)),
+        Kind::MaxBackward => reference::max_backward(&layer, &widen(&dy), &winners).expected(),
+        Kind::Average => reference::average(&layer, &widen(&x), counts_padding).expected(),
+        Kind::AverageBackward => reference::average_backward(&layer, &widen(&dy), counts_padding).expected(),
+    };
+    let (name, shape) = if kind.is_backward() { ("dx", x_shape) } else { ("y", y_shape) };
+    let mut to = run.output(name, shape, expected)?;
+
+    if kind == Kind::Max {
+        let mut outputs = (to, run.output("indices", y_shape, Expected::exact(winners))?);
+        for step in kind.ladder() {
+            let Some(kernel) = run.rung(step.rung)? else { continue };
+            // SAFETY: the kernel is this step's, or the user's file with the same parameters.
+            run.check_and_time(&mut outputs, |(y, indices)| unsafe {
+                step.launch(&kernel, &stream, &from, y, Indices::Write(indices), pool)
+            })?;
+        }
+    } else {
+        let winners = kind.is_max().then(|| stream.clone_htod(&winners)).transpose()?;
+        let indices = || winners.as_ref().map_or(Indices::None, |winners| Indices::Read(winners));
+        for step in kind.ladder() {
+            let Some(kernel) = run.rung(step.rung)? else { continue };
+            // SAFETY: as above.
+            run.check_and_time(&mut to, |to| unsafe { step.launch(&kernel, &stream, &from, to, indices(), pool) })?;
+        }
+    }
+    run.copy_baseline()
+}
+
+/// Ties in every window, zeros of both signs, NaNs side by side, and a first plane of nothing but minus infinity.
+fn make_hard(x: &mut [f32], plane: usize) {
+    for (index, value) in x.iter_mut().enumerate() {
+        *value = match index % 37 {
+            _ if index < plane => f32::NEG_INFINITY,
+            0 | 1 => f32::NAN,
+            20 => f32::INFINITY,
+            _ => (1.2 * *value).trunc(),
+        };
+    }
+}
