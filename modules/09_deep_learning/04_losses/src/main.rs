@@ -1,0 +1,69 @@
+//! Losses: a loss and its gradient need the same numbers, so one pass through memory gives both.
+
+mod cases;
+mod reference;
+
+use std::process::ExitCode;
+
+use half::bf16;
+use lesson::{Float, Operation, Result, Run};
+
+use cases::cross_entropy::{self, ALL_IGNORED, BAD_LABELS, EXTREME};
+use cases::{NOT_FINITE, pointwise, triplet};
+
+/// GPT-2's vocabulary. It is odd, so most rows of logits are not aligned.
+const VOCABULARY: usize = 50_257;
+
+type Body = fn(&mut Run, [usize; 2]) -> Result<()>;
+
+fn main() -> ExitCode {
+    lesson::run!(
+        classes::<f32>(cross_entropy::ladder).named("cross_entropy").edges([[3, VOCABULARY]]),
+        classes::<f32>(cross_entropy::reductions::<f32>).named("cross_entropy_fp32").edges([[16_411, 1]]),
+        classes::<bf16>(cross_entropy::reductions::<bf16>).named("cross_entropy_bf16").edges([[2, VOCABULARY]]),
+        elements::<f32>(pointwise::mse::<f32>).named("mse_fp32"),
+        elements::<bf16>(pointwise::mse::<bf16>).named("mse_bf16"),
+        elements::<f32>(pointwise::kl_div::<f32>).named("kl_div_fp32"),
+        elements::<bf16>(pointwise::kl_div::<bf16>).named("kl_div_bf16"),
+        triplets::<f32>().named("triplet_fp32").edges([[2, 10_007]]),
+        triplets::<bf16>().named("triplet_bf16"),
+    )
+}
+
+fn classes<T: Float>(body: Body) -> Operation<2> {
+    Operation::new("RxC", body)
+        .input::<T>("logits", "RxC")
+        .input::<i32>("labels", "R")
+        .output::<f32>("loss", "_")
+        .output::<T>("dlogits", "RxC")
+        .on_gpu([[2048, VOCABULARY]])
+        .on_emulator([[16, 1001]])
+        .edges([[1, 1], [131, 10]])
+        .edges([EXTREME, NOT_FINITE, BAD_LABELS].map(|data| ([11, 1001], data)))
+        .edges([EXTREME, BAD_LABELS, ALL_IGNORED].map(|data| ([11, 10], data)))
+}
+
+fn elements<T: Float>(body: Body) -> Operation<2> {
+    Operation::new("RxC", body)
+        .input::<T>("x", "RxC")
+        .input::<T>("target", "RxC")
+        .output::<f32>("loss", "RxC")
+        .output::<T>("dx", "RxC")
+        .workspace(|[r, c]| 12.0 * r * c) // Without a reduction, dloss; and the inputs as logarithms.
+        .on_gpu([[(1 << 15) / size_of::<T>(), 4096]])
+        .on_emulator([[8, 1024]])
+        .edges([[1, 1], [5, 819], [7, 631]])
+        .edges([([pointwise::SPECIAL.len(); 2], NOT_FINITE)])
+}
+
+fn triplets<T: Float>() -> Operation<2> {
+    let mut operation = Operation::new("RxC", triplet::triplet::<T>).output::<f32>("loss", "_");
+    for (input, gradient) in [("anchor", "danchor"), ("positive", "dpositive"), ("negative", "dnegative")] {
+        operation = operation.input::<T>(input, "RxC").output::<T>(gradient, "RxC");
+    }
+    operation
+        .on_gpu([[(1 << 17) / size_of::<T>(), 512]])
+        .on_emulator([[16, 512]])
+        .edges([[1, 1], [37, 1], [5, 1001]])
+        .edges([triplet::COINCIDENT, NOT_FINITE].map(|data| ([9, 512], data)))
+}
