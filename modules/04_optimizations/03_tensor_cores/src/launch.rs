@@ -162,7 +162,7 @@ pub fn check_size([m, n, k]: [usize; 3]) -> Result<()> {
 ///
 /// # Safety
 /// `matrix` must be live.
-unsafe fn aligned(stream: &Arc<CudaStream>, matrix: Matrix) -> Result<(Matrix, Option<CudaSlice<u32>>)> {
+pub unsafe fn aligned(stream: &Arc<CudaStream>, matrix: Matrix) -> Result<(Matrix, Option<CudaSlice<u32>>)> {
     if matrix.is_aligned() {
         return Ok((matrix, None));
     }

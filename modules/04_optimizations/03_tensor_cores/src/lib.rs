@@ -17,7 +17,8 @@
 pub mod ladder;
 #[doc(hidden)]
 pub mod launch;
-mod tensor_map;
+#[doc(hidden)]
+pub mod tensor_map;
 #[doc(hidden)]
 pub mod yardsticks;
 

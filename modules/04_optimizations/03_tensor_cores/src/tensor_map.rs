@@ -11,7 +11,7 @@ const BOX_BYTES: u32 = 128;
 
 /// Rows of bytes on the device, one straight after another.
 #[derive(Clone, Copy)]
-pub(crate) struct Matrix {
+pub struct Matrix {
     pub address: CUdeviceptr,
     pub rows: usize,
     pub row_bytes: usize,
@@ -23,40 +23,54 @@ impl Matrix {
     }
 }
 
-/// `TensorMaps` in `tma.cuh`.
+/// A kernel's argument that is a struct of maps, such as `TensorMaps` in `tma.cuh`.
 #[repr(C)]
-pub(crate) struct TensorMaps([CUtensorMap; 3]);
+pub struct TensorMaps<const N: usize = 3>(pub [CUtensorMap; N]);
 
 // SAFETY: it has the layout of the kernels' struct.
-unsafe impl DeviceRepr for TensorMaps {}
+unsafe impl<const N: usize> DeviceRepr for TensorMaps<N> {}
 
 impl TensorMaps {
     /// Takes A, B and C, each with the height of its boxes. A matrix that is not aligned gets a blank map.
     pub fn new(matrices: [(Matrix, usize); 3]) -> Result<Self> {
         let mut maps = [CUtensorMap { opaque: [0; 16] }; 3];
         for (map, (matrix, box_rows)) in maps.iter_mut().zip(matrices).filter(|(_, (matrix, _))| matrix.is_aligned()) {
-            // The dimension along a row comes first, and has no stride of its own.
-            let (shape, strides) = ([matrix.row_bytes as u64, matrix.rows as u64], [matrix.row_bytes as u64]);
-            let (box_shape, steps) = ([BOX_BYTES, box_rows as u32], [1, 1]);
-            // SAFETY: the arrays have the lengths that two dimensions need, and the matrix itself is not read.
-            unsafe {
-                sys::cuTensorMapEncodeTiled(
-                    map,
-                    sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
-                    2,
-                    matrix.address as *mut _,
-                    shape.as_ptr(),
-                    strides.as_ptr(),
-                    box_shape.as_ptr(),
-                    steps.as_ptr(),
-                    sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-                    sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
-                    sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-                    sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-                )
-            }
-            .result()?;
+            *map = encode(matrix.address, matrix.row_bytes, &[(matrix.rows, matrix.row_bytes)], box_rows)?;
         }
         Ok(Self(maps))
     }
+}
+
+/// A map of swizzled boxes, 128 bytes wide, in an array of rows. `outer` has the extent and the stride in bytes of each
+/// dimension but the one along a row, innermost first. A box has `box_rows` of the first of them, and one of the rest.
+pub fn encode(
+    address: CUdeviceptr,
+    row_bytes: usize,
+    outer: &[(usize, usize)],
+    box_rows: usize,
+) -> Result<CUtensorMap> {
+    let shape: Vec<u64> = [row_bytes].into_iter().chain(outer.iter().map(|pair| pair.0)).map(|n| n as u64).collect();
+    let strides: Vec<u64> = outer.iter().map(|pair| pair.1 as u64).collect();
+    let steps = vec![1; shape.len()];
+    let box_shape = [&[BOX_BYTES, box_rows as u32], &steps[..]].concat();
+    let mut map = CUtensorMap { opaque: [0; 16] };
+    // SAFETY: the arrays are long enough for that many dimensions, and the memory at `address` is not read.
+    unsafe {
+        sys::cuTensorMapEncodeTiled(
+            &mut map,
+            sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
+            shape.len() as u32,
+            address as *mut _,
+            shape.as_ptr(),
+            strides.as_ptr(),
+            box_shape.as_ptr(),
+            steps.as_ptr(),
+            sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+            sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+            sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+            sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+    }
+    .result()?;
+    Ok(map)
 }

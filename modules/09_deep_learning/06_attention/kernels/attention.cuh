@@ -1,0 +1,106 @@
+// What every kernel here is given. The host sets HEAD, the length of a query, a key or a value: 64 or 128.
+//
+//     scores = Q · Kᵀ · scale + mask        weights = softmax(scores)        out = weights · V
+//
+// The GPU's exponential is 2^x, so the kernels keep scores multiplied by log2(e), and call those exponents.
+#pragma once
+
+#include "floats.cuh"
+
+constexpr float LOG2_E = 1.44269504f, LN_2 = 0.693147181f;
+
+__device__ __forceinline__ float infinity() { return __int_as_float(0x7f800000); }
+
+// One instruction. exp2f() adds three, for results too small to matter here.
+__device__ __forceinline__ float fast_exp2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// The rows of one head.
+template <class T>
+struct Rows {
+    T* first;
+    size_t stride;
+    int count;
+
+    __device__ T* operator[](int row) const { return first + row * stride; }
+};
+
+// In elements.
+struct Strides {
+    size_t sequence, head, token;
+};
+
+// Heads are numbered through the whole batch: `head` is in sequence head / heads.
+struct Problem {
+    Strides of_queries, of_keys;  // The output lies as the queries do, and the values as the keys.
+    const float* mask;            // Null, or a number for each key of each sequence. -inf hides the key.
+    int batch, heads, queries, keys;
+    int capacity;  // The keys that a sequence has room for, which in a cache is more than it has.
+    int causal;    // Query i then sees keys 0 to i.
+    float scale;
+
+    template <class T>
+    __device__ Rows<T> rows(T* array, const Strides& strides, int head, int count) const {
+        return {array + head / heads * strides.sequence + head % heads * strides.head, strides.token, count};
+    }
+    template <class T>
+    __device__ Rows<T> query_rows(T* array, int head) const {
+        return rows(array, of_queries, head, queries);
+    }
+    template <class T>
+    __device__ Rows<T> key_rows(T* array, int head) const {
+        return rows(array, of_keys, head, keys);
+    }
+
+    // How many keys the queries before `query_end` can see. A causal head need not look at the rest.
+    __device__ int keys_seen_by(int query_end) const { return causal ? min(keys, query_end) : keys; }
+
+    // What a key adds to its exponents. Those past the end, which only fill a tile, are hidden.
+    __device__ float bias(int head, int key) const {
+        if (key >= keys) return -infinity();
+        return mask ? mask[size_t(head / heads) * capacity + key] * LOG2_E : 0;
+    }
+
+    __device__ float exponent(float dot, float bias, int query, int key) const {
+        return causal && key > query ? -infinity() : fmaf(dot, scale * LOG2_E, bias);
+    }
+};
+
+// A block's head, and the first of its ROWS rows out of `count`.
+template <int ROWS>
+struct Place {
+    int head, first;
+
+    __device__ Place(int count) {
+        const int tiles = (count + ROWS - 1) / ROWS;
+        head = blockIdx.x / tiles;
+        first = blockIdx.x % tiles * ROWS;
+    }
+};
+
+// The softmax of a row that arrives in pieces. Weights are 2^(exponent - base), and the base is the greatest exponent
+// so far. When it rises, all that was summed under the old one must shrink to match.
+struct OnlineSoftmax {
+    float top = -infinity(), sum = 0;
+
+    // While every key so far is hidden, -inf - top would be NaN.
+    __device__ float base() const { return top == -infinity() ? 0 : top; }
+
+    // Takes the greatest exponent of the next piece, and returns the factor to shrink by. Any base gives the same
+    // result, so it need not rise by less than `slack`; weights then reach 2^slack.
+    __device__ float rise_to(float greatest, float slack = 0) {
+        const float old_top = top;
+        if (greatest > top + slack) top = greatest;
+        const float shrink = fast_exp2(old_top - base());
+        sum *= shrink;
+        return shrink;
+    }
+
+    // A query that sees no key gets zeros, as in PyTorch.
+    __device__ float normaliser() const { return sum == 0 ? 0 : 1 / sum; }
+
+    // The logarithm of the sum of e^score. From this one number the backward pass gets the row's weights back.
+    __device__ float log_sum_exp() const { return (top + log2f(sum)) * LN_2; }
+};

@@ -1,0 +1,102 @@
+//! Multi-head attention, its gradients, and decoding from a cache, as safe functions on cudarc's slices.
+//!
+//! ```no_run
+//! use attention::Attention;
+//! use half::bf16;
+//!
+//! let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
+//! let shape = Attention::new([1, 12, 100, 64]).causal(); // batch, heads, tokens, head size
+//! let x = stream.clone_htod(&vec![bf16::ONE; 12 * 100 * 64])?;
+//! let (mut out, mut log_sum_exp) = (stream.alloc_zeros(x.len())?, stream.alloc_zeros(12 * 100)?);
+//! attention::forward(&stream, &shape, [&x, &x, &x], &mut out, &mut log_sum_exp)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The results are those of PyTorch's `scaled_dot_product_attention`. Elements are `f32`, `f16` or `bf16`, and sums are
+//! kept in `f32`. Each function queues the fastest kernels that the device can run for the type, and does not wait for
+//! them. Their first use compiles them, or loads them from the cache on disk. No memory grows with queries × keys.
+//!
+//! Q, K and V must be finite, hidden keys too, and scores within ±10⁷.
+//!
+//! # Errors
+//! If the [`Attention`] is outside its limits, or a buffer has the wrong length, belongs to another context, or (but for
+//! the mask and the log-sum-exp) does not start at a multiple of 16 bytes; nothing is then written. Also if there is no
+//! compiler, or the driver refuses an allocation or a launch.
+
+mod description;
+#[doc(hidden)] // For this lesson's binary.
+pub mod launch;
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+pub use description::Attention;
+use launch::{Backward, Decode, Forward};
+pub use lesson::{Error, Float, Result};
+
+/// `out = softmax(q · kᵀ · scale + mask) · v` for each head. A query that sees no key gets zeros.
+///
+/// `log_sum_exp`, batch × heads × queries, gets the logarithm of each softmax's denominator, for [`backward`].
+pub fn forward<T: Float>(
+    stream: &Arc<CudaStream>,
+    attention: &Attention,
+    [q, k, v]: [&dyn DevicePtr<T>; 3],
+    out: &mut dyn DevicePtrMut<T>,
+    log_sum_exp: &mut dyn DevicePtrMut<f32>,
+) -> Result<()> {
+    attention.check()?;
+    let method = Forward::best::<T>(stream.context())?;
+    let kernel = method.rung::<T>(attention).load(stream.context())?;
+    // SAFETY: the kernel is the method's own, compiled for this type and description.
+    unsafe { method.launch(&kernel, stream, attention, [q, k, v], out, log_sum_exp) }
+}
+
+/// The gradients of q, k and v, given what [`forward`] wrote and the gradient of its `out`.
+///
+/// It takes 8 bytes of temporary memory for each query. With 16-bit floats on Hopper it takes an `f32` for each element
+/// of `dq` too, whose last bits may then differ from run to run.
+pub fn backward<T: Float>(
+    stream: &Arc<CudaStream>,
+    attention: &Attention,
+    [q, k, v]: [&dyn DevicePtr<T>; 3],
+    (out, log_sum_exp): (&dyn DevicePtr<T>, &dyn DevicePtr<f32>),
+    d_out: &dyn DevicePtr<T>,
+    [dq, dk, dv]: [&mut dyn DevicePtrMut<T>; 3],
+) -> Result<()> {
+    attention.check()?;
+    let method = Backward::best::<T>(stream.context())?;
+    let kernel = method.rung::<T>(attention).load(stream.context())?;
+    // SAFETY: the kernel is the method's own, compiled for this type and description.
+    let mut plan = unsafe { method.plan(kernel, stream, attention) }?;
+    plan.launch([q, k, v, out, d_out], log_sum_exp, [dq, dk, dv])
+}
+
+/// Attention of one new query for each head over all the keys and values in a [cache](Attention::cached).
+///
+/// The newest token has no future, so [`causal`](Attention::causal) changes nothing here. What lies in the unused part
+/// of the caches is never read.
+pub fn decode<T: Float>(
+    stream: &Arc<CudaStream>,
+    attention: &Attention,
+    [q, k_cache, v_cache]: [&dyn DevicePtr<T>; 3],
+    out: &mut dyn DevicePtrMut<T>,
+) -> Result<()> {
+    attention.check()?;
+    let kernel = Decode::SplitKeys.rung::<T>(attention).load(stream.context())?;
+    // SAFETY: the kernel is the method's own, compiled for this type and description.
+    let mut plan = unsafe { Decode::SplitKeys.plan(kernel, stream, attention) }?;
+    plan.launch([q, k_cache, v_cache], out)
+}
+
+/// Writes the new tokens' keys, or their values, into a [cache](Attention::cached) as its last.
+///
+/// `newest` is shaped as the queries are, and the cache's length counts those tokens already. So the same `attention`
+/// then serves [`decode`].
+pub fn append_to_cache<T: Float>(
+    stream: &Arc<CudaStream>,
+    attention: &Attention,
+    newest: &dyn DevicePtr<T>,
+    cache: &mut dyn DevicePtrMut<T>,
+) -> Result<()> {
+    launch::append(stream, attention, newest, cache)
+}

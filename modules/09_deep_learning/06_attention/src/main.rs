@@ -1,0 +1,168 @@
+//! Attention: the scores are the largest array by far, so the ladder never lets them reach memory.
+
+mod case;
+mod matrix;
+mod reference;
+
+use std::process::ExitCode;
+
+use attention::launch::{Backward, Decode, Forward, Naive};
+use case::{Case, Pass, Solution};
+use cudarc::driver::DevicePtr;
+use half::{bf16, f16};
+use lesson::{Float, Operation, Outputs, PyTorch, Result, Run, Work};
+use reference::Arithmetic;
+
+const BENCHMARK: [usize; 4] = [4, 16, 4096, 128];
+/// GPT-2's heads, at a length that is no multiple of any tile.
+const GPT_2: [usize; 4] = [16, 12, 1000, 64];
+const SMALL: [usize; 4] = [1, 1, 64, 64];
+/// Below this, a time is mostly that of launching, and PyTorch is not worth starting.
+const LEAST_TIMED_BYTES: usize = 1 << 20;
+
+fn main() -> ExitCode {
+    let hard = [
+        ([1, 1, 1, 64], ""),
+        ([1, 1, 129, 128], "sharp"),
+        ([2, 3, 19, 64], "by_token"),
+        ([1, 2, 33, 64], "huge"),
+        ([3, 1, 67, 64], "masked"),
+        ([1, 1, 131, 64], "few_keys"),
+        ([1, 1, 31, 64], "many_keys"),
+    ];
+    let in_bf16 = |name, pass, causal| {
+        operation::<bf16>(name, pass, causal).on_gpu([BENCHMARK]).on_emulator([[1, 1, 128, 64]]).edges(hard)
+    };
+    let as_gpt_2 = |operation: Operation<4>| operation.on_gpu([GPT_2]).on_emulator([SMALL]).edges([hard[3], hard[4]]);
+    // Hard data again, with enough tiles that a block which stays takes several.
+    let (by_token, masked) = ([([4, 37, 515, 64], "by_token")], [([6, 25, 700, 128], "masked")]);
+    let decode = operation::<bf16>("decode", Pass::Decode, false).on_gpu([[1, 32, 32768, 128]]);
+    lesson::run!(
+        in_bf16("forward", Pass::Forward, false).on_gpu(by_token).edges([([2, 2, 23, 64], "cached")]),
+        in_bf16("backward", Pass::Backward, false).on_gpu(by_token),
+        in_bf16("causal_forward", Pass::Forward, true).on_gpu(masked),
+        in_bf16("causal_backward", Pass::Backward, true).on_gpu(masked),
+        as_gpt_2(operation::<f16>("fp16_forward", Pass::Forward, true)),
+        as_gpt_2(operation::<f16>("fp16_backward", Pass::Backward, true)),
+        as_gpt_2(operation::<f32>("fp32_forward", Pass::Forward, true)),
+        as_gpt_2(operation::<f32>("fp32_backward", Pass::Backward, true)),
+        decode.on_emulator([[1, 2, 512, 128]]).edges(hard[..5].iter().copied()).edges([([3, 2, 331, 128], "cached")]),
+    )
+}
+
+fn operation<T: Float>(name: &'static str, pass: Pass, causal: bool) -> Operation<4> {
+    let of_queries = if pass == Pass::Decode { "BxHx1xD" } else { "BxHxTxD" };
+    let operation = Operation::new("BxHxTxD", move |run, size| attend::<T>(run, size, pass, causal))
+        .named(name)
+        .input::<T>("q", of_queries)
+        .input::<T>("k", "BxHxTxD")
+        .input::<T>("v", "BxHxTxD")
+        .input::<f32>("mask", "BxT");
+    match pass {
+        Pass::Forward => operation.output::<T>("out", of_queries).output::<f32>("log_sum_exp", "BxHxT"),
+        Pass::Decode => operation.output::<T>("out", of_queries),
+        Pass::Backward => ["dq", "dk", "dv"]
+            .into_iter()
+            .fold(operation.input::<T>("d_out", of_queries), |operation, name| operation.output::<T>(name, "BxHxTxD"))
+            // The forward pass's output, and dQ in FP32 with each head padded to a whole tile.
+            .workspace(|[b, h, t, d]| b * h * (t + 63.0) * d * 8.0),
+    }
+}
+
+fn attend<T: Float>(
+    run: &mut Run,
+    size @ [batch, heads, _, head_size]: [usize; 4],
+    pass: Pass,
+    causal: bool,
+) -> Result<()> {
+    let case = Case::<T>::new(run, size, pass, causal)?;
+    let solution = case.solve(Arithmetic::of::<T>())?;
+
+    let stream = run.stream();
+    let (q, k, v) = (stream.clone_htod(&case.q)?, stream.clone_htod(&case.k)?, stream.clone_htod(&case.v)?);
+    let mask = case.mask.as_ref().map(|mask| stream.clone_htod(mask)).transpose()?;
+    let attention = &mask.as_ref().map_or(case.attention(), |mask| case.attention().key_mask(mask));
+    let qkv: [&dyn DevicePtr<T>; 3] = [&q, &k, &v];
+    let (of_queries, of_keys) = (attention.shape(case.queries), attention.shape(case.keys));
+    let (product, bytes) = (2 * case.pairs() * head_size, 2 * (q.num_bytes() + k.num_bytes()));
+
+    match pass {
+        Pass::Forward => {
+            let log_sum_exp = run.output("log_sum_exp", [batch, heads, case.queries], solution.log_sum_exp())?;
+            let mut outputs = (run.output("out", of_queries, solution.out())?, log_sum_exp);
+            run.work(Work::flops(2 * product, bytes));
+            if let Some(kernel) = run.rung(Naive::rung::<T>(attention))? {
+                // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
+                let mut naive = unsafe { Naive::new(kernel, &stream, attention) }?;
+                run.check_and_time(&mut outputs.0, |out| naive.launch(qkv, out))?;
+            }
+            for method in Forward::ladder::<T>() {
+                let Some(kernel) = run.rung(method.rung::<T>(attention))? else { continue };
+                // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
+                run.check_and_time(&mut outputs, |(out, log_sum_exp)| unsafe {
+                    method.launch(&kernel, &stream, attention, qkv, out, log_sum_exp)
+                })?;
+            }
+            peers(run, &case, "forward", &mut outputs.0)
+        }
+        Pass::Backward => {
+            let (out, log_sum_exp) = solution.saved();
+            let (out, log_sum_exp) = (stream.clone_htod(&out)?, stream.clone_htod(&log_sum_exp)?);
+            let d_out = stream.clone_htod(&case.d_out)?;
+            let gradients = |run: &Run, solution: &Solution<T>| -> Result<_> {
+                let [dq, dk, dv] = solution.gradients();
+                Ok((run.output("dq", of_queries, dq)?, run.output("dk", of_keys, dk)?, run.output("dv", of_keys, dv)?))
+            };
+            let mut outputs = gradients(run, &solution)?;
+            run.work(Work::flops(5 * product, 2 * bytes));
+            for method in Backward::ladder::<T>() {
+                let Some(kernel) = run.rung(method.rung::<T>(attention))? else { continue };
+                // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
+                let mut plan = unsafe { method.plan(kernel, &stream, attention) }?;
+                run.check_and_time(&mut outputs, |(dq, dk, dv)| {
+                    plan.launch([&q, &k, &v, &out, &d_out], &log_sum_exp, [dq, dk, dv])
+                })?;
+            }
+            // Only FP16 is so narrow that it matters.
+            if T::NAME == f16::NAME {
+                outputs = gradients(run, &case.solve(Arithmetic::of::<T>().scaling_first())?)?;
+            }
+            peers(run, &case, "backward", &mut outputs)
+        }
+        Pass::Decode => {
+            let mut out = run.output("out", of_queries, solution.out())?;
+            run.work(Work::bytes(bytes));
+            for method in [Decode::BlockPerHead, Decode::SplitKeys] {
+                let Some(kernel) = run.rung(method.rung::<T>(attention))? else { continue };
+                // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
+                let mut plan = unsafe { method.plan(kernel, &stream, attention) }?;
+                run.check_and_time(&mut out, |out| plan.launch(qkv, out))?;
+            }
+            peers(run, &case, "forward", &mut out)?;
+            run.copy_baseline()
+        }
+    }
+}
+
+/// PyTorch's fused kernels, on plain data that is large enough to time. Only one of them takes FP32.
+fn peers<T: Float>(run: &mut Run, case: &Case<T>, function: &'static str, outputs: &mut impl Outputs) -> Result<()> {
+    let is_tiny = size_of_val(&case.k[..]) < LEAST_TIMED_BYTES && run.device().kind == lesson::report::DeviceKind::Gpu;
+    if is_tiny || !run.data().is_empty() || case.mask.is_some() {
+        return Ok(());
+    }
+    let backends: &[_] = if size_of::<T>() > 2 { &["memory_efficient"] } else { &["cudnn", "flash_attention_2"] };
+    let [of_queries, of_keys] = [case.queries, case.keys].map(|tokens| case.attention().shape(tokens));
+    for &backend in backends {
+        let mut peer = PyTorch::new(backend, include_str!("../peers.py"), function)
+            .input("q", of_queries, &case.q)
+            .input("k", of_keys, &case.k)
+            .input("v", of_keys, &case.v)
+            .option("causal", case.causal)
+            .option("backend", backend);
+        if !case.d_out.is_empty() {
+            peer = peer.input("d_out", of_queries, &case.d_out);
+        }
+        run.pytorch_baseline(peer, outputs)?;
+    }
+    Ok(())
+}
