@@ -72,7 +72,6 @@ __device__ __forceinline__ void consume(Shared& shared, const ForwardMaps& maps,
         Operand<HEAD> queries;
         load_operand(queries, shared.q.slots[shared.q.take(next_q)], y);
         pin(queries);
-        __syncwarp();  // Every lane has its queries.
         shared.q.release(0);
 
         WarpSoftmax softmax(head, first + y, SLACK);

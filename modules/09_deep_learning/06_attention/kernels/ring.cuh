@@ -47,6 +47,7 @@ struct Ring {
 
     // Each consumer warp calls this when it has read a slot.
     __device__ void release(int stage) {
+        __syncwarp();  // Lane 0 speaks for lanes that have all finished reading.
         if (threadIdx.x % WARP_SIZE != 0) return;
         asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(shared_address(&empty[stage])) : "memory");
     }
