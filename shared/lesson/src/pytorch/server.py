@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 Message = dict[str, Any]
@@ -18,9 +19,10 @@ class Peer:
 
     def __init__(self, request: Message) -> None:
         arguments = {array["name"]: load(array) for array in request["inputs"]} | request["options"]
-        script: dict[str, Any] = {"__name__": "peers"}
-        exec(compile(request["script"], "peers.py", "exec"), script)
-        self.launch: Callable[[], Any] = script[request["function"]](**arguments)
+        # torch.compile imports a function's module by name.
+        script = sys.modules["peers"] = ModuleType("peers")
+        exec(compile(request["script"], "peers.py", "exec"), vars(script))
+        self.launch: Callable[[], Any] = getattr(script, request["function"])(**arguments)
         self.junk = torch.zeros(request["evicted_bytes"] // 4, device="cuda")
         self.results: Any = None
 
@@ -85,6 +87,8 @@ def serve() -> None:
 # Whatever a library prints must not be taken for a reply.
 replies = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
+# A pool of compilers takes longer to start than our few kernels take to compile.
+os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
 try:
     import numpy  # noqa: F401 (PyTorch saves through it, but does not install it)
     import torch
