@@ -7,9 +7,14 @@ extern "C" __global__ void add_slices(const float* copies, float* total, size_t 
     __shared__ float shares[256];
     const size_t element = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     float sum = 0.0f;
-    if (element < size) {
-#pragma unroll 4
-        for (int slice = threadIdx.y; slice < slices; slice += blockDim.y) sum += copies[slice * size + element];
+    // A batch of loads is in flight at once. A plain loop would wait for each before it started the next.
+    constexpr int BATCH = 8;
+    for (int first = threadIdx.y; first < slices && element < size; first += BATCH * blockDim.y) {
+        float terms[BATCH];
+        for (int i = 0, slice = first; i < BATCH; i++, slice += blockDim.y) {
+            terms[i] = slice < slices ? copies[slice * size + element] : 0.0f;
+        }
+        for (const float term : terms) sum += term;
     }
     shares[threadIdx.y * blockDim.x + threadIdx.x] = sum;
     __syncthreads();  // Every share is there to be added.

@@ -1,7 +1,7 @@
 // The mean of each window, and its gradient. As in PyTorch, the padding counts as zeros if `count_padding`, and what a
 // last window covers beyond the padding never counts.
 //
-// Launch: a thread for each pixel of y (or of dx) in every ROUNDS x PLANES planes.
+// Launch: a thread for each pixel of y (or of dx) in every PLANES planes.
 
 #include "pooling.cuh"
 
@@ -14,7 +14,7 @@ __device__ __forceinline__ float weight_in(const Layer& layer, int row, int col,
 template <class Weight>
 __device__ __forceinline__ void add_box(const Layer& layer, const float* from, Extent from_size, Box box, Weight weight,
                                         float* to, Extent to_size, Index at) {
-    for_each_group(layer, at.outer, [&](Group planes) {
+    with_group(layer, at.outer, [&](Group planes) {
         float sums[PLANES] = {};
         box.for_each([&](int row, int col) {
             float values[PLANES];

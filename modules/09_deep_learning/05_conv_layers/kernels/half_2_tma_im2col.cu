@@ -25,8 +25,7 @@ struct Shared {
     Barrier full[STAGES], empty[STAGES];
 };
 
-// Starts to copy 128 bytes of channels, from `byte`, at tap (r, s) of PIXELS windows. The first's corner is (top,
-// left).
+// Starts to copy 128 bytes of channels, from `byte`, at tap (r, s) of PIXELS windows. The first starts at (top, left).
 __device__ __forceinline__ void load_windows(void* tile, const TensorMap& map, int image, int top, int left, int r,
                                              int s, int byte, Barrier& landed) {
     asm volatile(

@@ -1,15 +1,14 @@
 // The largest pixel of each window, and its gradient. As in PyTorch, the padding never wins, a tie goes to the first
 // pixel, and a NaN beats everything, earlier NaNs too. The winner's index in its plane is kept for the way back.
 //
-// Launch: a thread for each pixel of y (or of dx) in every ROUNDS x PLANES planes. Going forwards, `indices` may be
-// null.
+// Launch: a thread for each pixel of y (or of dx) in every PLANES planes. Forwards, `indices` may be null.
 
 #include "pooling.cuh"
 
 extern "C" __global__ void forward(Layer layer, const float* x, float* y, unsigned* indices) {
     const Index at(thread_number(), 1, layer.out);
     const Box window = window_of(layer, at.row, at.col).within(layer.in);
-    for_each_group(layer, at.outer, [&](Group planes) {
+    with_group(layer, at.outer, [&](Group planes) {
         float largest[PLANES];
         unsigned winner[PLANES];
         for (int i = 0; i < PLANES; i++) {
@@ -34,7 +33,7 @@ extern "C" __global__ void backward(Layer layer, const float* dy, float* dx, con
     const Index at(thread_number(), 1, layer.in);
     const Box outputs = outputs_over(layer, at.row, at.col);
     const unsigned own = at.row * layer.in.cols + at.col;
-    for_each_group(layer, at.outer, [&](Group planes) {
+    with_group(layer, at.outer, [&](Group planes) {
         float sums[PLANES] = {};
         outputs.for_each([&](int row, int col) {
             float gradients[PLANES];

@@ -1,8 +1,8 @@
 // What the pooling kernels share. Pooling treats each channel of each image, a plane, by itself.
 //
 // Finding a pixel and its windows takes several divisions, which cost more than the pooling does. But the answer is the
-// same in every plane. So a thread keeps to one pixel, and works through ROUNDS groups of PLANES planes. The loads of a
-// group are in flight together. In the rung `one_plane`, both numbers are 1.
+// same in every plane. So a thread takes one pixel in a group of PLANES planes, whose loads are also in flight
+// together. PLANES is 1 in the rung `one_plane`, and 16 in `many_planes`.
 #pragma once
 
 #include "layer.cuh"
@@ -64,12 +64,13 @@ struct Group {
     }
 };
 
-// Calls body(group) for each group in a thread's share. The body is compiled twice, so whole groups need no tests.
+// Calls body(group) for the group of this number, if there is one. It is compiled twice, so whole groups need no tests.
 template <class Body>
-__device__ __forceinline__ void for_each_group(const Layer& layer, int share, Body body) {
-    int plane = share * ROUNDS * PLANES;
-    const int end = min(plane + ROUNDS * PLANES, layer.images * layer.channels);
-#pragma unroll 1
-    for (; plane + PLANES <= end; plane += PLANES) body(Group{plane, PLANES});
-    if (plane < end) body(Group{plane, end - plane});
+__device__ __forceinline__ void with_group(const Layer& layer, int number, Body body) {
+    const int first = number * PLANES, left = layer.images * layer.channels - first;
+    if (left >= PLANES) {
+        body(Group{first, PLANES});
+    } else if (left > 0) {
+        body(Group{first, left});
+    }
 }

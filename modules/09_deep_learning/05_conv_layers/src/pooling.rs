@@ -36,11 +36,10 @@ impl Kind {
     pub fn ladder(self) -> [Step; 2] {
         let file = if self.is_max() { rung!("max_pool.cu") } else { rung!("average_pool.cu") };
         let file = file.headers(HEADERS).entry(if self.is_backward() { "backward" } else { "forward" });
-        let many = if self.is_backward() { [8, 4] } else { [4, 1] };
-        [("one_plane", [1, 1]), ("many_planes", many)].map(|(name, [planes, rounds])| Step {
-            rung: file.named(name).define("PLANES", planes).define("ROUNDS", rounds),
+        [("one_plane", 1), ("many_planes", 16)].map(|(name, planes)| Step {
+            rung: file.named(name).define("PLANES", planes as i64),
             kind: self,
-            planes: (planes * rounds) as usize,
+            planes,
         })
     }
 }
