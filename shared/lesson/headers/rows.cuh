@@ -57,12 +57,18 @@ struct Piece {
     __device__ int size() const { return slot == EDGE ? 1 : ROW_WIDTH; }
 };
 
+// A pack as whole words. Given 16-bit elements, the compiler would take them apart as they arrive, a register for each.
+template <int BYTES>
+struct Bits : Pack<unsigned, BYTES / 4> {};
+template <>
+struct Bits<2> : Pack<unsigned short, 1> {};
+
 // A source: a row whose elements are in registers.
 template <class T>
 struct HeldRow {
     using Element = float;
     const T* memory;
-    Pack<T, ROW_WIDTH> packs[ROW_PACKS];
+    Bits<sizeof(T) * ROW_WIDTH> packs[ROW_PACKS];
     T edge;
 
     __device__ __forceinline__ Pack<float, ROW_WIDTH> read(Piece piece) const {
@@ -72,8 +78,9 @@ struct HeldRow {
         } else if (piece.slot == NOT_HELD) {
             load_pack(values.items, memory + piece.column);
         } else {
-#pragma unroll
-            for (int i = 0; i < ROW_WIDTH; i++) values.items[i] = to_float(packs[piece.slot].items[i]);
+            Pack<T, ROW_WIDTH> pack;
+            memcpy(&pack, &packs[piece.slot], sizeof pack);
+            load_pack(values.items, pack.items);
         }
         return values;
     }
@@ -147,10 +154,26 @@ class Row : public Team {
             if (piece.slot == EDGE) {
                 held.edge = *from;
             } else {
-                held.packs[piece.slot] = *reinterpret_cast<const Pack<T, ROW_WIDTH>*>(from);
+                held.packs[piece.slot] = *reinterpret_cast<const Bits<sizeof(T) * ROW_WIDTH>*>(from);
             }
         });
         return held;
+    }
+
+    // For rows that fill a cluster, and stay long on chip: asks the L2 cache for what a block that starts a little
+    // later will load. Memory then has work to do even when all the registers are taken.
+    template <class T>
+    __device__ __forceinline__ void prefetch_for_later(const T* matrix) const {
+#if ROW_BLOCKS > 1
+        constexpr size_t AHEAD = (4 << 20) / sizeof(T);
+        const unsigned share = cols / ROW_BLOCKS, bytes = share * sizeof(T) / 16 * 16;
+        const size_t first = index * cols + blockIdx.x % ROW_BLOCKS * share + AHEAD;
+        if (FIT != Fit::TOO_LONG && threadIdx.x == 0 && first + share <= rows * cols && bytes > 0) {
+            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
+                         :
+                         : "l"(size_t(matrix + first) / 16 * 16), "r"(bytes));
+        }
+#endif
     }
 
     // Calls `visit` on this thread's elements.
@@ -199,10 +222,13 @@ class Row : public Team {
     __device__ __forceinline__ void for_each_piece(Visit visit) const {
         for_each_held_piece(visit);
         if constexpr (FIT == Fit::TOO_LONG) {
-#pragma unroll 4
-            for (int pack = ROW_PACKS * SIZE + member(); pack < whole_packs(); pack += SIZE) {
-                visit(Piece{NOT_HELD, head() + pack * ROW_WIDTH});
+            // Four at a time, with no test between them, so that their loads can be on their way together.
+            int pack = ROW_PACKS * SIZE + member();
+            for (; pack + 3 * SIZE < whole_packs(); pack += 4 * SIZE) {
+#pragma unroll
+                for (int i = 0; i < 4; i++) visit(Piece{NOT_HELD, head() + (pack + i * SIZE) * ROW_WIDTH});
             }
+            for (; pack < whole_packs(); pack += SIZE) visit(Piece{NOT_HELD, head() + pack * ROW_WIDTH});
         }
     }
 

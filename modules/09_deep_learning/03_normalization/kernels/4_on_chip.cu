@@ -7,22 +7,24 @@
 #include "statistics.cuh"
 
 __device__ __forceinline__ Statistics statistics_of(Row& row, const HeldRow<Float>& x, int cols) {
-    if (!CENTERED) return {0, row.sum([](float x) { return x * x; }, x) / cols};
+    const float share = __fdividef(1, cols);
+    if (!CENTERED) return {0, row.sum([](float x) { return x * x; }, x) * share};
 
     // The distances from a rounded mean do not quite add up to 0, and what they leave corrects it. So a row of equal
     // elements comes out as zeros, and not as a rounding error divided by the root of epsilon.
-    const float guess = row.sum([](float x) { return x; }, x) / cols;
+    const float guess = row.sum([](float x) { return x; }, x) * share;
     const float2 sums = row.sums([=](float x) { return float2{x - guess, (x - guess) * (x - guess)}; }, x);
-    const float correction = sums.x / cols;
-    return centered(guess + correction, fabsf(sums.y / cols - correction * correction));
+    const float correction = sums.x * share;
+    return centered(guess + correction, fabsf(sums.y * share - correction * correction));
 }
 
-// Left to itself, the compiler would spend on early loads of the weights the registers that twice the threads need.
-ROW_KERNEL(ROW_PACKS* ROW_WIDTH <= 8 && FIT == Fit::EXACT ? 32 : 64)
-on_chip(const Float* x, Float* y, const Float* __restrict__ weight, const Float* __restrict__ bias, float* saved,
-        size_t rows, int cols, float epsilon) {
+// With __restrict__, the compiler would load so many weights early that it ran out of registers.
+ROW_KERNEL(64)
+on_chip(const Float* x, Float* y, const Float* weight, const Float* bias, float* saved, size_t rows, int cols,
+        float epsilon) {
     Row row(x, rows, cols);
     const auto held = row.hold(x);
+    row.prefetch_for_later(x);
     const Statistics own = statistics_of(row, held, cols);
     if (saved && row.is_leader()) own.save(saved, row.index, rows);
 
