@@ -2,12 +2,10 @@
 // Gimelshein, "Online normalizer calculation for softmax", 2018).
 #pragma once
 
-// As __expf, less the three instructions that it spends on results below 2^-126: those become 0.
-__device__ __forceinline__ float quick_exp(float x) {
-    float result;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x * 1.44269504f));
-    return result;
-}
+#include "exp2.cuh"
+
+// As __expf, but results below 2^-126 become 0.
+__device__ __forceinline__ float quick_exp(float x) { return fast_exp2(x * LOG2_E); }
 
 // Stands for sum * exp(max). A NaN or +inf among the elements makes `sum` NaN, and nothing but -inf leaves it 0.
 struct ExpSum {
@@ -36,7 +34,14 @@ template <class T>
 __device__ __forceinline__ ExpSum exp_sum(Row& row, const HeldRow<T>& logits) {
     ExpSum own;
     if constexpr (FIT == Fit::TOO_LONG) {
-        row.for_each([&](float x) { own.add(x); }, logits);
+        // One pass, which rescales the sum once for each pack.
+        row.for_each_piece([&](Piece piece) {
+            const auto values = logits.read(piece);
+            const float before = own.max;
+            for (int i = 0; i < piece.size(); i++) own.max = fmaxf(own.max, values.items[i]);
+            own.sum *= quick_exp(before - own.max);
+            for (int i = 0; i < piece.size(); i++) own.sum += quick_exp(values.items[i] - own.max);
+        });
     } else {
         // A second pass over registers is cheaper than rescaling at every step.
         row.for_each([&](float x) { own.max = fmaxf(own.max, x); }, logits);

@@ -2,18 +2,11 @@
 // eighth of the rate of a multiply-add. expf and `/` wrap those in several more, for the last bit and for subnormals.
 #pragma once
 
+#include "exp2.cuh"
 #include "floats.cuh"
 
 // A result that will be rounded to 16 bits needs fewer correct digits.
 constexpr bool IS_16_BIT = sizeof(Float) == 2;
-constexpr float LOG2_E = 1.44269504f;
-
-// Within 2 units in the last place. Results below 2^-126 become zero.
-__device__ __forceinline__ float fast_exp2(float x) {
-    float y;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-    return y;
-}
 
 // Within 1 unit in the last place.
 __device__ __forceinline__ float fast_reciprocal(float x) {

@@ -5,17 +5,12 @@
 // The GPU's exponential is 2^x, so the kernels keep scores multiplied by log2(e), and call those exponents.
 #pragma once
 
+#include "exp2.cuh"
 #include "floats.cuh"
 
-constexpr float LOG2_E = 1.44269504f, LN_2 = 0.693147181f;
+constexpr float LN_2 = 0.693147181f;
 
 __device__ __forceinline__ float infinity() { return __int_as_float(0x7f800000); }
-
-// One instruction. exp2f() adds three, for results too small to matter here.
-__device__ __forceinline__ float fast_exp2(float x) {
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
 
 // The rows of one head.
 template <class T>
