@@ -20,9 +20,9 @@ pub fn blocks(count: usize, threads: u32) -> Result<LaunchConfig> {
     Ok(LaunchConfig { grid_dim: (count.unsigned_abs(), 1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 })
 }
 
-/// For an element-wise kernel whose first blocks each take a whole tile in 16-byte accesses, and whose other blocks take
-/// the rest of `n` elements, one for each thread: the number of tiles, and the grid. There are no tiles unless all of the
-/// arrays' addresses are aligned.
+/// For an element-wise kernel whose first blocks each take a whole tile in 16-byte accesses, and whose other blocks
+/// take the rest of `n` elements, one for each thread: the number of tiles, and the grid. There are no tiles unless all
+/// of the arrays' addresses are aligned.
 pub fn tiles_then_elements(n: usize, tile: usize, threads: u32, addresses: &[u64]) -> Result<(u32, LaunchConfig)> {
     let tiles = if addresses.iter().all(|address| address.is_multiple_of(16)) { n / tile } else { 0 };
     let config = blocks(tiles + (n - tiles * tile).div_ceil(threads as usize), threads)?;

@@ -21,16 +21,16 @@ __device__ __forceinline__ void add_packs(float (&totals)[N], const T* from, siz
     if constexpr (BATCH > 1) add_packs<BATCH / 2>(totals, from, stride, count);
 }
 
-// Adds up a band of blockDim.y * DEPTH rows, over blockDim.x * N columns.
+// Adds up a band of blockDim.y * depth rows, over blockDim.x * N columns.
 template <int N, class T>
-__device__ __forceinline__ void sum_band(const T* matrix, float* sums, size_t rows, size_t cols) {
+__device__ __forceinline__ void sum_band(const T* matrix, float* sums, size_t rows, size_t cols, int depth) {
     const unsigned width = blockDim.x * N, across = (cols + width - 1) / width, band = blockIdx.x / across;
     const size_t left = size_t(blockIdx.x % across) * width, col = left + threadIdx.x * N;
-    const size_t top = size_t(band) * blockDim.y * DEPTH + threadIdx.y;
+    const size_t top = size_t(band) * blockDim.y * depth + threadIdx.y;
 
     float totals[N] = {};
     if (col < cols && top < rows) {
-        const int rows_left = min(size_t(blockDim.y * DEPTH), rows - top);
+        const int rows_left = min(size_t(blockDim.y * depth), rows - top);
         add_packs(totals, matrix + top * cols + col, blockDim.y * cols, (rows_left + blockDim.y - 1) / blockDim.y);
     }
 
@@ -46,20 +46,21 @@ __device__ __forceinline__ void sum_band(const T* matrix, float* sums, size_t ro
 }
 
 template <class T>
-__device__ __forceinline__ void sum_columns(const T* matrix, float* sums, size_t rows, size_t cols, bool packed) {
-    packed ? sum_band<Pack<T>::SIZE>(matrix, sums, rows, cols) : sum_band<1>(matrix, sums, rows, cols);
+__device__ __forceinline__ void sum_columns(const T* matrix, float* sums, size_t rows, size_t cols, int depth,
+                                            bool packed) {
+    packed ? sum_band<Pack<T>::SIZE>(matrix, sums, rows, cols, depth) : sum_band<1>(matrix, sums, rows, cols, depth);
 }
 
 // Launch: blocks of THREADS threads, at most 32 of them along x; one block for each part of each band.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
-    column_sums(const Float* dy, float* sums, size_t rows, size_t cols, bool packed) {
-    sum_columns(dy, sums, rows, cols, packed);
+    column_sums(const Float* dy, float* sums, size_t rows, size_t cols, int depth, bool packed) {
+    sum_columns(dy, sums, rows, cols, depth, packed);
 }
 
 // The same, for what an earlier launch has left.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
-    later_sums(const float* earlier, float* sums, size_t rows, size_t cols, bool packed) {
-    sum_columns(earlier, sums, rows, cols, packed);
+    later_sums(const float* earlier, float* sums, size_t rows, size_t cols, int depth, bool packed) {
+    sum_columns(earlier, sums, rows, cols, depth, packed);
 }
 
 template <int N>

@@ -11,12 +11,10 @@ use crate::bias::batch_of;
 const THREADS: u32 = 256;
 const PACK_BYTES: usize = 16;
 const WARP: usize = 32;
-/// A block's threads along a row, at most, in the first launch and in later ones. Those have little to read, and finish
-/// sooner if more threads share a column.
-const WIDE: usize = 32;
-const NARROW: usize = 8;
-/// The rows that a thread adds up.
-const DEPTH: usize = 32;
+/// About as many blocks as a large GPU runs at once. A fixed number keeps the sums' order the same on every GPU.
+const BLOCKS: usize = 512;
+/// The loads that a thread has on their way at once.
+const LOADS: usize = 8;
 /// The elements of a plane that a warp adds up.
 const PIECE: usize = 4096;
 
@@ -57,14 +55,34 @@ pub struct BiasSums<T> {
     element: PhantomData<T>,
 }
 
-/// A block's threads along a row and down the rows. It does not depend on alignment, so neither do the levels' sizes.
-fn block_shape<T>(cols: usize, widest: usize) -> (usize, usize) {
-    let along = cols.div_ceil(PACK_BYTES / size_of::<T>()).min(widest).next_power_of_two();
-    (along, THREADS as usize / along)
+/// How a launch cuts a matrix into bands of rows. It does not depend on alignment, so neither do the levels' sizes.
+#[derive(Clone, Copy)]
+struct Bands {
+    rows: usize,
+    /// A block's threads along a row and down the rows.
+    along: usize,
+    down: usize,
+    /// The rows that a thread adds up.
+    depth: usize,
 }
 
-fn bands<T>(rows: usize, cols: usize, widest: usize) -> usize {
-    rows.div_ceil(block_shape::<T>(cols, widest).1 * DEPTH)
+impl Bands {
+    /// For dy itself: as few bands as keep the GPU busy.
+    fn first<T>(rows: usize, cols: usize) -> Self {
+        let packs = cols.div_ceil(PACK_BYTES / size_of::<T>()).max(1);
+        let along = packs.min(WARP).next_power_of_two();
+        let (down, wanted) = (THREADS as usize / along, (BLOCKS / packs.div_ceil(along)).max(1));
+        Self { rows, along, down, depth: rows.div_ceil(down * wanted).next_multiple_of(LOADS).clamp(LOADS, 256) }
+    }
+
+    /// For sums of it. There is little to read, and that ends sooner if many threads share a column.
+    fn later(rows: usize) -> Self {
+        Self { rows, along: 8, down: THREADS as usize / 8, depth: 32 }
+    }
+
+    fn count(&self) -> usize {
+        self.rows.div_ceil(self.down * self.depth)
+    }
 }
 
 impl<T: Float> BiasSums<T> {
@@ -73,20 +91,20 @@ impl<T: Float> BiasSums<T> {
         .entry("column_sums")
         .of_type::<T>()
         .define("THREADS", THREADS as i64)
-        .define("LOADS", 8)
-        .define("DEPTH", DEPTH as i64)
+        .define("LOADS", LOADS as i64)
         .define("PIECE", PIECE as i64);
 
     /// # Safety
     /// The kernels of `kernel`'s file must take the parameters, and keep within the arrays, of [`Self::RUNG`]'s.
     pub unsafe fn new(kernel: Kernel, stream: &Arc<CudaStream>, shape: [usize; 3]) -> Result<Self> {
         let [batch, channels, plane] = shape;
-        let mut rows = if plane == 1 { bands::<T>(batch, channels, WIDE) } else { batch * plane.div_ceil(PIECE) };
+        let mut rows =
+            if plane == 1 { Bands::first::<T>(batch, channels).count() } else { batch * plane.div_ceil(PIECE) };
         let mut levels = Vec::new();
         while rows > 1 {
             // SAFETY: one launch writes all of it before the next reads it.
             levels.push(unsafe { stream.alloc(rows * channels) }?);
-            rows = bands::<f32>(rows, channels, NARROW);
+            rows = Bands::later(rows).count();
         }
         let (later_sums, plane_sums) = (kernel.function("later_sums")?, kernel.function("plane_sums")?);
         Ok(Self {
@@ -114,25 +132,25 @@ impl<T: Float> BiasSums<T> {
         // The levels never leave this stream, which orders all uses of them.
         let sums: Vec<u64> = self.levels.iter().map(|level| level.device_ptr(stream).0).chain([dbias]).collect();
         if plane == 1 {
-            self.sum_columns::<T>(&self.column_sums, dy, sums[0], batch, WIDE)?;
+            self.sum_columns::<T>(&self.column_sums, dy, sums[0], Bands::first::<T>(batch, channels))?;
         } else {
             self.sum_planes(dy, sums[0])?;
         }
         for (level, pair) in self.levels.iter().zip(sums.windows(2)) {
-            self.sum_columns::<f32>(&self.later_sums, pair[0], pair[1], level.len() / channels, NARROW)?;
+            self.sum_columns::<f32>(&self.later_sums, pair[0], pair[1], Bands::later(level.len() / channels))?;
         }
         Ok(())
     }
 
-    fn sum_columns<E>(&self, kernel: &CudaFunction, matrix: u64, sums: u64, rows: usize, widest: usize) -> Result<()> {
-        let cols = self.shape[1];
-        let (packed, (along, down)) = (is_packed::<E>(matrix, cols), block_shape::<E>(cols, widest));
+    fn sum_columns<E>(&self, kernel: &CudaFunction, matrix: u64, sums: u64, bands: Bands) -> Result<()> {
+        let (Bands { rows, along, down, depth }, cols) = (bands, self.shape[1]);
+        let (packed, depth) = (is_packed::<E>(matrix, cols), depth as i32);
         let width = along * if packed { PACK_BYTES / size_of::<E>() } else { 1 };
-        let blocks = grid::blocks(bands::<E>(rows, cols, widest) * cols.div_ceil(width), THREADS)?;
+        let blocks = grid::blocks(bands.count() * cols.div_ceil(width), THREADS)?;
         let config = LaunchConfig { block_dim: (along as u32, down as u32, 1), ..blocks };
         let mut builder = self.stream.launch_builder(kernel);
         // SAFETY: the arguments match the kernel's, `matrix` is rows × cols, and `sums` has a row for each band.
-        unsafe { builder.arg(&matrix).arg(&sums).arg(&rows).arg(&cols).arg(&packed).launch(config) }?;
+        unsafe { builder.arg(&matrix).arg(&sums).arg(&rows).arg(&cols).arg(&depth).arg(&packed).launch(config) }?;
         Ok(())
     }
 

@@ -31,8 +31,8 @@ pub enum Direction {
 
 /// The steps that follow a layer, run as one kernel: `chain(x) = dropout(activation(x + bias))`.
 ///
-/// Bias and dropout may be left out, and the steps keep this order however they are named. A chain only borrows its bias,
-/// so it costs nothing to make one for each call. [The crate's page](crate) has an example, and the errors.
+/// Bias and dropout may be left out, and the steps keep this order however they are named. A chain only borrows its
+/// bias, so it costs nothing to make one for each call. [The crate's page](crate) has an example, and the errors.
 #[derive(Clone)]
 #[must_use]
 pub struct Chain<'a, T> {
@@ -79,8 +79,8 @@ impl<'a, T: Float> Chain<'a, T> {
         self.channel_bias(bias, 1)
     }
 
-    /// First adds `bias[c]` to all of channel c, where x has the shape `[batch, bias.len(), plane]`. In NCHW, `plane` is
-    /// H · W. One image, of `bias.len() * plane` elements, may have 2³¹ at most.
+    /// First adds `bias[c]` to all of channel c, where x has the shape `[batch, bias.len(), plane]`. In NCHW, `plane`
+    /// is H · W. One image, of `bias.len() * plane` elements, may have 2³¹ at most.
     pub fn channel_bias(self, bias: &'a impl DevicePtr<T>, plane: usize) -> Self {
         Self { bias: Some((bias, plane)), ..self }
     }

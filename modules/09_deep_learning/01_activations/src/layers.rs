@@ -42,11 +42,11 @@ pub fn bias<T: Float>(run: &mut Run, shape @ [batch, channels, plane]: [usize; 3
         let expected = if run.data() == Sum::INTEGERS {
             Expected::close(values, 0.0, 0.0)
         } else {
-            // A launch takes a term through fewer than 300 additions, and no size needs more than five.
+            // The first launch takes a term through at most 512 additions, and up to three more through 64 each.
             Expected::sums(
                 values,
                 reference::channel_sums(shape, |i| input[i].to_f64().abs()),
-                (batch * plane).min(1500),
+                (batch * plane).min(704),
             )
         };
         run.check_and_time(&mut run.output("dbias", [channels], expected)?, |dbias| sums.launch(&x, dbias))?;

@@ -1,4 +1,5 @@
-//! Activations, bias, dropout and gradient accumulation, as safe functions on cudarc's slices of `f32`, `f16` or `bf16`.
+//! Activations, bias, dropout and gradient accumulation, as safe functions on cudarc's slices of `f32`, `f16` or
+//! `bf16`.
 //!
 //! A [`Chain`] names the steps that follow a layer, and runs them in one kernel, forward or backward.
 //!

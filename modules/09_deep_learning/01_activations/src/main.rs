@@ -80,10 +80,10 @@ fn bias<T: Float>() -> Operation<3> {
         .output::<T>("y", "NxCxP")
         .output::<f32>("dbias", "C")
         .workspace(|[n, c, p]| 2.0 * n * c * p) // The gradient's partial sums, at worst.
-        .on_gpu([[(1 << 16) / size_of::<T>(), 3072, 1], [256 / size_of::<T>(), 128, 56 * 56]])
+        .on_gpu([[(1 << 16) / size_of::<T>(), 3072, 1], [512 / size_of::<T>(), 128, 56 * 56]])
         .on_emulator([[32, 256, 1], [4, 8, 256]])
         .edges([[1, 1, 1], [1, 4099, 1], [500, 10, 1], [301, 264, 1], [17, 6, 49], [1, 3, 4104], [3, 2, 4099]])
-        .edges([[20_011, 1, 1], [1031, 12, 4]].map(|size| (size, Sum::INTEGERS)))
+        .edges([[20_011, 1, 1], [1031, 3, 4]].map(|size| (size, Sum::INTEGERS)))
 }
 
 fn after_a_layer<T: Float>(operation: &str, body: fn(&mut Run, [usize; 2]) -> Result<()>) -> Operation<2> {
