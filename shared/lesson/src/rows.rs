@@ -64,6 +64,13 @@ impl RowLayout {
         Self::for_device::<T>(context, cols, operands, 16..=16)
     }
 
+    /// For a kernel that passes over each row only once. It need not hold a long row, so one block streams through it.
+    pub fn for_one_pass<T: Float>(context: &CudaContext, cols: usize, operands: Operands) -> Result<Self> {
+        let holding = Self::new::<T>(context, cols, operands)?;
+        let streaming = Self { packs: 4, threads: 256, blocks: 1, fit: Fit::TooLong, ..holding };
+        Ok(if holding.threads * holding.blocks > LARGE_BLOCK { streaming } else { holding })
+    }
+
     fn for_device<T>(
         context: &CudaContext,
         cols: usize,

@@ -22,9 +22,9 @@ extern "C" __global__ void log_softmax(Batch batch) {
 extern "C" __global__ void separate(Batch batch) {
     float* y = batch.dlogits + size_t(blockIdx.x) * batch.cols;
     const Label label(batch, blockIdx.x);
-    if (label.column < 0 && threadIdx.x == 0) batch.losses[blockIdx.x] = label.loss;
+    if (label.column() < 0 && threadIdx.x == 0) batch.losses[blockIdx.x] = label.fixed_loss();
     for (int col = threadIdx.x; col < batch.cols; col += blockDim.x) {
-        if (col == label.column) batch.losses[blockIdx.x] = -y[col];
-        y[col] = label.scale * (expf(y[col]) - (col == label.column));
+        if (col == label.column()) batch.losses[blockIdx.x] = -y[col];
+        y[col] = label.scale() * (expf(y[col]) - (col == label.column()));
     }
 }

@@ -17,10 +17,10 @@ extern "C" __global__ void fused(Batch batch) {
     const float largest = block_max(own.max);
     const float sum = block_sum(own.sum * quick_exp(own.max - largest)), inverse = 1 / sum;
 
-    if (label.column < 0 && threadIdx.x == 0) batch.losses[blockIdx.x] = label.loss;
+    if (label.column() < 0 && threadIdx.x == 0) batch.losses[blockIdx.x] = label.fixed_loss();
     for (int col = threadIdx.x; col < batch.cols; col += blockDim.x) {
         const float shifted = x[col] - largest;
-        if (col == label.column) batch.losses[blockIdx.x] = logf(sum) - shifted;
-        dx[col] = label.scale * (quick_exp(shifted) * inverse - (col == label.column));
+        if (col == label.column()) batch.losses[blockIdx.x] = logf(sum) - shifted;
+        dx[col] = label.scale() * (quick_exp(shifted) * inverse - (col == label.column()));
     }
 }

@@ -10,22 +10,24 @@
 ROW_KERNEL(64) on_chip(Batch batch) {
     Row row(batch.logits, batch.rows, batch.cols);
     const auto logits = row.hold(batch.logits);
+    row.prefetch_for_later(batch.logits);
     const Label label(batch, min(row.index, batch.rows - 1));
+    const ExpSum total = exp_sum(row, logits);
 
     // Only the thread that holds the label's element touches it, so the gradient may overwrite the logits.
+    const int column = label.column();
     bool has_label = false;
-    row.for_each_piece([&](Piece piece) { has_label |= unsigned(label.column) - piece.column < piece.size(); });
-    const size_t at_label = row.index * batch.cols + label.column;
-    const float chosen = has_label ? to_float(batch.logits[at_label]) : 0;
+    row.for_each_piece([&](Piece piece) { has_label |= unsigned(column) - piece.column < piece.size(); });
+    const size_t at_label = row.index * batch.cols + column;
+    Float chosen;
+    if (has_label) chosen = batch.logits[at_label];
 
-    const ExpSum total = exp_sum(row, logits);
-    if (batch.dlogits) {
-        const float inverse = 1 / total.sum, factor = label.scale * inverse;
-        row.store(batch.dlogits, [=](float x) { return factor * quick_exp(x - total.max); }, logits);
-        if (has_label) {
-            batch.dlogits[at_label] = from_float<Float>(label.scale * (quick_exp(chosen - total.max) * inverse - 1));
-        }
+    const float inverse = __fdividef(1, total.sum), scale = label.scale(), factor = scale * inverse;
+    if (batch.dlogits) row.store(batch.dlogits, [=](float x) { return factor * quick_exp(x - total.max); }, logits);
+    if (has_label) {
+        const float shifted = to_float(chosen) - total.max;
+        batch.losses[row.index] = logf(total.sum) - shifted;
+        if (batch.dlogits) batch.dlogits[at_label] = from_float<Float>(scale * (quick_exp(shifted) * inverse - 1));
     }
-    if (has_label) batch.losses[row.index] = logf(total.sum) - (chosen - total.max);
-    if (label.column < 0 && row.is_leader()) batch.losses[row.index] = label.loss;
+    if (column < 0 && row.is_leader()) batch.losses[row.index] = label.fixed_loss();
 }

@@ -40,7 +40,7 @@ struct Batch {
     rows: usize,
     cols: i32,
     ignore_index: i32,
-    factor: f32,
+    divisor: f32,
     dloss_per_row: bool,
 }
 
@@ -104,10 +104,11 @@ impl CrossEntropy {
         self.launch::<T>(stream, labels, loss, divisor, Batch { logits, dloss, dlogits: logits, ..Batch::default() })
     }
 
-    /// The variant of the kernel for matrices at these addresses, and its grid.
+    /// The variant of the kernel, and its grid. `matrices` has the address of the logits, and of the gradient if any.
     #[doc(hidden)]
     pub fn rung<T: Float>(&self, context: &CudaContext, rows: usize, matrices: &[u64]) -> Result<(Rung, LaunchConfig)> {
-        let layout = RowLayout::new::<T>(context, self.classes, Operands { held: 1, matrices, vectors: &[] })?;
+        let choose = if matrices.len() == 1 { RowLayout::for_one_pass::<T> } else { RowLayout::new::<T> };
+        let layout = choose(context, self.classes, Operands { held: 1, matrices, vectors: &[] })?;
         Ok((layout.specialize(RUNG).of_type::<T>(), layout.config(rows)?))
     }
 
@@ -150,15 +151,15 @@ impl CrossEntropy {
             _ if rows == 0 => Vec::new(),
             Some(launches) => launches.clone(),
             None => {
-                let matrices = [given.logits, if given.dlogits == 0 { given.logits } else { given.dlogits }];
-                let (rung, config) = self.rung::<T>(stream.context(), rows, &matrices)?;
+                let matrices = &[given.logits, given.dlogits][..if given.dlogits == 0 { 1 } else { 2 }];
+                let (rung, config) = self.rung::<T>(stream.context(), rows, matrices)?;
                 vec![(CudaFunction::clone(&*rung.load(stream.context())?), config)]
             }
         };
         let ((labels, _reading), (loss, _writing)) = (labels.device_ptr(stream), loss.device_ptr_mut(stream));
         let (places, reduces) = (self.reducer.reserve(stream, rows, loss)?, self.reducer.reduces());
-        let (losses, factor) = (places.terms, divisor.recip());
-        let mut batch = Batch { labels, losses, rows, cols, ignore_index, factor, dloss_per_row: !reduces, ..given };
+        let losses = places.terms;
+        let mut batch = Batch { labels, losses, rows, cols, ignore_index, divisor, dloss_per_row: !reduces, ..given };
 
         let mut divisor = Divisor::Known(divisor);
         if self.reducer.reduction == Reduction::Mean {

@@ -19,8 +19,8 @@
 //! Each loss has `forward`, for the loss alone, and `forward_backward`, which writes the gradient in the same pass.
 //!
 //! - `loss` is `f32` whatever the inputs are. It has one element, or with [`Reduction::None`] one for each term.
-//! - `dloss` is the gradient that arrives from above, and is as long as `loss`. For plain training it holds a 1. Make it
-//!   larger to keep `f16` gradients from underflowing, or 1/k to average k batches.
+//! - `dloss` is the gradient that arrives from above, and is as long as `loss`. For plain training it holds a 1. Make
+//!   it larger to keep `f16` gradients from underflowing, or 1/k to average k batches.
 //! - A call queues its work on the stream and returns. The same input always gives the same bits.
 //! - Buffers may be empty, or views that start at any element; those that start at a multiple of 16 bytes are faster.
 //! - A loss owns a small workspace, so keep it from one call to the next. The first call for a context, a type and a

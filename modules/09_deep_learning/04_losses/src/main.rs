@@ -36,7 +36,7 @@ fn classes<T: Float>(body: Body) -> Operation<2> {
         .input::<i32>("labels", "R")
         .output::<f32>("loss", "_")
         .output::<T>("dlogits", "RxC")
-        .on_gpu([[2048, VOCABULARY]])
+        .on_gpu([[8192 / size_of::<T>(), VOCABULARY]])
         .on_emulator([[16, 1001]])
         .edges([[1, 1], [131, 10]])
         .edges([EXTREME, NOT_FINITE, BAD_LABELS].map(|data| ([11, 1001], data)))

@@ -43,8 +43,8 @@ impl Pointwise {
         Self::new("mse", reduction)
     }
 
-    /// target · (ln target − x), where x is a log-probability and the target a probability. A target of 0 gives 0, unless
-    /// x is not finite.
+    /// target · (ln target − x), where x is a log-probability and the target a probability. A target of 0 gives 0,
+    /// unless x is not finite.
     pub fn kl_div(reduction: Reduction) -> Self {
         Self::new("kl_div", reduction)
     }

@@ -92,11 +92,11 @@ impl Classified {
     pub fn new(logits: &[f64], label: i32, ignore_index: i32) -> Self {
         let largest = logits.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         let log_sum = logits.iter().map(|x| (x - largest).exp()).sum::<f64>().ln();
-        // Weighted by their shares, the exponents average less than ln(cols). Then come up to 32 additions, a tree of merges
-        // of 6 roundings each, and in a longer row a rescaling for each of a thread's elements.
+        // Weighted by their shares, the exponents average less than ln(cols). Then come up to 32 additions, and a tree
+        // of merges of 6 roundings each. A longer row is streamed, at up to 10 roundings for each 1024 elements.
         let cols = logits.len() as f64;
         let sum_error =
-            ROUNDOFF * (exp_roundings(cols.ln()) + cols.min(32.0) + 6.0 * cols.log2() + 6.0 * cols / 1024.0);
+            ROUNDOFF * (exp_roundings(cols.ln()) + cols.min(32.0) + 6.0 * cols.log2() + 10.0 * cols / 1024.0);
         let answer = match usize::try_from(label) {
             _ if label == ignore_index => Err(0.0),
             Ok(class) if class < logits.len() => Ok(class),
@@ -141,8 +141,8 @@ pub struct Triangle {
 
 impl Triangle {
     pub fn new(rows: [&[f64]; 3], settings @ TripletSettings { margin, eps, swap }: TripletSettings) -> Self {
-        // A square has 5 roundings and goes through up to 45 additions, or more in a row too long to hold. The root halves
-        // that. Adding eps may cancel, which leaves an error of eps's own size.
+        // A square has 5 roundings and goes through up to 45 additions, or more in a row too long to hold. The root
+        // halves that. Adding eps may cancel, which leaves an error of eps's own size.
         let cols = rows[0].len() as f64;
         let lengths @ [near, from_anchor, from_positive] = SIDES.map(|(from, to)| {
             let length = rows[from].iter().zip(rows[to]).map(|(x, y)| (x - y + eps).powi(2)).sum::<f64>().sqrt();

@@ -12,8 +12,8 @@ const RUNG: Rung = lesson::rung!("triplet.cu");
 
 /// max(‖anchor − positive‖ − ‖anchor − negative‖ + margin, 0), with a term for each row, and Euclidean distances.
 ///
-/// Inputs and gradients come in threes: anchor, positive, negative. [The crate's page](crate) explains `loss` and `dloss`,
-/// and the errors.
+/// Inputs and gradients come in threes: anchor, positive, negative. [The crate's page](crate) explains `loss` and
+/// `dloss`, and the errors.
 #[derive(Debug)]
 pub struct TripletMargin {
     cols: usize,

@@ -89,7 +89,8 @@ impl<T: Float> Batch<T> {
     /// Starts a row in which the library's own kernel runs.
     fn start(&self, run: &mut Run, name: &'static str, reduction: Reduction) -> Result<Option<CrossEntropy>> {
         let loss = CrossEntropy::new(self.shape[1], reduction);
-        let (rung, config) = loss.rung::<T>(run.stream().context(), self.shape[0], &[])?;
+        let aligned: &[u64] = if name == LOSS_ONLY { &[0] } else { &[0, 0] };
+        let (rung, config) = loss.rung::<T>(run.stream().context(), self.shape[0], aligned)?;
         let kernel = run.rung(rung.named(name))?;
         // SAFETY: the kernel is that rung's, or the user's file with the same parameters, and the arrays are aligned.
         Ok(kernel.map(|kernel| unsafe { loss.with_launches(vec![(CudaFunction::clone(&kernel), config)]) }))

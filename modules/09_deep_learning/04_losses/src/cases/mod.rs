@@ -50,7 +50,8 @@ impl<F: Fn(usize) -> Near + Sync> Terms<'_, F> {
         run.output("loss", [1], Expected::within(vec![value], vec![bound]))
     }
 
-    /// Noise, so that a kernel cannot pass without using it; or ones on the user's data, which gives the plain gradient.
+    /// Noise, so that a kernel cannot pass without using it; or ones on the user's data, which gives the plain
+    /// gradient.
     pub fn upstream(&self, run: &Run, reduction: Reduction) -> Result<Upstream> {
         let mut values = run.input::<f32>("dloss", if reduction == Reduction::None { self.shape } else { &[1] })?;
         if run.file(self.input).is_some() {
