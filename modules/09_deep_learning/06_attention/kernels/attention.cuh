@@ -52,10 +52,12 @@ struct Problem {
     // How many keys the queries before `query_end` can see. A causal head need not look at the rest.
     __device__ int keys_seen_by(int query_end) const { return causal ? min(keys, query_end) : keys; }
 
+    __device__ const float* mask_of(int head) const { return mask + size_t(head / heads) * capacity; }
+
     // What a key adds to its exponents. Those past the end, which only fill a tile, are hidden.
     __device__ float bias(int head, int key) const {
         if (key >= keys) return -infinity();
-        return mask ? mask[size_t(head / heads) * capacity + key] * LOG2_E : 0;
+        return mask ? mask_of(head)[key] * LOG2_E : 0;
     }
 
     __device__ float exponent(float dot, float bias, int query, int key) const {

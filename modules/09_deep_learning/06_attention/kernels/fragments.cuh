@@ -80,17 +80,26 @@ struct WarpSoftmax {
     __device__ WarpSoftmax(int head, int query0, float slack = 0) : head(head), query0(query0), slack(slack) {}
 
     // Turns the dot products with the keys from key0 into weights. Only a tile `at_edge` holds keys that are past the
-    // end or in a query's future. Any other needs one multiply-add for each exponent, if there is no mask.
+    // end or in a query's future. With no mask, scaling and subtracting the base are one multiply-add.
     template <int COUNT>
     __device__ __forceinline__ void weigh(float (&dots)[COUNT], const Problem& p, int key0, bool at_edge) {
         float factor = p.scale * LOG2_E;
-        if (at_edge || p.mask) {
+        if (p.mask) {
+            // With no branch around them, these loads can all be on their way at once.
+            const float* mask = p.mask_of(head);
 #pragma unroll
             for (int i = 0; i < COUNT; i++) {
                 const int key = key0 + column_of(i);
-                dots[i] = p.exponent(dots[i], p.bias(head, key), query0 + row_of_half(half_of(i)), key);
+                dots[i] = fmaf(dots[i], factor, mask[at_edge ? min(key, p.keys - 1) : key] * LOG2_E);
             }
             factor = 1;
+        }
+        if (at_edge) {
+#pragma unroll
+            for (int i = 0; i < COUNT; i++) {
+                const int seen = p.keys_seen_by(query0 + row_of_half(half_of(i)) + 1);
+                if (column_of(i) >= seen - key0) dots[i] = -infinity();
+            }
         }
         float greatest[2] = {dots[0], dots[2]};
 #pragma unroll
