@@ -12,7 +12,8 @@ struct Shared {
     Tile<KEYS> k, v;
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS)
+// Only two blocks fit an SM's registers. Told so, the compiler uses all that two may have, and loads further ahead.
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
     mma_sync(Problem p, const Float* q, const Float* k, const Float* v, Float* out, float* log_sum_exp) {
     extern __shared__ Shared shared[];
     const auto [head, first] = Place<BLOCK_ROWS>(p.queries);
