@@ -1,7 +1,7 @@
 //! The arrays that every operation starts from, on the host and on the device.
 
 use cudarc::driver::{CudaSlice, DevicePtr};
-use lesson::{Element, Expected, Float, Output, Result, Run, parallel};
+use lesson::{Element, Error, Expected, Float, Output, Result, Run, parallel};
 use normalization::job::Job;
 use normalization::{EPSILON, MOMENTUM};
 
@@ -39,6 +39,9 @@ impl<T: Float + Into<f64>> Inputs<T> {
                     _ => noise,
                 })
             });
+        }
+        if run.file("x").is_some() && kind != Kind::Frozen {
+            check_squares(&x, groups)?;
         }
         let bias = if kind == Kind::Rms { Vec::new() } else { run.input("bias", parameters)? };
         let epsilon = if kind == Kind::Rms { f32::EPSILON } else { EPSILON };
@@ -90,6 +93,19 @@ impl<T: Float + Into<f64>> Inputs<T> {
         (dx, dweight, dbias): (&mut CudaSlice<T>, &mut CudaSlice<T>, &mut CudaSlice<T>),
     ) -> Job {
         Job { dx: address(dx), dweight: address(dweight), dbias: address(dbias), ..self.job }
+    }
+}
+
+/// Refuses finite data whose squares overflow the kernels' sums, which would otherwise be blamed on them.
+fn check_squares<T: Float>(x: &[T], [_, count, inner]: [usize; 3]) -> Result<()> {
+    let mut squares = vec![0.0; count];
+    for (i, x) in x.iter().map(|x| x.to_f64()).enumerate().filter(|(_, x)| x.is_finite()) {
+        // No distance between two elements is more than twice the larger.
+        squares[i / inner % count] += (2.0 * x).powi(2);
+    }
+    match squares.iter().position(|&sum| sum > f32::MAX.into()) {
+        Some(group) => Err(Error::input(format!("x is too large: the squares of its group {group} overflow FP32"))),
+        None => Ok(()),
     }
 }
 

@@ -16,7 +16,7 @@
 //! kept in `f32`. Each function queues the fastest kernels that the device can run for the type, and does not wait for
 //! them. Their first use compiles them, or loads them from the cache on disk. No memory grows with queries × keys.
 //!
-//! Q, K and V must be finite, hidden keys too, and scores within ±10⁷.
+//! Q, K and V must be finite, hidden keys too, scores within ±10⁷, and 256 times the sum of the values within `f32`.
 //!
 //! # Errors
 //! If the [`Attention`] is outside its limits, or a buffer has the wrong length, belongs to another context, or (but for
