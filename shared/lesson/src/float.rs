@@ -4,7 +4,7 @@ use half::{bf16, f16};
 
 use crate::Element;
 
-/// `f32`, [`f16`] or [`bf16`]. [`Rung::of_type`](crate::Rung::of_type) compiles a kernel for one of them.
+/// `f32`, `f16` or `bf16`. [`Rung::of_type`](crate::Rung::of_type) compiles a kernel for one of them.
 pub trait Float: Element {
     /// "fp32", "fp16" or "bf16".
     const NAME: &'static str;
