@@ -128,15 +128,19 @@ pub fn npy_bytes(dictionary: &str, data: &[u8]) -> Vec<u8> {
         .concat()
 }
 
+/// Writes an array of `f32` as a `.npy` file.
+pub fn write_floats(path: impl AsRef<Path>, shape: &[usize], values: &[f32]) {
+    let shape: String = shape.iter().map(|extent| format!("{extent},")).collect();
+    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({shape}), }}");
+    std::fs::write(path, npy_bytes(&header, crate::element::as_bytes(values))).expect("the folder can be written");
+}
+
 /// Runs the lesson in `folder` on these `f32` inputs (a name, a shape and the values), and returns what it did and the
 /// first output that it saved, which is empty if it saved none.
 pub fn run_on_floats(binary: &str, folder: &Path, inputs: &[(&str, &[usize], &[f32])]) -> (Finished, Vec<f32>) {
     let mut command = command(binary);
     for (name, shape, values) in inputs {
-        let shape: String = shape.iter().map(|extent| format!("{extent},")).collect();
-        let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({shape}), }}");
-        let contents = npy_bytes(&header, crate::element::as_bytes(values));
-        std::fs::write(folder.join(format!("{name}.npy")), contents).expect("the folder can be written");
+        write_floats(folder.join(format!("{name}.npy")), shape, values);
         command.arg("--input").arg(format!("{name}={name}.npy"));
     }
     let finished = Finished::of(command.current_dir(folder).args(["--output", "output.npy"]));

@@ -45,9 +45,7 @@ fn a_users_file_is_taken_as_it_is_and_a_misfit_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
     let write = |name, values: &[f32]| {
-        let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({},), }}", values.len());
-        let data: Vec<u8> = values.iter().flat_map(|x| x.to_le_bytes()).collect();
-        std::fs::write(path(name), testing::npy_bytes(&header, &data)).unwrap();
+        testing::write_floats(path(name), &[values.len()], values);
         format!("{name}={}", path(name))
     };
     let (x, y) = (write("x", &[-1.0, 2.5]), path("y.npy"));

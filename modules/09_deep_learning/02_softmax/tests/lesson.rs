@@ -36,8 +36,7 @@ fn a_gradient_without_its_sum_is_caught() {
 fn the_users_logits_are_used() {
     let [input, output] = ["x", "y"].map(|name| format!("{}/softmax_{name}.npy", env!("CARGO_TARGET_TMPDIR")));
     let bytes = |values: [f32; 4]| values.map(f32::to_le_bytes).concat();
-    let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }";
-    std::fs::write(&input, testing::npy_bytes(header, &bytes([1e4, 1e4, f32::NEG_INFINITY, -1e4]))).unwrap();
+    testing::write_floats(&input, &[2, 2], &[1e4, 1e4, f32::NEG_INFINITY, -1e4]);
     testing::run(BINARY, &["--only", "forward", "--input", &format!("x={input}"), "--output", &output])
         .assert_prints(0, &[]);
     assert!(std::fs::read(output).unwrap().ends_with(&bytes([0.5, 0.5, 0.0, 1.0])));

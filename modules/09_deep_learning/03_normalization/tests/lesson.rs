@@ -55,9 +55,7 @@ fn training_on_one_value_for_each_channel_is_refused() {
 #[test]
 fn squares_that_overflow_are_refused() {
     let path = format!("{}/too_large.npy", env!("CARGO_TARGET_TMPDIR"));
-    let data = [f32::INFINITY, 1.0, 3e19, -3e19].map(f32::to_le_bytes).concat();
-    std::fs::write(&path, testing::npy_bytes("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }", &data))
-        .unwrap();
+    testing::write_floats(&path, &[2, 2], &[f32::INFINITY, 1.0, 3e19, -3e19]);
     testing::run(BINARY, &["--input", &format!("x={path}")]).assert_error(2, &["squares of its group 1 overflow"]);
 }
 

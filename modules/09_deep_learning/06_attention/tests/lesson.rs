@@ -45,16 +45,15 @@ fn bad_sizes_and_values_are_named() {
     testing::run(BINARY, &["--size", "1x1x8x96"]).assert_error(2, &["head size must be 64 or 128, and is 96"]);
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("attention");
     std::fs::create_dir_all(&folder).unwrap();
-    let refusal = |name: &str, shape: &str, values: &[f32]| {
-        let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({shape}), }}");
-        let (path, data) = (folder.join("input.npy"), values.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>());
-        std::fs::write(&path, testing::npy_bytes(&header, &data)).unwrap();
+    let refusal = |name: &str, shape: &[usize], values: &[f32]| {
+        let path = folder.join("input.npy");
+        testing::write_floats(&path, shape, values);
         testing::run(BINARY, &["--only", "fp32_forward", "--input", &format!("{name}={}", path.display())])
     };
-    refusal("v", "1, 1, 1, 64", &[f32::INFINITY; 64]).assert_error(2, &["v must be finite"]);
-    refusal("mask", "1, 2", &[0.0, f32::NAN]).assert_error(2, &["finite or -inf, and its element 1"]);
-    refusal("mask", "1, 2", &[-1e9, -1e9]).assert_error(2, &["too large to check"]);
-    refusal("mask", "1, 3", &[0.0, -1e9, f32::MIN]).assert_prints(0, &["pass"]);
+    refusal("v", &[1, 1, 1, 64], &[f32::INFINITY; 64]).assert_error(2, &["v must be finite"]);
+    refusal("mask", &[1, 2], &[0.0, f32::NAN]).assert_error(2, &["finite or -inf, and its element 1"]);
+    refusal("mask", &[1, 2], &[-1e9, -1e9]).assert_error(2, &["too large to check"]);
+    refusal("mask", &[1, 3], &[0.0, -1e9, f32::MIN]).assert_prints(0, &["pass"]);
 }
 
 fn noise(name: &str, len: usize) -> Vec<f32> {
