@@ -1,6 +1,7 @@
 //! The check that makes it safe to hand a caller's buffer to a kernel.
 
-use cudarc::driver::{CudaStream, DeviceSlice};
+use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
 use crate::{Error, Result, figures};
 
@@ -16,6 +17,47 @@ pub fn check_buffer<T>(
         return Err(Error::input(format!("{name} belongs to another context than the stream")));
     }
     Ok(())
+}
+
+/// The buffers of one call, each checked as [`check_buffer`] does. It makes other streams wait for the call's launches,
+/// so it must live until those are queued.
+pub struct InUse<'a> {
+    stream: &'a CudaStream,
+    guards: Vec<SyncOnDrop<'a>>,
+}
+
+impl<'a> InUse<'a> {
+    /// For launches on `stream`.
+    pub fn new(stream: &'a CudaStream) -> Self {
+        Self { stream, guards: Vec::new() }
+    }
+
+    /// The address of a buffer that the launches read.
+    pub fn read<T>(
+        &mut self,
+        name: &str,
+        buffer: &'a (impl DevicePtr<T> + ?Sized),
+        shape: impl AsRef<[usize]>,
+    ) -> Result<CUdeviceptr> {
+        check_buffer(self.stream, name, buffer, shape)?;
+        Ok(self.keep(buffer.device_ptr(self.stream)))
+    }
+
+    /// The address of a buffer that they write.
+    pub fn write<T>(
+        &mut self,
+        name: &str,
+        buffer: &'a mut (impl DevicePtrMut<T> + ?Sized),
+        shape: impl AsRef<[usize]>,
+    ) -> Result<CUdeviceptr> {
+        check_buffer(self.stream, name, buffer, shape)?;
+        Ok(self.keep(buffer.device_ptr_mut(self.stream)))
+    }
+
+    fn keep(&mut self, (address, guard): (CUdeviceptr, SyncOnDrop<'a>)) -> CUdeviceptr {
+        self.guards.push(guard);
+        address
+    }
 }
 
 fn check_length(name: &str, len: usize, shape: &[usize]) -> Result<()> {

@@ -83,7 +83,7 @@ mod table;
 pub mod testing;
 mod timing;
 
-pub use buffer::check_buffer;
+pub use buffer::{InUse, check_buffer};
 pub use cub::Cub;
 pub use cuda_emu::FindingKind;
 pub use element::Element;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop, result};
-use lesson::{Error, Result, check_buffer};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, result};
+use lesson::{Error, InUse, Result};
 
 use crate::job::Job;
 
@@ -79,7 +79,7 @@ impl<'a, T> Gradients<'a, T> {
 pub(crate) struct Checked<'a> {
     pub job: Job,
     stream: &'a Arc<CudaStream>,
-    in_use: Vec<SyncOnDrop<'a>>,
+    in_use: InUse<'a>,
 }
 
 impl<'a> Checked<'a> {
@@ -94,16 +94,14 @@ impl<'a> Checked<'a> {
         if !(0.0..f32::INFINITY).contains(&epsilon) {
             return Err(Error::input(format!("epsilon is {epsilon}, and must be finite and not negative")));
         }
-        let mut checked = Self { job: Job { epsilon, ..Job::default() }, stream, in_use: Vec::new() };
+        let mut checked = Self { job: Job { epsilon, ..Job::default() }, stream, in_use: InUse::new(stream) };
         checked.job.weight = checked.read("weight", parameters.weight, &[len])?;
         checked.job.bias = checked.read("bias", parameters.bias, &[len])?;
         Ok(checked)
     }
 
     pub fn read<T>(&mut self, name: &str, buffer: Option<&'a dyn DevicePtr<T>>, shape: &[usize]) -> Result<u64> {
-        let Some(buffer) = buffer else { return Ok(0) };
-        check_buffer(self.stream, name, buffer, shape)?;
-        Ok(self.keep(buffer.device_ptr(self.stream)))
+        buffer.map_or(Ok(0), |buffer| self.in_use.read(name, buffer, shape))
     }
 
     pub fn write<T>(
@@ -112,14 +110,7 @@ impl<'a> Checked<'a> {
         buffer: Option<&'a mut (dyn DevicePtrMut<T> + '_)>,
         shape: &[usize],
     ) -> Result<u64> {
-        let Some(buffer) = buffer else { return Ok(0) };
-        check_buffer(self.stream, name, buffer, shape)?;
-        Ok(self.keep(buffer.device_ptr_mut(self.stream)))
-    }
-
-    fn keep(&mut self, (address, in_use): (u64, SyncOnDrop<'a>)) -> u64 {
-        self.in_use.push(in_use);
-        address
+        buffer.map_or(Ok(0), |buffer| self.in_use.write(name, buffer, shape))
     }
 
     /// Takes in the arrays of a backward pass. Returns false if they are empty, and the pass is then complete.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
-use lesson::{Kernel, Result, Rung, check_buffer, rung};
+use lesson::{InUse, Kernel, Result, Rung, rung};
 
 use crate::Pool;
 use crate::launch::{HEADERS, launch, thread_each};
@@ -81,23 +81,13 @@ impl Step {
         let layer = pool.layer()?;
         let (x, y) = (layer.x_shape(), layer.y_shape());
         let [source, target] = if self.kind.is_backward() { [("dy", y), ("dx", x)] } else { [("x", x), ("y", y)] };
-        check_buffer(stream, source.0, from, source.1)?;
-        check_buffer(stream, target.0, to, target.1)?;
-
-        // The guards make other streams wait for our launch, so they must live until it is queued.
-        let (indices, _indices) = match indices {
-            Indices::None => None,
-            Indices::Write(indices) => {
-                check_buffer(stream, "indices", indices, y)?;
-                Some(indices.device_ptr_mut(stream))
-            }
-            Indices::Read(indices) => {
-                check_buffer(stream, "indices", indices, y)?;
-                Some(indices.device_ptr(stream))
-            }
-        }
-        .unzip();
-        let ((from, _from), (to, _to)) = (from.device_ptr(stream), to.device_ptr_mut(stream));
+        let mut in_use = InUse::new(stream);
+        let (from, to) = (in_use.read(source.0, from, source.1)?, in_use.write(target.0, to, target.1)?);
+        let indices = match indices {
+            Indices::None => 0,
+            Indices::Write(indices) => in_use.write("indices", indices, y)?,
+            Indices::Read(indices) => in_use.read("indices", indices, y)?,
+        };
 
         let [images, channels, rows, cols] = target.1;
         let config = thread_each((images * channels).div_ceil(self.planes) * rows * cols)?;
@@ -105,7 +95,7 @@ impl Step {
         // SAFETY: these are the kernels' arguments, and the arrays have the layer's shapes.
         unsafe {
             if self.kind.is_max() {
-                launch(stream, kernel, config, &layer, &[from, to, indices.unwrap_or(0)], &[])
+                launch(stream, kernel, config, &layer, &[from, to, indices], &[])
             } else {
                 launch(stream, kernel, config, &layer, &[from, to], &[pool.counts_padding.into()])
             }

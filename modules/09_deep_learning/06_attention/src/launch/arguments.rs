@@ -1,8 +1,8 @@
 //! Turns a description and the caller's buffers into what the kernels take, checking them on the way.
 
 use cudarc::driver::sys::{CUdeviceptr, CUtensorMap};
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, SyncOnDrop};
-use lesson::{Error, Result, check_buffer};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceRepr};
+use lesson::{Error, InUse, Result};
 use tensor_cores::tensor_map;
 
 use crate::Attention;
@@ -34,11 +34,10 @@ pub(super) enum Side {
     Keys,
 }
 
-/// The buffers of one call. It makes other streams wait for our launches, so it must live until those are queued.
+/// The buffers of one call. As for [`InUse`], it must live until the launches are queued.
 pub(super) struct Arguments<'a> {
-    stream: &'a CudaStream,
     attention: &'a Attention<'a>,
-    guards: Vec<SyncOnDrop<'a>>,
+    in_use: InUse<'a>,
     pub problem: Problem,
 }
 
@@ -47,30 +46,24 @@ impl<'a> Arguments<'a> {
         attention.check()?;
         stream.context().bind_to_thread()?;
         let Attention { batch, heads, queries, keys, capacity, causal, scale, .. } = *attention;
+        let mut in_use = InUse::new(stream);
         let problem = Problem {
             of_queries: attention.strides(queries),
             of_keys: attention.strides(capacity),
-            mask: 0,
+            mask: attention.mask.map_or(Ok(0), |mask| in_use.read("the mask", mask, [batch, capacity]))?,
             sizes: [batch, heads, queries, keys, capacity].map(|size| size as i32),
             causal: causal.into(),
             scale,
         };
-        let mut arguments = Self { stream, attention, guards: Vec::new(), problem };
-        if let Some(mask) = attention.mask {
-            check_buffer(stream, "the mask", mask, [batch, capacity])?;
-            arguments.problem.mask = arguments.hold(mask.device_ptr(stream));
-        }
-        Ok(arguments)
+        Ok(Self { attention, in_use, problem })
     }
 
     pub fn read<T>(&mut self, name: &str, side: Side, buffer: &'a dyn DevicePtr<T>) -> Result<CUdeviceptr> {
-        check_buffer(self.stream, name, buffer, self.attention.shape(self.tokens(side).1))?;
-        aligned(name, self.hold(buffer.device_ptr(self.stream)))
+        aligned(name, self.in_use.read(name, buffer, self.attention.shape(self.tokens(side).1))?)
     }
 
     pub fn write<T>(&mut self, name: &str, side: Side, buffer: &'a mut dyn DevicePtrMut<T>) -> Result<CUdeviceptr> {
-        check_buffer(self.stream, name, buffer, self.attention.shape(self.tokens(side).1))?;
-        aligned(name, self.hold(buffer.device_ptr_mut(self.stream)))
+        aligned(name, self.in_use.write(name, buffer, self.attention.shape(self.tokens(side).1))?)
     }
 
     pub fn read_qkv<T>(&mut self, [q, k, v]: [&'a dyn DevicePtr<T>; 3]) -> Result<[CUdeviceptr; 3]> {
@@ -78,13 +71,11 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn read_log_sum_exp(&mut self, buffer: &'a dyn DevicePtr<f32>) -> Result<CUdeviceptr> {
-        check_buffer(self.stream, "log_sum_exp", buffer, self.one_for_each_query())?;
-        Ok(self.hold(buffer.device_ptr(self.stream)))
+        self.in_use.read("log_sum_exp", buffer, self.one_for_each_query())
     }
 
     pub fn write_log_sum_exp(&mut self, buffer: &'a mut dyn DevicePtrMut<f32>) -> Result<CUdeviceptr> {
-        check_buffer(self.stream, "log_sum_exp", buffer, self.one_for_each_query())?;
-        Ok(self.hold(buffer.device_ptr_mut(self.stream)))
+        self.in_use.write("log_sum_exp", buffer, self.one_for_each_query())
     }
 
     /// Describes an array of 16-bit floats to TMA.
@@ -105,11 +96,6 @@ impl<'a> Arguments<'a> {
 
     fn one_for_each_query(&self) -> [usize; 3] {
         [self.attention.batch, self.attention.heads, self.attention.queries]
-    }
-
-    fn hold(&mut self, (address, guard): (CUdeviceptr, SyncOnDrop<'a>)) -> CUdeviceptr {
-        self.guards.push(guard);
-        address
     }
 }
 
