@@ -1,6 +1,7 @@
 //! The launch shapes and size arguments that many lessons use.
 
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaContext, CudaFunction, LaunchConfig};
 
 use crate::{Error, Result};
@@ -20,6 +21,13 @@ pub fn blocks(count: usize, threads: u32) -> Result<LaunchConfig> {
     Ok(LaunchConfig { grid_dim: (count.unsigned_abs(), 1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 })
 }
 
+/// As [`blocks`], each with this much dynamic shared memory. Past 48 KiB a kernel must be told to allow that, so it is.
+pub fn blocks_with_shared(kernel: &CudaFunction, count: usize, threads: u32, bytes: usize) -> Result<LaunchConfig> {
+    let [bytes] = as_ints([bytes])?;
+    kernel.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes)?;
+    Ok(LaunchConfig { shared_mem_bytes: bytes.unsigned_abs(), ..blocks(count, threads)? })
+}
+
 /// For an element-wise kernel whose first blocks each take a whole tile in 16-byte accesses, and whose other blocks
 /// take the rest of `n` elements, one for each thread: the number of tiles, and the grid. There are no tiles unless all
 /// of the arrays' addresses are aligned.
@@ -29,12 +37,16 @@ pub fn tiles_then_elements(n: usize, tile: usize, threads: u32, addresses: &[u64
     Ok((tiles as u32, config))
 }
 
+/// How many multiprocessors the device has.
+pub fn multiprocessors(context: &CudaContext) -> Result<usize> {
+    Ok(context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?.unsigned_abs() as usize)
+}
+
 /// How many blocks of `kernel` the device runs at once: the grid for a kernel that loops over its input.
 pub fn resident_blocks(context: &CudaContext, kernel: &CudaFunction, threads: u32) -> Result<usize> {
-    let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?.unsigned_abs();
     let on_each = kernel.occupancy_max_active_blocks_per_multiprocessor(threads, 0, None)?;
     // If not even one block fits, the launch will say why.
-    Ok((multiprocessors * on_each.max(1)) as usize)
+    Ok(multiprocessors(context)? * on_each.max(1) as usize)
 }
 
 #[cfg(test)]

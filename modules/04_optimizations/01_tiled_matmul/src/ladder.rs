@@ -2,9 +2,9 @@
 
 use std::{ops::Range, sync::Arc};
 
-use cudarc::driver::sys::{CUdevice_attribute, CUdeviceptr};
+use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaFunction, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
-use lesson::{Error, Kernel, Result, Rung, SourceFile, check_buffer, rung, source};
+use lesson::{Error, Kernel, Result, Rung, SourceFile, check_buffer, grid, rung, source};
 
 use crate::MAX_DIMENSION;
 use crate::plan::{LARGE, MEDIUM, Part, SMALL, Tile, plan};
@@ -61,9 +61,9 @@ impl Step {
 
         // A reader's own version of the last rung need not have the smaller shapes.
         if self.tile == LARGE.tile && [MEDIUM, SMALL].iter().all(|shape| kernel.function(shape.kernel).is_ok()) {
-            let count = stream.context().attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+            let count = grid::multiprocessors(stream.context())?;
             // SAFETY: the buffers are as long as the sizes say, and the caller vouches for the kernels.
-            unsafe { product.launch_parts(kernel, plan(size, count as usize)) }
+            unsafe { product.launch_parts(kernel, plan(size, count)) }
         } else {
             // SAFETY: as above.
             unsafe { product.launch(kernel, self.tile, 0..m, 0..n) }

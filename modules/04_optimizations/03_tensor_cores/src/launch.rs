@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::sys::CUdeviceptr;
-use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{
-    CudaFunction, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, LaunchConfig, PushKernelArg, result,
-};
+use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, PushKernelArg, result};
 use lesson::{Error, Result, Rung, SourceFile, check_buffer, grid, rung, source};
 
 use crate::MAX_DIMENSION;
@@ -122,7 +118,7 @@ impl Step {
 
         let tiles = m.div_ceil(TILE) * n.div_ceil(TILE);
         let persistent = |tile_cols: usize| -> Result<usize> {
-            let multiprocessors = stream.context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+            let multiprocessors = grid::multiprocessors(stream.context())?;
             Ok(CLUSTER * (m.div_ceil(CLUSTER * TILE) * n.div_ceil(tile_cols)).min(multiprocessors / CLUSTER))
         };
         let (blocks, threads, shared_kib, b_box_rows) = match self.main_loop {
@@ -132,8 +128,7 @@ impl Step {
             Loop::Hopper => (persistent(256)?, 384, 227, Some(256 / CLUSTER)),
             Loop::HopperPromoting => (persistent(128)?, 384, 227, Some(128 / CLUSTER)),
         };
-        let config = LaunchConfig { shared_mem_bytes: shared_kib << 10, ..grid::blocks(blocks, threads)? };
-        kernel.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, config.shared_mem_bytes as i32)?;
+        let config = grid::blocks_with_shared(kernel, blocks, threads, shared_kib << 10)?;
         let maps = b_box_rows.map(|rows| TensorMaps::new([(a, TILE), (b, rows), (c, WARP_ROWS)])).transpose()?;
 
         let mut launch = stream.launch_builder(kernel);

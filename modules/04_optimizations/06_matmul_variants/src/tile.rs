@@ -1,7 +1,6 @@
 //! The two shapes of tile that `variant.cuh` offers, and how to choose between them.
 
 use cudarc::driver::LaunchConfig;
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use lesson::{Result, Run, Rung, SourceFile, grid, source};
 use tiled_matmul::ladder::PIPELINE_FILES;
 
@@ -20,7 +19,7 @@ pub const MEDIUM: Tile = Tile { rows: 64, cols: 128, threads: 128 };
 impl Tile {
     /// The tile that leaves the busiest multiprocessor least to do for `batch` results of `m` × `n`. Large ones win ties.
     pub fn best(run: &Run, shape: [usize; 3]) -> Result<Self> {
-        let multiprocessors = run.stream().context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+        let multiprocessors = grid::multiprocessors(run.stream().context())?;
         let cost = |tile: Self| tile.count(shape).div_ceil(multiprocessors) * tile.rows * tile.cols;
         Ok(if cost(LARGE) <= cost(MEDIUM) { LARGE } else { MEDIUM })
     }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::sys::{self, CUtensorMap};
 use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
 use lesson::{Error, Float, Kernel, Result, Rung, SourceFile, check_buffer, grid, rung, source};
@@ -128,13 +126,12 @@ impl Step {
     fn config(&self, kernel: &Kernel, stream: &CudaStream, layer: &Layer) -> Result<LaunchConfig> {
         let tiles = |pixels| layer.pixels().div_ceil(pixels) * layer.filters.div_ceil(FILTERS);
         let (blocks, threads, shared_kib) = if self.uses_tma {
-            let multiprocessors = stream.context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+            let multiprocessors = grid::multiprocessors(stream.context())?;
             (CLUSTER * tiles(CLUSTER * HOPPER_PIXELS).min(multiprocessors / CLUSTER), 384, 227)
         } else {
             (tiles(FILTERS), 256, 96)
         };
-        kernel.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_kib << 10)?;
-        Ok(LaunchConfig { shared_mem_bytes: (shared_kib << 10) as u32, ..grid::blocks(blocks, threads)? })
+        grid::blocks_with_shared(kernel, blocks, threads, shared_kib << 10)
     }
 }
 

@@ -8,7 +8,7 @@ use lesson::{Float, Kernel, Result, Rung, grid, rung};
 use tensor_cores::tensor_map::TensorMaps;
 
 use super::arguments::{Arguments, LOADED_ROWS, STORED_ROWS, Side};
-use super::{Cores, HOPPER_SHARED_BYTES, configure, plain_bytes, specialize, tile_bytes};
+use super::{Cores, HOPPER_SHARED_BYTES, plain_bytes, specialize, tile_bytes};
 use crate::Attention;
 
 /// `RowTerms::ROWS` in `backward.cuh`.
@@ -109,7 +109,7 @@ impl BackwardPlan<'_> {
             };
             let query_gradients = kernel.function("query_gradients")?;
             for (function, tokens) in [(&**kernel, attention.keys), (&query_gradients, attention.queries)] {
-                let config = configure(function, tiles(tokens, rows), 128, shared_bytes)?;
+                let config = grid::blocks_with_shared(function, tiles(tokens, rows), 128, shared_bytes)?;
                 // SAFETY: as for `prepare`.
                 unsafe { stream.launch_builder(function).arg(problem).arg(&arrays).arg(&*terms).launch(config) }?;
             }
@@ -124,7 +124,7 @@ impl BackwardPlan<'_> {
             arguments.map(dk, Side::Keys, STORED_ROWS)?,
             arguments.map(dv, Side::Keys, STORED_ROWS)?,
         ]);
-        let config = configure(kernel, tiles(attention.keys, 128), 384, HOPPER_SHARED_BYTES)?;
+        let config = grid::blocks_with_shared(kernel, tiles(attention.keys, 128), 384, HOPPER_SHARED_BYTES)?;
         let round_shares = kernel.function("round_shares")?;
         let for_shares = grid::blocks(tiles(attention.queries, TERM_ROWS), 4 * attention.head_size as u32)?;
         stream.memset_zeros(shares)?;

@@ -1,12 +1,11 @@
 //! The forward rungs that keep the scores on chip.
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DevicePtrMut, PushKernelArg};
-use lesson::{Float, Kernel, Result, Rung, rung};
+use lesson::{Float, Kernel, Result, Rung, grid, rung};
 use tensor_cores::tensor_map::TensorMaps;
 
 use super::arguments::{Arguments, LOADED_ROWS, STORED_ROWS, Side};
-use super::{Cores, HOPPER_SHARED_BYTES, configure, plain_bytes, specialize, tile_bytes};
+use super::{Cores, HOPPER_SHARED_BYTES, plain_bytes, specialize, tile_bytes};
 use crate::Attention;
 
 /// A forward rung. All but `Tiled` take only 16-bit floats.
@@ -61,15 +60,13 @@ impl Forward {
             (arguments.write("out", Side::Queries, out)?, arguments.write_log_sum_exp(log_sum_exp)?);
 
         let tiles = |queries: usize| attention.all_heads() * attention.queries.div_ceil(queries);
-        let config = match self {
-            Self::Tiled => configure(kernel, tiles(24), 128, plain_bytes(24 + 2 * 32, attention)),
-            Self::MmaSync => configure(kernel, tiles(64), 128, tile_bytes(3 * 64, attention)),
-            Self::Wgmma => configure(kernel, tiles(128), 256, HOPPER_SHARED_BYTES),
-            Self::Overlapped => {
-                let multiprocessors = stream.context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
-                configure(kernel, tiles(128).min(multiprocessors), 384, HOPPER_SHARED_BYTES)
-            }
-        }?;
+        let (blocks, threads, shared_bytes) = match self {
+            Self::Tiled => (tiles(24), 128, plain_bytes(24 + 2 * 32, attention)),
+            Self::MmaSync => (tiles(64), 128, tile_bytes(3 * 64, attention)),
+            Self::Wgmma => (tiles(128), 256, HOPPER_SHARED_BYTES),
+            Self::Overlapped => (tiles(128).min(grid::multiprocessors(stream.context())?), 384, HOPPER_SHARED_BYTES),
+        };
+        let config = grid::blocks_with_shared(kernel, blocks, threads, shared_bytes)?;
 
         let maps;
         let mut launch = stream.launch_builder(kernel);

@@ -8,9 +8,8 @@ mod decode;
 mod forward;
 mod naive;
 
-use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{CudaContext, CudaFunction, LaunchConfig};
-use lesson::{Float, Result, Rung, SourceFile, grid, source};
+use cudarc::driver::CudaContext;
+use lesson::{Float, Result, Rung, SourceFile, source};
 use tensor_cores::launch::HEADERS as MATMUL;
 
 pub use backward::{Backward, BackwardPlan};
@@ -71,10 +70,4 @@ fn plain_bytes(rows: usize, attention: &Attention) -> usize {
 /// The bytes of this many rows in `Tile`s of `fragments.cuh`.
 fn tile_bytes(rows: usize, attention: &Attention) -> usize {
     rows * attention.head_size * size_of::<u16>()
-}
-
-/// A row of blocks with this much dynamic shared memory, which `kernel` is told to allow.
-fn configure(kernel: &CudaFunction, blocks: usize, threads: u32, shared_bytes: usize) -> Result<LaunchConfig> {
-    kernel.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes as i32)?;
-    Ok(LaunchConfig { shared_mem_bytes: shared_bytes as u32, ..grid::blocks(blocks, threads)? })
 }
