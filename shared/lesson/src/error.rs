@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use cuda_kernels_runtime as runtime;
 use cudarc::driver::DriverError;
-use cudarc::driver::sys::CUresult;
 
 /// The result of anything that a lesson does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -73,16 +73,22 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+impl From<runtime::Error> for Error {
+    fn from(error: runtime::Error) -> Self {
+        use runtime::ErrorKind::*;
+        match error.kind() {
+            Shape | Argument | Compile => Self::input(error.to_string()),
+            OutOfMemory => Self::input(format!("{error}; try a smaller size")),
+            NoDevice | NoCompiler | Unsupported => Self::unavailable(error.to_string()),
+            _ => Self::failure(error.to_string()),
+        }
+    }
+}
+
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
-        // The emulator can say more than a code does.
-        let detail = cuda_emu::take_refusal().or_else(|| Some(error.error_string().ok()?.to_string_lossy().into()));
-        let (detail, code) = (detail.as_deref().unwrap_or("the driver refused a call"), format!("{:?}", error.0));
-        let message = if detail.contains(&code) { detail.to_owned() } else { format!("{detail} ({code})") };
-        match error.0 {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::input(format!("{message}; try a smaller size")),
-            _ => Self::failure(message),
-        }
+        crate::kernel::listen_to_emulator();
+        runtime::Error::from(error).into()
     }
 }
 

@@ -36,60 +36,37 @@
 //!     run.copy_baseline()
 //! }
 //! ```
-//!
-//! A lesson's library needs none of that: [`Rung::load`] compiles and caches a kernel for any context.
 
-mod buffer;
-mod cases;
-mod compare;
-mod console;
-mod cub;
-mod destination;
-mod device;
-mod element;
-mod emulation;
+mod arrays;
+mod checking;
+mod command;
 mod error;
-mod expected;
-mod explain;
-mod figures;
-mod float;
-pub mod grid;
-mod kernel;
-mod link;
-mod memory;
-mod npy;
-mod operation;
-mod options;
-mod output;
-pub mod parallel;
-mod plan;
-pub mod plot;
-mod probe;
-mod progress;
-mod pytorch;
-mod random;
-pub mod reference;
-pub mod report;
-mod restart;
-#[doc(hidden)] // For this workspace's lessons.
-pub mod rows;
+mod hardware;
+mod ladder;
+mod reporting;
 mod run;
-mod rung;
-mod session;
-mod signature;
-mod step;
-mod sum;
-mod table;
 pub mod testing;
-mod timing;
 
+use arrays::{element, npy, output, random};
+use checking::{compare, expected, sum};
+use command::{cases, console, destination, options, plan, progress, restart, session};
+use hardware::{buffer, device, emulation, memory, probe, timing};
+use ladder::{cub, data_kind, kernel, operation, pytorch, rung, signature, step};
+use reporting::{explain, figures, table};
+
+pub use arrays::parallel;
 pub use buffer::{InUse, check_buffer};
+pub use checking::reference;
 pub use cub::Cub;
 pub use cuda_emu::FindingKind;
+pub use cuda_kernels_runtime::{Float, SourceFile};
+pub use data_kind::DataKind;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
 pub use expected::Expected;
-pub use float::Float;
+pub use hardware::grid;
+#[doc(hidden)]
+pub use hardware::rows;
 pub use kernel::Kernel;
 pub use memory::check_host as check_host_memory;
 pub use npy::shape as npy_shape;
@@ -98,8 +75,9 @@ pub use output::{HostOutput, Output, Outputs};
 pub use pytorch::PyTorch;
 pub use random::Random;
 pub use report::Work;
+pub use reporting::{plot, report};
 pub use run::Run;
-pub use rung::{Rung, SourceFile};
+pub use rung::Rung;
 #[doc(hidden)]
 pub use session::Lesson;
 pub use step::{Library, Step};

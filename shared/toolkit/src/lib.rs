@@ -73,7 +73,19 @@ impl Toolkit {
         Self::in_environment(Environment::of_process(), target)
     }
 
+    /// As [`for_target`](Self::for_target), but never uses the network. A toolkit that was fetched earlier counts.
+    pub fn installed(target: Target) -> Result<Self> {
+        Self::find_or(Environment::of_process(), target, |_, _| {
+            let advice = "install the CUDA toolkit, or point CUDA_HOME at one";
+            Err(Error::NoToolkit(format!("no CUDA compiler (NVRTC) was found: {advice}")))
+        })
+    }
+
     fn in_environment(env: Environment, target: Target) -> Result<Self> {
+        Self::find_or(env, target, fetch::fetch)
+    }
+
+    fn find_or(env: Environment, target: Target, get: fn(&Environment, u32) -> Result<Install>) -> Result<Self> {
         let newest_cuda = target.newest_cuda()?;
         if let Some(home) = env.path("CUDA_HOME")
             && let Err(reason) = Install::at(&home, newest_cuda)
@@ -83,7 +95,7 @@ impl Toolkit {
         }
         let install = match search::find(&env, newest_cuda, |_| true) {
             Some(install) => install,
-            None => fetch::fetch(&env, newest_cuda)?,
+            None => get(&env, newest_cuda)?,
         };
         Ok(Self { env, install, target })
     }

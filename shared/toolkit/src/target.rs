@@ -30,6 +30,9 @@ pub(crate) struct Architecture {
 }
 
 impl Target {
+    /// The name that the emulator gives as its device's.
+    pub const EMULATOR_NAME: &str = "cuda_emu PTX emulator";
+
     fn compute_capability(self) -> Version {
         match self {
             Self::Emulator => (8, 0),

@@ -1,7 +1,7 @@
-// Hopper's tensor memory accelerator (TMA), which copies a whole tile at one thread's request, and the barriers on
-// which it reports.
+// Hopper's tensor memory accelerator (TMA), which copies a whole tile at one thread's request and reports on a Barrier.
 #pragma once
 
+#include "barrier.cuh"
 #include "product.cuh"
 
 // Made by the host: a matrix's address and shape, and the shape and swizzle of the box that one copy moves. What lies
@@ -20,52 +20,12 @@ __device__ __forceinline__ bool has_map(const Out* c, int n) {
     return size_t(c) % 16 == 0 && n * sizeof(Out) % 16 == 0;
 }
 
-__device__ __forceinline__ unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
-
 // The swizzle repeats every eight rows and goes by address, so tiles must start at a multiple of 1024 bytes.
 template <class Layout>
 __device__ __forceinline__ Layout& dynamic_shared() {
     extern __shared__ __align__(1024) char aligned_memory[];
     return *reinterpret_cast<Layout*>(aligned_memory);
 }
-
-// A barrier in shared memory. A round ends when enough threads have arrived and all expected bytes have landed.
-struct Barrier {
-    unsigned long long state;
-
-    // A barrier for the block or the cluster must follow, before anyone uses it.
-    __device__ void init(int arrivals) {
-        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" : : "r"(shared_address(this)), "r"(arrivals) : "memory");
-        asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
-    }
-
-    __device__ void arrive_and_expect(int bytes) {
-        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
-                     :
-                     : "r"(shared_address(this)), "r"(bytes)
-                     : "memory");
-    }
-
-    // Arrives at this barrier's twin in a block of the cluster.
-    __device__ void arrive_in_block(int rank) {
-        asm volatile(
-            "{ .reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1; "
-            "mbarrier.arrive.shared::cluster.b64 _, [twin]; }"
-            :
-            : "r"(shared_address(this)), "r"(rank)
-            : "memory");
-    }
-
-    // Waits for the end of an even (0) or odd (1) round. A new barrier is in round 0, and round -1 counts as ended.
-    __device__ void wait(int parity) {
-        asm volatile(
-            "{ .reg .pred ended; again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1; "
-            "@!ended bra again; }"
-            :
-            : "r"(shared_address(this)), "r"(parity)
-            : "memory");
-    }
-};
 
 // Starts to copy the box whose corner is (row, byte). Its bytes count towards `landed`.
 __device__ __forceinline__ void load_box(void* tile, const TensorMap& map, int row, int byte, Barrier& landed) {
@@ -103,8 +63,4 @@ __device__ __forceinline__ void store_box(const TensorMap& map, int row, int byt
 template <int PENDING>
 __device__ __forceinline__ void wait_for_stores() {
     asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(PENDING) : "memory");
-}
-
-__device__ __forceinline__ void sync_cluster() {
-    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }

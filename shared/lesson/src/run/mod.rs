@@ -22,7 +22,7 @@ use crate::plan::Wanted;
 use crate::pytorch::Server;
 use crate::report::{Device, DeviceKind, Note, Report, Row, Work};
 use crate::timing::Timer;
-use crate::{Expected, HostOutput, Output, Random, Result, memory, npy};
+use crate::{DataKind, Error, Expected, HostOutput, Output, Random, Result, memory, npy};
 
 /// A lesson's view of the case being run. The lesson's function takes three steps with it:
 ///
@@ -90,6 +90,18 @@ impl Run {
     /// The name of the case's data, such as "sorted". It is empty for plain noise and for the user's files.
     pub fn data(&self) -> &'static str {
         self.state.case.as_ref().map_or("", |case| case.data)
+    }
+
+    /// The kind of the case's data, or `None` for plain noise and for the user's files. Fails if the case names data
+    /// that is not one of these kinds, which would otherwise pass for noise.
+    pub fn kind<Kind: DataKind>(&self) -> Result<Option<Kind>> {
+        match (self.data(), Kind::ALL.iter().find(|kind| kind.name() == self.data())) {
+            ("", _) => Ok(None),
+            (_, Some(kind)) => Ok(Some(*kind)),
+            (name, None) => {
+                Err(Error::failure(format!("a case asks for the data \"{name}\", which the lesson cannot make")))
+            }
+        }
     }
 
     /// The file that the user gave for this input.

@@ -14,7 +14,7 @@ impl Run {
     /// another, or this device lacks the hardware.
     pub fn rung(&mut self, rung: Rung) -> Result<Option<Kernel>> {
         let context = self.stream.context().clone();
-        let unmet_need = rung.unmet_need(kernel::compute_capability(&context)?);
+        let unmet_need = rung.program().unmet_need(kernel::compute_capability(&context)?);
         let replacement = self.state.replacement.clone().filter(|_| self.is_chosen(rung.name()));
         if let (Some(source), Some(_), None) = (&replacement, &self.state.survey, &unmet_need) {
             signature::check_replacement(&kernel::toolkit_for(&context)?, &rung, source)?;
@@ -26,12 +26,12 @@ impl Run {
         if let Some(reason) = unmet_need {
             if strict {
                 let target = Target::Gpu {
-                    compute_capability: rung.least_capability(),
+                    compute_capability: rung.program().least_capability(),
                     driver_version: kernel::driver_version()?,
                 };
                 deny_warnings(
                     &Toolkit::for_target(target)?
-                        .compile(&rung.source(replacement.as_ref()).flag("-Xptxas=--warn-on-spills"))?
+                        .compile(&rung.program().source(replacement.as_ref()).flag("-Xptxas=--warn-on-spills"))?
                         .log,
                 )?;
             }
