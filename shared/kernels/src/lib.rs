@@ -49,14 +49,25 @@ macro_rules! launch {
 
 mod copy;
 mod handle;
+#[doc(hidden)]
+pub mod pipeline;
+#[doc(hidden)]
+pub mod tensor_core;
 
 pub use copy::{CopyFrom, cast, copy};
 pub use cuda_kernels_runtime::{Array, Element, Error, ErrorKind, Float, Result, View, ViewMut, ViewOf};
 pub use half::{bf16, f16};
 pub use handle::{Gpu, Graph, Scalar};
+pub use tensor_core::Half;
 pub use {cudarc, half};
 
 // PART rows
+#[allow(dead_code)] // part_rows
+mod activation {
+    pub(crate) mod function;
+}
+mod column_sum;
+pub use activation::function::Activation;
 
 // PART layers
 
@@ -69,6 +80,7 @@ pub use {cudarc, half};
 pub mod internals {
     pub use crate::handle::{Call, Operand};
     // INTERNALS rows
+    pub use crate::column_sum::column_sums;
 
     // INTERNALS layers
 

@@ -1,12 +1,17 @@
 //! The activation functions and their settings.
 
-use lesson::{Error, Result};
+use cuda_kernels_runtime::SourceFile;
+
+use crate::{Error, Result};
+
+/// What a kernel needs to `#include "functions.cuh"`.
+pub(crate) const HEADERS: &[SourceFile] = &[source!("functions.cuh"), source!("special_unit.cuh")];
 
 /// A function that is applied to each element. The definitions are PyTorch's, at zero, infinity and NaN too.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Activation {
-    /// x, for a [`Chain`](crate::Chain) of the other steps alone.
+    /// x, for a fused operation that needs only its other steps.
     Identity,
     /// max(x, 0).
     Relu,
@@ -61,7 +66,7 @@ impl Activation {
             Self::LeakyRelu { slope } => Ok([slope, 0.0, 0.0]),
             Self::Softplus { beta, threshold } if beta.is_normal() => Ok([beta, beta.recip(), threshold]),
             Self::Softplus { beta, .. } => {
-                Err(Error::input(format!("softplus divides by beta, which cannot be {beta:?}")))
+                Err(Error::argument(format!("softplus divides by beta, which cannot be {beta:?}")))
             }
             _ => Ok([0.0; 3]),
         }
