@@ -2,34 +2,33 @@
 
 use std::{ops::Range, sync::Arc};
 
+pub use cuda_kernels::pipeline::FILES as PIPELINE_FILES;
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaFunction, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
-use lesson::{Error, Kernel, Result, Rung, SourceFile, check_buffer, grid, rung, source};
+use lesson::{Error, Kernel, Result, Rung, SourceFile, check_buffer, grid, rung};
 
 use crate::MAX_DIMENSION;
 use crate::plan::{LARGE, MEDIUM, Part, SMALL, Tile, plan};
 
 /// A rung, and the tile that each of its blocks computes.
 #[derive(Clone, Copy, Debug)]
-pub struct Step {
+pub struct TiledRung {
     /// The kernel file.
     pub rung: Rung,
     tile: Tile,
 }
 
-const HEADERS: &[SourceFile] = &[source!("four_floats.cuh")];
+const HEADERS: &[SourceFile] = &[PIPELINE_FILES[1]];
 
-/// The last rung and its header, for kernels that include its main loop.
-pub const PIPELINE_FILES: [SourceFile; 2] = [source!("8_pipelined.cu"), HEADERS[0]];
-
-const fn step(rung: Rung, [rows, cols]: [usize; 2], threads: (u32, u32, u32)) -> Step {
-    Step { rung: rung.headers(HEADERS), tile: Tile { rows, cols, threads } }
+const fn step(rung: Rung, [rows, cols]: [usize; 2], threads: (u32, u32, u32)) -> TiledRung {
+    TiledRung { rung: rung.headers(HEADERS), tile: Tile { rows, cols, threads } }
 }
 
-pub(crate) const PIPELINED: Step = Step { rung: rung!("8_pipelined.cu").headers(HEADERS), tile: LARGE.tile };
+pub(crate) const PIPELINED: TiledRung =
+    TiledRung { rung: Rung::new(PIPELINE_FILES[0]).headers(HEADERS), tile: LARGE.tile };
 
 /// The ladder, slowest first.
-pub const RUNGS: [Step; 8] = [
+pub const RUNGS: [TiledRung; 8] = [
     step(rung!("1_naive.cu"), [32, 32], (32, 32, 1)),
     step(rung!("2_coalesced.cu"), [32, 32], (32, 32, 1)),
     step(rung!("3_tiled.cu"), [32, 32], (32, 32, 1)),
@@ -40,7 +39,7 @@ pub const RUNGS: [Step; 8] = [
     PIPELINED,
 ];
 
-impl Step {
+impl TiledRung {
     /// Queues C = A · B on `stream`, after checking the buffers against the sizes.
     ///
     /// # Safety

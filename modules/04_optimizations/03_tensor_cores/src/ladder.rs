@@ -3,12 +3,12 @@
 use lesson::{SourceFile, rung, source};
 
 use crate::Half;
-use crate::launch::{HEADERS, Loop, Step};
+use crate::launch::{HEADERS, Loop, LoopRung};
 
-const WMMA_HEADERS: &[SourceFile] = &[source!("product.cuh"), source!("wmma_tile.cuh")];
+const WMMA_HEADERS: &[SourceFile] = &[HEADERS[0], source!("wmma_tile.cuh")];
 
 /// The ladder for elements of type `T`.
-pub fn rungs<T: Half>() -> [Step; 6] {
+pub fn rungs<T: Half>() -> [LoopRung; 6] {
     let mma_sync = rung!("3_mma_sync.cu").headers(&HEADERS);
     [
         (rung!("1_wmma.cu").entry("wmma_tiled").headers(WMMA_HEADERS).needs(8, 0), Loop::Plain),
@@ -18,5 +18,5 @@ pub fn rungs<T: Half>() -> [Step; 6] {
         (rung!("4_wgmma.cu").entry("wgmma_tma").headers(&HEADERS), Loop::Wgmma),
         (rung!("5_specialized.cu").headers(&HEADERS), Loop::Hopper),
     ]
-    .map(|(rung, main_loop)| Step::new(rung.define("BF16", T::IS_BF16.into()), main_loop))
+    .map(|(rung, main_loop)| LoopRung::new(rung.define("BF16", T::IS_BF16.into()), main_loop))
 }

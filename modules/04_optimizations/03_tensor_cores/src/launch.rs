@@ -2,21 +2,13 @@
 
 use std::sync::Arc;
 
+pub use cuda_kernels::tensor_core::HEADERS;
+use cuda_kernels::tensor_core::tensor_map::{ALIGNMENT, Matrix, TensorMaps};
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, PushKernelArg, result};
-use lesson::{Error, Result, Rung, SourceFile, check_buffer, grid, rung, source};
+use lesson::{Error, Result, Rung, check_buffer, grid, rung};
 
 use crate::MAX_DIMENSION;
-use crate::tensor_map::{ALIGNMENT, Matrix, TensorMaps};
-
-/// `product.cuh`, and the main loops with all that they include.
-pub const HEADERS: [SourceFile; 5] = [
-    source!("product.cuh"),
-    source!("mma_loop.cuh"),
-    source!("tma.cuh"),
-    source!("wgmma.cuh"),
-    source!("hopper_loop.cuh"),
-];
 
 const PAD_ROWS: Rung = rung!("pad_rows.cu");
 const TILE: usize = 128;
@@ -40,7 +32,7 @@ pub enum Loop {
 
 /// A rung and its loop.
 #[derive(Clone, Copy, Debug)]
-pub struct Step {
+pub struct LoopRung {
     /// The kernel file.
     pub rung: Rung,
     main_loop: Loop,
@@ -59,7 +51,7 @@ struct Operands {
 // SAFETY: it has the layout of the kernels' struct.
 unsafe impl DeviceRepr for Operands {}
 
-impl Step {
+impl LoopRung {
     /// Adds what hardware the loop needs to `rung`.
     pub const fn new(rung: Rung, main_loop: Loop) -> Self {
         let rung = match main_loop {

@@ -18,37 +18,18 @@ pub mod ladder;
 #[doc(hidden)]
 pub mod launch;
 #[doc(hidden)]
-pub mod tensor_map;
-#[doc(hidden)]
 pub mod yardsticks;
 
 use std::sync::Arc;
 
+pub use cuda_kernels::Half;
+#[doc(hidden)]
+pub use cuda_kernels::tensor_core::tensor_map;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
 pub use lesson::{Error, Result};
 
 /// The largest `m`, `n` or `k`. A matrix may hold as many elements as memory does.
 pub const MAX_DIMENSION: usize = 1 << 28;
-
-/// [`half::f16`] or [`half::bf16`].
-pub trait Half: lesson::Element + sealed::Format {}
-
-impl Half for half::f16 {}
-impl Half for half::bf16 {}
-
-mod sealed {
-    pub trait Format {
-        const IS_BF16: bool;
-    }
-
-    impl Format for half::f16 {
-        const IS_BF16: bool = false;
-    }
-
-    impl Format for half::bf16 {
-        const IS_BF16: bool = true;
-    }
-}
 
 /// Queues C = A · Bᵀ on `stream`, with the fastest kernel that the device can run. A is `m` × `k`, B is `n` × `k`, as a
 /// linear layer keeps its weights, and C is `m` × `n`, each stored row after row. Sums are kept in FP32.

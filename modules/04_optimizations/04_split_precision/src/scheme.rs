@@ -1,10 +1,11 @@
 //! The ways to split, and what each costs in memory and in accuracy.
 
+use cuda_kernels::tensor_core::joined;
 use lesson::{SourceFile, rung, source};
-use tensor_cores::launch::{HEADERS as LOOPS, Loop, Step};
+use tensor_cores::launch::{HEADERS as LOOPS, Loop, LoopRung};
 use tensor_cores::yardsticks::truncating_roundoff;
 
-const HEADERS: &[SourceFile] = &[LOOPS[0], LOOPS[1], LOOPS[2], LOOPS[3], LOOPS[4], source!("split.cuh")];
+const HEADERS: &[SourceFile] = &joined::<9>(&LOOPS, &[source!("split.cuh")]);
 
 /// The largest error of one operation in FP32, as a share of its result.
 pub const FP32_ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;
@@ -48,14 +49,14 @@ pub fn padded(k: usize) -> usize {
 }
 
 impl Scheme {
-    pub fn step(self) -> Step {
+    pub fn step(self) -> LoopRung {
         let (rung, main_loop) = match (self.hopper, self.promoted) {
             (false, _) => (rung!("1_mma_sync.cu"), Loop::Mma),
             (true, false) => (rung!("2_hopper.cu"), Loop::Hopper),
             (true, true) => (rung!("2_hopper.cu"), Loop::HopperPromoting),
         };
         let rung = rung.named(self.name).headers(HEADERS).define("BF16", (self.piece == Piece::Bf16).into());
-        Step::new(rung.define("PIECES", self.pieces as i64).define("PROMOTED", self.promoted.into()), main_loop)
+        LoopRung::new(rung.define("PIECES", self.pieces as i64).define("PROMOTED", self.promoted.into()), main_loop)
     }
 
     /// The 32-bit words that a row of `k` floats becomes.

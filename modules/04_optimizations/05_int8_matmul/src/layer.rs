@@ -1,15 +1,16 @@
 //! A linear layer, Y = X · Wᵀ, with floats outside and bytes inside.
 
+use cuda_kernels::tensor_core::joined;
 use lesson::{Error, Expected, Result, Run, SourceFile, Work, parallel, rung, source};
-use tensor_cores::launch::{self, HEADERS as LOOPS, Loop, Step};
+use tensor_cores::launch::{self, HEADERS as LOOPS, Loop, LoopRung};
 
 use crate::product::{self, Cublas, MMA_SYNC};
 use crate::quantize::{self, Quantized, Scales, dequantize};
 
-const HEADERS: &[SourceFile] = &[LOOPS[0], LOOPS[1], LOOPS[2], LOOPS[3], LOOPS[4], source!("dequantize.cuh")];
-const FUSED: [Step; 2] = [
-    Step::new(rung!("4_fused.cu").headers(HEADERS), Loop::Mma),
-    Step::new(rung!("5_hopper_fused.cu").headers(HEADERS), Loop::Hopper),
+const HEADERS: &[SourceFile] = &joined::<9>(&LOOPS, &[source!("dequantize.cuh")]);
+const FUSED: [LoopRung; 2] = [
+    LoopRung::new(rung!("4_fused.cu").headers(HEADERS), Loop::Mma),
+    LoopRung::new(rung!("5_hopper_fused.cu").headers(HEADERS), Loop::Hopper),
 ];
 
 pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {

@@ -6,12 +6,12 @@ use cudarc::cublas::CudaBlas;
 use cudarc::cublas::sys::cudaDataType::{CUDA_R_8I, CUDA_R_32I};
 use cudarc::driver::{CudaSlice, CudaStream};
 use lesson::{Error, Expected, Library, Result, Run, Work, parallel, reference, rung};
-use tensor_cores::launch::{self, HEADERS, Loop, Step};
+use tensor_cores::launch::{self, HEADERS, Loop, LoopRung};
 use tensor_cores::yardsticks::{gemm_ex, transposed};
 
-const DP4A: Step = Step::new(rung!("1_dp4a.cu").headers(&HEADERS).needs(6, 1), Loop::Plain);
-pub const MMA_SYNC: Step = Step::new(rung!("2_mma_sync.cu").headers(&HEADERS), Loop::Mma);
-const HOPPER: Step = Step::new(rung!("3_hopper.cu").headers(&HEADERS), Loop::Hopper);
+const DP4A: LoopRung = LoopRung::new(rung!("1_dp4a.cu").headers(&HEADERS).needs(6, 1), Loop::Plain);
+pub const MMA_SYNC: LoopRung = LoopRung::new(rung!("2_mma_sync.cu").headers(&HEADERS), Loop::Mma);
+const HOPPER: LoopRung = LoopRung::new(rung!("3_hopper.cu").headers(&HEADERS), Loop::Hopper);
 
 pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     launch::check_size(size)?;

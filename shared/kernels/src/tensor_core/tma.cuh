@@ -48,6 +48,33 @@ __device__ __forceinline__ void multicast_box(void* tile, const TensorMap& map, 
         : "memory");
 }
 
+// The same two for a batch of matrices, whose map has a third dimension.
+template <int BLOCKS = 1>
+__device__ __forceinline__ void load_box(void* tile, const TensorMap& map, int matrix, int row, int byte,
+                                         Barrier& landed) {
+    if constexpr (BLOCKS == 1) {
+        asm volatile(
+            "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], "
+            "[%5];"
+            :
+            : "r"(shared_address(tile)), "l"(&map), "r"(byte), "r"(row), "r"(matrix), "r"(shared_address(&landed))
+            : "memory");
+    } else {
+        asm volatile(
+            "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+            " [%0], [%1, {%2, %3, %4}], [%5], %6;"
+            :
+            : "r"(shared_address(tile)), "l"(&map), "r"(byte), "r"(row), "r"(matrix), "r"(shared_address(&landed)),
+              "h"(static_cast<unsigned short>((1 << BLOCKS) - 1))
+            : "memory");
+    }
+}
+
+// Fetches a map ahead of its first use.
+__device__ __forceinline__ void prefetch_map(const TensorMap& map) {
+    asm volatile("prefetch.tensormap [%0];" : : "l"(&map) : "memory");
+}
+
 // Lets TMA see what this thread has written to shared memory.
 __device__ __forceinline__ void publish_to_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
@@ -56,6 +83,14 @@ __device__ __forceinline__ void store_box(const TensorMap& map, int row, int byt
         "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;"
         :
         : "l"(&map), "r"(byte), "r"(row), "r"(shared_address(tile))
+        : "memory");
+}
+
+__device__ __forceinline__ void store_box(const TensorMap& map, int matrix, int row, int byte, const void* tile) {
+    asm volatile(
+        "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4]; cp.async.bulk.commit_group;"
+        :
+        : "l"(&map), "r"(byte), "r"(row), "r"(matrix), "r"(shared_address(tile))
         : "memory");
 }
 

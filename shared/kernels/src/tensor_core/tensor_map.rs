@@ -2,12 +2,13 @@
 
 use cudarc::driver::DeviceRepr;
 use cudarc::driver::sys::{self, CUdeviceptr, CUtensorMap};
-use lesson::Result;
+
+use crate::Result;
 
 /// TMA and 16-byte loads need every row to start at a multiple of this.
-pub(crate) const ALIGNMENT: usize = 16;
+pub const ALIGNMENT: usize = 16;
 /// `TILE_BYTES` in `product.cuh`.
-const BOX_BYTES: u32 = 128;
+pub const BOX_BYTES: usize = 128;
 
 /// Rows of bytes on the device, one straight after another.
 #[derive(Clone, Copy)]
@@ -49,10 +50,21 @@ pub fn encode(
     outer: &[(usize, usize)],
     box_rows: usize,
 ) -> Result<CUtensorMap> {
+    encode_boxes(address, row_bytes, outer, [box_rows, BOX_BYTES])
+}
+
+/// As [`encode`], with boxes of this many rows and bytes. Those that are narrower than 128 bytes are not swizzled.
+pub fn encode_boxes(
+    address: CUdeviceptr,
+    row_bytes: usize,
+    outer: &[(usize, usize)],
+    [box_rows, box_bytes]: [usize; 2],
+) -> Result<CUtensorMap> {
+    use sys::CUtensorMapSwizzle::{CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_SWIZZLE_NONE};
     let shape: Vec<u64> = [row_bytes].into_iter().chain(outer.iter().map(|pair| pair.0)).map(|n| n as u64).collect();
     let strides: Vec<u64> = outer.iter().map(|pair| pair.1 as u64).collect();
     let steps = vec![1; shape.len()];
-    let box_shape = [&[BOX_BYTES, box_rows as u32], &steps[..]].concat();
+    let box_shape = [&[box_bytes as u32, box_rows as u32], &steps[..]].concat();
     let mut map = CUtensorMap { opaque: [0; 16] };
     // SAFETY: the arrays are long enough for that many dimensions, and the memory at `address` is not read.
     unsafe {
@@ -66,7 +78,7 @@ pub fn encode(
             box_shape.as_ptr(),
             steps.as_ptr(),
             sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-            sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+            if box_bytes == BOX_BYTES { CU_TENSOR_MAP_SWIZZLE_128B } else { CU_TENSOR_MAP_SWIZZLE_NONE },
             sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
             sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )

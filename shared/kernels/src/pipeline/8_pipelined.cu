@@ -9,7 +9,8 @@
 //                                 being multiplied
 //
 // Launch: blocks of 256 threads, one for each 128 x 256 tile of C; blockIdx.x counts columns, blockIdx.y rows.
-// Where those tiles would leave multiprocessors idle, src/plan.rs turns to the two smaller shapes at the end.
+// Where those tiles would leave multiprocessors idle, the lesson's src/plan.rs turns to the two smaller shapes at the
+// end.
 
 #include "async_copy.cuh"
 #include "four_floats.cuh"
@@ -22,17 +23,17 @@ struct Plain {
 };
 
 // The speed hangs on which registers the compiler picks, so measure after any change, however harmless it looks.
-template <int TILE_M, int TILE_N, int TILE_K, int THREAD_M, int THREAD_N, int STAGES>
+template <int TILE_M, int TILE_N, int TILE_K, int THREAD_M, int THREAD_N, int STAGES, int B_PADDING = 0>
 struct Pipeline {
     static constexpr int LANES_M = 4, LANES_N = 8;
     static constexpr int WARP_M = LANES_M * THREAD_M, WARP_N = LANES_N * THREAD_N;
     static constexpr int THREADS = TILE_M * TILE_N / (THREAD_M * THREAD_N);
 
     // Shared memory is a ring of these. A's tile is transposed and padded, as before.
-    static constexpr int A_PITCH = TILE_M + 4;
+    static constexpr int A_PITCH = TILE_M + 4, B_PITCH = TILE_N + B_PADDING;
     struct alignas(16) Stage {
         float a[TILE_K][A_PITCH];
-        float b[TILE_K][TILE_N];
+        float b[TILE_K][B_PITCH];
     };
 
     // A thread works out its addresses in the first stage once, and names any other stage by its offset in bytes. That
@@ -80,33 +81,37 @@ struct Pipeline {
         }
     };
 
-    // Computes the tile of C whose corner is (row0, col0).
-    template <int B_FLOATS, class Variant>
-    static __device__ __forceinline__ void multiply(Stage* ring, const float* a, const float* b, float* c, int m, int n,
-                                                    int k, int row0, int col0, Variant variant) {
+    // Where a thread's sums lie in the tile: in squares of 4 x 4, of which the first is at (y, x).
+    struct Place {
         const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
         const int y = warp / (TILE_N / WARP_N) * WARP_M + (lane / 16 * 2 + lane % 2) * 4;
         const int x = warp % (TILE_N / WARP_N) * WARP_N + lane / 2 % LANES_N * 4;
 
+        __device__ int row(int i) const { return y + i / 4 * 4 * LANES_M + i % 4; }
+        __device__ int col(int j) const { return x + j / 4 * 4 * LANES_N + j % 4; }
+    };
+
+    // Adds the products of the tiles that `copier` brings, to this depth along k.
+    template <class AnyCopier>
+    static __device__ __forceinline__ void add_tiles(float (&sums)[THREAD_M][THREAD_N], Stage* ring, AnyCopier& copier,
+                                                     const Place& place, int depth) {
         float a_values[2][THREAD_M], b_values[2][THREAD_N];
         auto read_values = [&](int stage, int step) {
-            const float* a_row = in_stage(stage, ring->a[0][y]) + step * A_PITCH;
-            const float* b_row = in_stage(stage, ring->b[0][x]) + step * TILE_N;
+            const float* a_row = in_stage(stage, ring->a[0][place.y]) + step * A_PITCH;
+            const float* b_row = in_stage(stage, ring->b[0][place.x]) + step * B_PITCH;
             for (int i = 0; i < THREAD_M; i += 4) read4(&a_values[step % 2][i], a_row + i * LANES_M);
             for (int j = 0; j < THREAD_N; j += 4) read4(&b_values[step % 2][j], b_row + j * LANES_N);
         };
 
-        Copier<B_FLOATS> copier(a, b, m, n, k, row0, col0);
 #pragma unroll
         for (int stage = 0; stage < LAST_STAGE; stage += NEXT_STAGE) copier.start(ring, stage);
         wait_for_copies<STAGES - 2>();
         __syncthreads();  // Everyone's share of the first tiles has landed.
         read_values(0, 0);
 
-        float sums[THREAD_M][THREAD_N] = {};
         int reading = 0, spare = LAST_STAGE;
 #pragma unroll 1
-        for (int k0 = 0; k0 < variant.depth(k); k0 += TILE_K) {
+        for (int k0 = 0; k0 < depth; k0 += TILE_K) {
 #pragma unroll
             for (int step = 0; step < TILE_K; step++) {
                 if (step == TILE_K - 1) {
@@ -124,15 +129,25 @@ struct Pipeline {
             }
         }
         wait_for_copies();  // The copies past the end of k bring only zeros, but must not outlive the block.
+    }
+
+    // Computes the tile of C whose corner is (row0, col0).
+    template <int B_FLOATS, class Variant>
+    static __device__ __forceinline__ void multiply(Stage* ring, const float* a, const float* b, float* c, int m, int n,
+                                                    int k, int row0, int col0, Variant variant) {
+        const Place place;
+        Copier<B_FLOATS> copier(a, b, m, n, k, row0, col0);
+        float sums[THREAD_M][THREAD_N] = {};
+        add_tiles(sums, ring, copier, place, variant.depth(k));
 
         // A store of four floats would tie four sums to neighbouring registers. Storing them singly leaves the compiler
         // free to place them where the loop above runs fastest.
 #pragma unroll
         for (int i = 0; i < THREAD_M; i++) {
-            const int row = row0 + y + i / 4 * 4 * LANES_M + i % 4;
+            const int row = row0 + place.row(i);
 #pragma unroll
             for (int j = 0; j < THREAD_N; j++) {
-                const int col = col0 + x + j / 4 * 4 * LANES_N + j % 4;
+                const int col = col0 + place.col(j);
                 if (row < m && col < n) c[size_t(row) * n + col] = variant.finish(sums[i][j], col);
             }
         }

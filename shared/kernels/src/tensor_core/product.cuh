@@ -1,4 +1,4 @@
-// What every rung is given, and where its sums go.
+// What a matrix product on tensor cores is given, and where its sums go.
 #pragma once
 
 // C = A · Bᵀ. A has m rows and B has n, so both run along k. The loops move bytes and never look inside them, which is
@@ -89,7 +89,7 @@ struct Tiles {
 constexpr int TILE_BYTES = 128;
 __device__ __forceinline__ int swizzled(int row, int byte) { return row * TILE_BYTES + (byte ^ row % 8 * 16); }
 
-// The host compiles this lesson's rungs once for each type.
+// The host compiles a kernel once for each type.
 #if BF16
 using Half = Bf16;
 #else
