@@ -54,7 +54,8 @@ pub mod pipeline;
 #[doc(hidden)]
 pub mod tensor_core;
 
-pub use copy::{CopyFrom, cast, copy};
+pub use copy::fill::{Fill, fill};
+pub use copy::{CopyFrom, cast, copy, transpose};
 pub use cuda_kernels_runtime::{Array, Element, Error, ErrorKind, Float, Result, View, ViewMut, ViewOf};
 pub use half::{bf16, f16};
 pub use handle::{Gpu, Graph, Scalar};
@@ -70,10 +71,69 @@ mod column_sum;
 pub use activation::function::Activation;
 
 // PART layers
+#[cfg(feature = "part_layers")]
+mod attention;
+#[cfg(feature = "part_layers")]
+mod padding;
+#[cfg(feature = "part_layers")]
+mod rope;
+#[cfg(feature = "part_layers")]
+pub use attention::{AppendToCache, Attention, AttentionBackward, AttentionDecode};
+#[cfg(feature = "part_layers")]
+pub use attention::{append_to_cache, attention, attention_backward, attention_decode};
+#[cfg(feature = "part_layers")]
+pub use rope::{Rope, rope_backward_in_place, rope_in_place};
 
 // PART arrays
+#[cfg(feature = "part_arrays")]
+mod embedding;
+#[cfg(feature = "part_arrays")]
+mod fft;
+#[cfg(feature = "part_arrays")]
+mod gradient_norm;
+#[cfg(feature = "part_arrays")]
+mod histogram;
+#[cfg(feature = "part_arrays")]
+mod increment;
+#[cfg(feature = "part_arrays")]
+mod optimizer;
+#[cfg(feature = "part_arrays")]
+mod random;
+#[cfg(feature = "part_arrays")]
+mod reduce;
+#[cfg(feature = "part_arrays")]
+mod scan;
+#[cfg(feature = "part_arrays")]
+mod sort;
+#[cfg(feature = "part_arrays")]
+mod spmv;
+#[cfg(feature = "part_arrays")]
+pub use embedding::{Embedding, EmbeddingBackward, embedding, embedding_backward};
+#[cfg(feature = "part_arrays")]
+pub use fft::{Fft, fft};
+#[cfg(feature = "part_arrays")]
+pub use gradient_norm::{ClipGradients, GradientNorm, clip_gradients_in_place, gradient_norm};
+#[cfg(feature = "part_arrays")]
+pub use histogram::{Histogram, histogram};
+#[cfg(feature = "part_arrays")]
+pub use increment::{Counter, Increment, increment};
+#[cfg(feature = "part_arrays")]
+pub use optimizer::{AdamW, Optimizer, Sgd, adamw, sgd};
+#[cfg(feature = "part_arrays")]
+pub use random::{RandomFill, random_normal, random_uniform};
+#[cfg(feature = "part_arrays")]
+pub use reduce::{Maximum, Sum, maximum, sum};
+#[cfg(feature = "part_arrays")]
+pub use scan::{Scan, scan};
+#[cfg(feature = "part_arrays")]
+pub use sort::{Sort, SortKey, SortPairs, sort, sort_pairs};
+#[cfg(feature = "part_arrays")]
+pub use spmv::{Spmv, spmv};
 
 // PART products
+#[allow(missing_docs)]
+mod matmul;
+pub use matmul::{Matmul, matmul};
 
 /// Kernels and launch code for the course's lessons, which run them beside slower ones. They may change in any release.
 #[doc(hidden)]
@@ -83,8 +143,38 @@ pub mod internals {
     pub use crate::column_sum::column_sums;
 
     // INTERNALS layers
+    #[cfg(feature = "part_layers")]
+    pub use crate::attention::internals as attention;
 
     // INTERNALS arrays
+    pub use crate::copy::tiles::TRANSPOSE;
+    #[cfg(feature = "part_arrays")]
+    pub mod fft {
+        pub use crate::fft::MAX_LENGTH;
+        pub use crate::fft::bluestein::padded_length;
+        pub use crate::fft::power_of_two::{HEADERS, Plan, Signals};
+    }
+    #[cfg(feature = "part_arrays")]
+    pub mod histogram {
+        pub use crate::histogram::{HEADERS, PER_LANE};
+    }
+    #[cfg(feature = "part_arrays")]
+    pub mod reduce {
+        pub use crate::reduce::{HEADERS, REPEATABLE, THREADS, TILE};
+    }
+    #[cfg(feature = "part_arrays")]
+    pub mod scan {
+        pub use crate::scan::{LOOK_BACK, PREFIX_HEADER, TILE};
+    }
+    #[cfg(feature = "part_arrays")]
+    pub mod sort {
+        pub use crate::sort::onesweep::{Arrays, MAX_KEYS, check_length, for_keys, program, tile};
+    }
+    #[cfg(feature = "part_arrays")]
+    pub mod spmv {
+        pub use crate::spmv::{MERGE_PATH, THREADS, TILE};
+    }
 
     // INTERNALS products
+    pub use crate::matmul::{plan::Plan, task::Task, tile::Method, tile::Tile};
 }

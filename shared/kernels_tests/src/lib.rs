@@ -11,5 +11,30 @@ mod support;
 // PART layers
 
 // PART arrays
+#[cfg(feature = "part_arrays")]
+mod copy;
+#[cfg(feature = "part_arrays")]
+mod embedding;
+#[cfg(feature = "part_arrays")]
+mod fft;
+#[cfg(feature = "part_arrays")]
+mod gradient_norm;
+#[cfg(feature = "part_arrays")]
+mod histogram;
+#[cfg(feature = "part_arrays")]
+mod increment;
+#[cfg(feature = "part_arrays")]
+mod optimizer;
+#[cfg(feature = "part_arrays")]
+mod random;
+#[cfg(feature = "part_arrays")]
+mod reduce;
+#[cfg(feature = "part_arrays")]
+mod scan;
+#[cfg(feature = "part_arrays")]
+mod sort;
+#[cfg(feature = "part_arrays")]
+mod spmv;
 
 // PART products
+mod matmul;

@@ -68,6 +68,8 @@ pub use hardware::grid;
 #[doc(hidden)]
 pub use hardware::rows;
 pub use kernel::Kernel;
+#[doc(hidden)]
+pub use ladder::gemm;
 pub use memory::check_host as check_host_memory;
 pub use npy::shape as npy_shape;
 pub use operation::{Case, Encode, Operation, ShapeOf};
@@ -82,4 +84,6 @@ pub use rung::Rung;
 pub use session::Lesson;
 pub use step::{Library, Step};
 pub use sum::Sum;
+#[doc(hidden)]
+pub use timing::Timer;
 pub use timing::elapsed_ms;

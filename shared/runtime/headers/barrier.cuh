@@ -42,7 +42,8 @@ struct Barrier {
         asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(address_in_block(this, rank)) : "memory");
     }
 
-    // Writes `value` to the twin of `slot` in a block of the cluster. Its bytes count towards this barrier's twin there.
+    // Writes `value` to the twin of `slot` in a block of the cluster. Its bytes count towards this barrier's twin
+    // there.
     __device__ void send_to_block(int rank, float* slot, float value) {
         asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %1, [%2];"
                      :

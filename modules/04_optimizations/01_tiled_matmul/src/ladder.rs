@@ -24,8 +24,7 @@ const fn step(rung: Rung, [rows, cols]: [usize; 2], threads: (u32, u32, u32)) ->
     TiledRung { rung: rung.headers(HEADERS), tile: Tile { rows, cols, threads } }
 }
 
-pub(crate) const PIPELINED: TiledRung =
-    TiledRung { rung: Rung::new(PIPELINE_FILES[0]).headers(HEADERS), tile: LARGE.tile };
+const PIPELINED: TiledRung = TiledRung { rung: Rung::new(PIPELINE_FILES[0]).headers(HEADERS), tile: LARGE.tile };
 
 /// The ladder, slowest first.
 pub const RUNGS: [TiledRung; 8] = [
@@ -68,6 +67,18 @@ impl TiledRung {
             unsafe { product.launch(kernel, self.tile, 0..m, 0..n) }
         }
     }
+}
+
+/// C = A · B by the last rung, for the lessons that build on it.
+pub fn pipelined(
+    stream: &Arc<CudaStream>,
+    a: &impl DevicePtr<f32>,
+    b: &impl DevicePtr<f32>,
+    c: &mut impl DevicePtrMut<f32>,
+    size: [usize; 3],
+) -> Result<()> {
+    // SAFETY: the kernel is the rung's own.
+    unsafe { PIPELINED.launch(&PIPELINED.rung.load(stream.context())?, stream, a, b, c, size) }
 }
 
 pub(crate) fn check_operands(

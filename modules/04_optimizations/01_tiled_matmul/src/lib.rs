@@ -1,4 +1,5 @@
-//! FP32 matrix multiplication at the speed of cuBLAS, as one safe function on cudarc's slices.
+//! FP32 matrix multiplication at the speed of cuBLAS, as one safe function on cudarc's slices. It is a thin call to
+//! [`cuda_kernels::matmul`], which new code should use.
 //!
 //! ```no_run
 //! let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
@@ -18,6 +19,8 @@ pub mod yardsticks;
 
 use std::sync::Arc;
 
+use cuda_kernels::internals::Plan;
+use cuda_kernels::{Gpu, View, ViewMut};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
 pub use lesson::{Error, Result};
 
@@ -27,8 +30,8 @@ pub const MAX_DIMENSION: usize = 1 << 30;
 
 /// Queues C = A · B on `stream`. A is `m` × `k`, B is `k` × `n` and C is `m` × `n`, each stored row after row.
 ///
-/// The buffers may be views that start at any element. Any size may be zero. The first call for a context compiles
-/// the kernels, or loads them from the cache on disk.
+/// The buffers may be views that start at any element. Any size may be zero. The first call that needs a kernel
+/// compiles it, or loads it from the cache on disk.
 ///
 /// # Errors
 /// If a buffer's length does not match the sizes, a size is over [`MAX_DIMENSION`], or a buffer belongs to another
@@ -40,7 +43,10 @@ pub fn matmul(
     c: &mut impl DevicePtrMut<f32>,
     [m, n, k]: [usize; 3],
 ) -> Result<()> {
-    let kernel = ladder::PIPELINED.rung.load(stream.context())?;
-    // SAFETY: the kernel is the step's own.
-    unsafe { ladder::PIPELINED.launch(&kernel, stream, a, b, c, [m, n, k]) }
+    ladder::check_operands(stream, a, b, c, [m, n, k])?;
+    let (gpu, product) = (
+        Gpu::on_stream(stream)?.fetching_compiler(),
+        cuda_kernels::matmul(View::new(a, [m, k])?, View::new(b, [k, n])?),
+    );
+    Ok(product.run_by(&gpu, ViewMut::new(c, [m, n])?, &mut Plan::quickest_once)?)
 }

@@ -75,10 +75,7 @@ impl LoopRung {
         size @ [m, n, k]: [usize; 3],
         extra: &[&CudaSlice<f32>],
     ) -> Result<()> {
-        check_size(size)?;
-        check_buffer(stream, "a", a, [m, k])?;
-        check_buffer(stream, "b", b, [n, k])?;
-        check_buffer(stream, "c", c, [m, n])?;
+        check_operands(stream, (a, b), c, size)?;
         stream.context().bind_to_thread()?;
         // The guards make other streams wait for our launches, so they must live until those are queued.
         let ((a, _a), (b, _b), (c, _c)) = (a.device_ptr(stream), b.device_ptr(stream), c.device_ptr_mut(stream));
@@ -143,6 +140,18 @@ pub fn check_size([m, n, k]: [usize; 3]) -> Result<()> {
         return Err(Error::input(format!("cannot multiply {m}x{n}x{k}: no size may be over {MAX_DIMENSION}")));
     }
     Ok(())
+}
+
+pub(crate) fn check_operands<In, Out>(
+    stream: &CudaStream,
+    (a, b): (&impl DevicePtr<In>, &impl DevicePtr<In>),
+    c: &impl DevicePtrMut<Out>,
+    size @ [m, n, k]: [usize; 3],
+) -> Result<()> {
+    check_size(size)?;
+    check_buffer(stream, "a", a, [m, k])?;
+    check_buffer(stream, "b", b, [n, k])?;
+    check_buffer(stream, "c", c, [m, n])
 }
 
 /// `matrix` if its rows are aligned, or else a padded copy and the memory that holds it.

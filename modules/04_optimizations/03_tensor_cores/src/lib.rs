@@ -1,4 +1,5 @@
-//! BF16 and FP16 matrix multiplication on tensor cores, as one safe function on cudarc's slices.
+//! BF16 and FP16 matrix multiplication on tensor cores, as one safe function on cudarc's slices. It is a thin
+//! call to [`cuda_kernels::matmul`], which new code should use.
 //!
 //! ```no_run
 //! use half::bf16;
@@ -23,8 +24,10 @@ pub mod yardsticks;
 use std::sync::Arc;
 
 pub use cuda_kernels::Half;
+use cuda_kernels::internals::Plan;
 #[doc(hidden)]
 pub use cuda_kernels::tensor_core::tensor_map;
+use cuda_kernels::{Gpu, View, ViewMut, matmul};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
 pub use lesson::{Error, Result};
 
@@ -35,8 +38,8 @@ pub const MAX_DIMENSION: usize = 1 << 28;
 /// linear layer keeps its weights, and C is `m` × `n`, each stored row after row. Sums are kept in FP32.
 ///
 /// Any size may be zero, and the buffers may be views that start at any element. An operand whose rows do not start at
-/// multiples of 16 bytes is first copied into temporary memory. The first call for a context and type compiles the
-/// kernel, or loads it from the cache on disk.
+/// multiples of 16 bytes is first copied into temporary memory. The first call that needs a kernel compiles it,
+/// or loads it from the cache on disk.
 ///
 /// # Errors
 /// If a buffer's length does not match the sizes, a size is over [`MAX_DIMENSION`], a buffer belongs to another
@@ -49,9 +52,13 @@ pub fn matmul_transposed<T: Half>(
     c: &mut impl DevicePtrMut<T>,
     [m, n, k]: [usize; 3],
 ) -> Result<()> {
-    let [.., mma_sync, _, specialized] = ladder::rungs::<T>();
-    let step = if specialized.rung.runs_on(stream.context())? { specialized } else { mma_sync };
-    let kernel = step.rung.load(stream.context())?;
-    // SAFETY: the kernel is the step's own, compiled for `T`.
-    unsafe { step.launch(&kernel, stream, (a, b), c, [m, n, k], &[]) }
+    let [.., mma_sync, _, _] = ladder::rungs::<T>();
+    if !mma_sync.rung.runs_on(stream.context())? {
+        // The library would do without tensor cores. Loading this says what the device lacks.
+        mma_sync.rung.load(stream.context())?;
+    }
+    launch::check_operands(stream, (a, b), c, [m, n, k])?;
+    let (gpu, product) =
+        (Gpu::on_stream(stream)?.fetching_compiler(), matmul(View::new(a, [m, k])?, View::new(b, [n, k])?.t()));
+    Ok(product.run_by(&gpu, ViewMut::new(c, [m, n])?, &mut Plan::quickest_once)?)
 }

@@ -3,26 +3,26 @@
 use std::process::ExitCode;
 
 use cudarc::cublas::CudaBlas;
-use cudarc::cublas::sys::cudaDataType::{self, CUDA_R_16BF, CUDA_R_16F};
 use half::{bf16, f16};
+use lesson::gemm::Gemm;
 use lesson::{Library, Operation, Result, Run, Step, Work, reference};
-use tensor_cores::yardsticks::{gemm_ex, transposed, truncating_roundoff};
+use tensor_cores::yardsticks::{transposed, truncating_roundoff};
 use tensor_cores::{Half, ladder, launch};
 
 const CUBLAS: Step = Step::new("cublasGemmEx").needs(&[Library::Cublas]).baseline();
 
 fn main() -> ExitCode {
-    let bf16 = operation::<bf16>("bf16", CUDA_R_16BF)
+    let bf16 = operation::<bf16>("bf16")
         .on_gpu([[4096; 3], [8192; 3]])
         .on_emulator([[128, 128, 512]])
         // Very flat and very tall; a tile less one; more tiles along k than any ring has stages.
         .edges([[1, 300, 3], [1100, 1, 8], [127, 127, 63], [3, 8, 456]]);
-    let fp16 = operation::<f16>("fp16", CUDA_R_16F).on_gpu([[4096; 3]]).on_emulator([[128, 128, 64]]);
+    let fp16 = operation::<f16>("fp16").on_gpu([[4096; 3]]).on_emulator([[128, 128, 64]]);
     lesson::run!(bf16, fp16)
 }
 
-fn operation<T: Half>(name: &'static str, data_type: cudaDataType) -> Operation<3> {
-    Operation::new("MxNxK", move |run, size| matmul::<T>(run, size, data_type))
+fn operation<T: Half>(name: &'static str) -> Operation<3> {
+    Operation::new("MxNxK", matmul::<T>)
         .named(name)
         .input::<T>("a", "MxK")
         .input::<T>("b", "NxK")
@@ -32,7 +32,7 @@ fn operation<T: Half>(name: &'static str, data_type: cudaDataType) -> Operation<
         .edges([[1, 1, 1], [67, 61, 71], [129, 136, 40]])
 }
 
-fn matmul<T: Half>(run: &mut Run, size @ [m, n, k]: [usize; 3], data_type: cudaDataType) -> Result<()> {
+fn matmul<T: Half>(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     launch::check_size(size)?;
     let (a, b) = (run.input::<T>("a", [m, k])?, run.input::<T>("b", [n, k])?);
     let expected = reference::matmul(&a, &transposed(&b, [n, k]), size).with_roundoff(truncating_roundoff(k));
@@ -49,8 +49,7 @@ fn matmul<T: Half>(run: &mut Run, size @ [m, n, k]: [usize; 3], data_type: cudaD
     }
     if run.step(CUBLAS)? {
         let blas = CudaBlas::new(stream.clone())?;
-        // SAFETY: the buffers have these sizes, and `data_type` names `T`.
-        run.check_and_time(&mut c, |c| unsafe { gemm_ex(&blas, &stream, (&a, &b, data_type), (c, data_type), size) })?;
+        run.check_and_time(&mut c, |c| Gemm { size, is_transposed: [false, true] }.by_cublas(&blas, &a, &b, c))?;
     }
     Ok(())
 }

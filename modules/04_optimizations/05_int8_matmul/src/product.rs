@@ -1,13 +1,11 @@
 //! The integer product, C = A · Bᵀ, which must be exact.
 
-use std::sync::Arc;
-
 use cudarc::cublas::CudaBlas;
-use cudarc::cublas::sys::cudaDataType::{CUDA_R_8I, CUDA_R_32I};
-use cudarc::driver::{CudaSlice, CudaStream};
+use cudarc::driver::CudaSlice;
+use lesson::gemm::Gemm;
 use lesson::{Error, Expected, Library, Result, Run, Work, parallel, reference, rung};
 use tensor_cores::launch::{self, HEADERS, Loop, LoopRung};
-use tensor_cores::yardsticks::{gemm_ex, transposed};
+use tensor_cores::yardsticks::transposed;
 
 const DP4A: LoopRung = LoopRung::new(rung!("1_dp4a.cu").headers(&HEADERS).needs(6, 1), Loop::Plain);
 pub const MMA_SYNC: LoopRung = LoopRung::new(rung!("2_mma_sync.cu").headers(&HEADERS), Loop::Mma);
@@ -59,7 +57,6 @@ pub fn exact(a: &[i8], b: &[i8], size: [usize; 3]) -> Result<Vec<i32>> {
 /// The baseline, at one size.
 pub struct Cublas {
     blas: CudaBlas,
-    stream: Arc<CudaStream>,
     size: [usize; 3],
 }
 
@@ -72,13 +69,10 @@ impl Cublas {
             run.skip("cuBLAS multiplies INT8 only if N and K are multiples of 4");
             return Ok(None);
         }
-        Ok(Some(Self { blas: CudaBlas::new(run.stream())?, stream: run.stream(), size }))
+        Ok(Some(Self { blas: CudaBlas::new(run.stream())?, size }))
     }
 
     pub fn multiply(&self, a: &CudaSlice<i8>, b: &CudaSlice<i8>, c: &mut CudaSlice<i32>) -> Result<()> {
-        let [m, n, k] = self.size;
-        assert_eq!([a.len(), b.len(), c.len()], [m * k, n * k, m * n]);
-        // SAFETY: the buffers have these sizes and types.
-        unsafe { gemm_ex(&self.blas, &self.stream, (a, b, CUDA_R_8I), (c, CUDA_R_32I), self.size) }
+        Gemm { size: self.size, is_transposed: [false, true] }.by_cublas(&self.blas, a, b, c)
     }
 }

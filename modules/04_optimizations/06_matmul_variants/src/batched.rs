@@ -4,7 +4,7 @@ use cudarc::cublas::{CudaBlas, Gemm, StridedBatchedConfig};
 use cudarc::driver::{CudaSlice, PushKernelArg};
 use lesson::grid::as_ints;
 use lesson::{Expected, Library, Output, Result, Run, Step, Work, reference, rung};
-use tiled_matmul::matmul;
+use tiled_matmul::ladder::pipelined;
 use tiled_matmul::yardsticks::{CUBLAS_SGEMM, row_major, sgemm};
 
 use crate::on_cpu;
@@ -28,7 +28,7 @@ pub fn run_batch(run: &mut Run, size @ [batch, m, n, k]: [usize; 4]) -> Result<(
         run.check_and_time(&mut c, |c| {
             (0..batch).try_for_each(|i| {
                 let [in_a, in_b, in_c] = [m * k, k * n, m * n].map(|len| i * len..(i + 1) * len);
-                matmul(&stream, &a.slice(in_a), &b.slice(in_b), &mut c.slice_mut(in_c), [m, n, k])
+                pipelined(&stream, &a.slice(in_a), &b.slice(in_b), &mut c.slice_mut(in_c), [m, n, k])
             })
         })?;
     }
@@ -59,7 +59,7 @@ pub fn run_tensor(run: &mut Run, [batch, heads, m, n, k]: [usize; 5]) -> Result<
     run.work(Work::flops(2 * rows * n * k, size_of::<f32>() * (rows * k + k * n + rows * n)));
     strided(run, "broadcast", (&a, &b, 0), &mut c, [batch * heads, m, n, k])?;
     if run.step(Step::new("flattened"))? {
-        run.check_and_time(&mut c, |c| matmul(&stream, &a, &b, c, flat))?;
+        run.check_and_time(&mut c, |c| pipelined(&stream, &a, &b, c, flat))?;
     }
     if run.step(CUBLAS_SGEMM)? {
         let blas = CudaBlas::new(stream.clone())?;

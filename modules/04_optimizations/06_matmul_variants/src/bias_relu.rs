@@ -1,10 +1,10 @@
 //! C = max(A · B + bias, 0), with one bias for each column: a neural network's layer.
 
 use cudarc::driver::PushKernelArg;
+use lesson::gemm::{Gemm, LtPlan};
 use lesson::grid::as_ints;
 use lesson::{Expected, Library, Result, Run, Step, Work, grid, parallel, rung};
 
-use crate::cublas_lt::BiasRelu;
 use crate::on_cpu;
 use crate::tile::Tile;
 
@@ -24,7 +24,7 @@ pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     if let Some(kernel) = run.rung(tile.specialize(rung!("1_separate.cu")))? {
         let config = grid::blocks(m, 256)?;
         run.check_and_time(&mut c, |c| -> Result<_> {
-            tiled_matmul::matmul(&stream, &a, &b, c, size)?;
+            tiled_matmul::ladder::pipelined(&stream, &a, &b, c, size)?;
             // SAFETY: these are the kernel's arguments; C has m rows of n, and there are n biases.
             Ok(unsafe { stream.launch_builder(&kernel).arg(c).arg(&bias).arg(&cols).launch(config) }?)
         })?;
@@ -38,9 +38,8 @@ pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
         })?;
     }
     if run.step(CUBLAS_LT)? {
-        let mut library = BiasRelu::new(&stream, &bias, size)?;
-        // SAFETY: the buffers have the size that it was planned for.
-        run.check_and_time(&mut c, |c| unsafe { library.launch(&a, &b, c) })?;
+        let mut library = LtPlan::new(&stream, Gemm { size, is_transposed: [false; 2] }, Some(&bias))?;
+        run.check_and_time(&mut c, |c| library.launch(&a, &b, c))?;
     }
     Ok(())
 }

@@ -2,7 +2,6 @@
 
 mod batched;
 mod bias_relu;
-mod cublas_lt;
 mod on_cpu;
 mod structured;
 mod tile;

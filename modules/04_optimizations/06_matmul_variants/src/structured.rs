@@ -88,7 +88,7 @@ impl Problem {
         let (stream, [m, n]) = (run.stream(), self.size);
         run.check_and_time(c, |c| {
             self.expand(&kernel)?;
-            tiled_matmul::matmul(&stream, &self.full, &self.b, c, [m, n, m])
+            tiled_matmul::ladder::pipelined(&stream, &self.full, &self.b, c, [m, n, m])
         })
     }
 

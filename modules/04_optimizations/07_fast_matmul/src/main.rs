@@ -56,7 +56,7 @@ fn matmul(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
 
     let mut classical = run.output("c", [m, n], truth.expected(&Table::classical()))?;
     if run.step(Step::new("classical"))? {
-        run.check_and_time(&mut classical, |c| tiled_matmul::matmul(&stream, &a, &b, c, size))?;
+        run.check_and_time(&mut classical, |c| tiled_matmul::ladder::pipelined(&stream, &a, &b, c, size))?;
     }
     for Scheme { table, rung } in &schemes {
         let Some(kernel) = run.rung(*rung)? else { continue };

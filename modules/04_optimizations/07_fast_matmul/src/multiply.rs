@@ -59,7 +59,13 @@ impl Plan {
         add(1, b, right)?;
         for r in 0..*rank {
             let [a, b, c] = lengths.map(|length| r * length..(r + 1) * length);
-            tiled_matmul::matmul(stream, &left.slice(a), &right.slice(b), &mut products.slice_mut(c), *block_size)?;
+            tiled_matmul::ladder::pipelined(
+                stream,
+                &left.slice(a),
+                &right.slice(b),
+                &mut products.slice_mut(c),
+                *block_size,
+            )?;
         }
         add(2, products, c)
     }

@@ -71,7 +71,7 @@ fn gemm(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
 
     run.work(work(size, 1));
     if run.step(Step::new("tiled_matmul"))? {
-        run.check_and_time(&mut c, |c| tiled_matmul::matmul(&stream, &a, &b, c, size))?;
+        run.check_and_time(&mut c, |c| tiled_matmul::ladder::pipelined(&stream, &a, &b, c, size))?;
     }
     if run.step(cublas("cublasSgemm").baseline())? {
         let blas = CudaBlas::new(stream.clone())?;

@@ -54,7 +54,7 @@ fn layer(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
             {
                 // This range ends once the kernels are queued, long before they finish. The profiler links them to it.
                 let _range = Range::coloured(c"compute", GREEN);
-                tiled_matmul::matmul(&stream, &inputs, &w, &mut outputs, [count / n, n, k])?;
+                tiled_matmul::ladder::pipelined(&stream, &inputs, &w, &mut outputs, [count / n, n, k])?;
                 let config = grid::blocks(count.div_ceil(256), 256)?;
                 // SAFETY: the arguments match the kernel's, and the view holds `count` floats.
                 unsafe { stream.launch_builder(&relu).arg(&mut outputs).arg(&count).launch(config) }?;

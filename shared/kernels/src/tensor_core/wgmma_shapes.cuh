@@ -1,8 +1,8 @@
 // The wgmma instruction for each type and width. Every register of sums has to be named in it, which no template can
 // do, so this file is all macros. It defines, for sums of N / 2 registers:
 //
-//     wgmma<A_DOWN, B_DOWN>(Element, sums, a, b, add)      a and b are descriptors of tiles in shared memory
-//     wgmma<B_DOWN>(Element, sums, a[4], b, add)           a is in registers
+//     wgmma<DOWN_A, DOWN_B>(Element, sums, a, b, add)      a and b are descriptors of tiles in shared memory
+//     wgmma<DOWN_B>(Element, sums, a[4], b, add)           a is in registers
 //
 // k runs along a tile's rows, or, if DOWN, down its columns; only 16-bit floats can do that. The product is added to
 // the sums, or if not `add`, takes their place.
@@ -54,20 +54,20 @@
     " {" NAMES_##N "}, " OPERANDS ", add" OPTIONS "; }"
 
 #define WGMMA_FROM_SHARED(Element, TYPES, SUM, OPTIONS, N, X0, X1, X2) \
-    template <bool A_DOWN = false, bool B_DOWN = false> \
+    template <bool DOWN_A = false, bool DOWN_B = false> \
     __device__ __forceinline__ void wgmma(Element, Element::Sum (&sums)[N / 2], unsigned long long a, \
                                           unsigned long long b, int add) { \
         asm volatile(WGMMA_INSTRUCTION(N, TYPES, X2, "%" #X0 ", %" #X1, OPTIONS) \
-                     : SUMS_##N(SUM) : "l"(a), "l"(b), "r"(add), "n"(int(A_DOWN)), "n"(int(B_DOWN))); \
+                     : SUMS_##N(SUM) : "l"(a), "l"(b), "r"(add), "n"(int(DOWN_A)), "n"(int(DOWN_B))); \
     }
 
 #define WGMMA_FROM_REGISTERS(Element, TYPES, N, X0, X1, X2, X3, X4, X5, X6) \
-    template <bool B_DOWN = false> \
+    template <bool DOWN_B = false> \
     __device__ __forceinline__ void wgmma(Element, float (&sums)[N / 2], const unsigned (&a)[4], \
                                           unsigned long long b, int add) { \
         asm volatile(WGMMA_INSTRUCTION(N, TYPES, X5, "{%" #X0 ", %" #X1 ", %" #X2 ", %" #X3 "}, %" #X4, ", 1, 1, %" #X6) \
                      : SUMS_##N("+f") \
-                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(add), "n"(int(B_DOWN))); \
+                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(add), "n"(int(DOWN_B))); \
     }
 
 // The options ", 1, 1" say that neither operand is negated.

@@ -18,7 +18,8 @@ const SLOW_MS: f64 = 100.0;
 const MOST_REPEATS: usize = 21;
 const BUDGET_MS: f64 = 500.0;
 
-pub(crate) struct Timer {
+/// Times work with a cold L2 cache.
+pub struct Timer {
     stream: Arc<CudaStream>,
     evict: Kernel,
     junk: CudaSlice<u8>,
@@ -28,6 +29,7 @@ pub(crate) struct Timer {
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 
 impl Timer {
+    /// For work on this stream.
     pub fn new(stream: &Arc<CudaStream>) -> Result<Self> {
         let context = stream.context();
         let l2 = context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.unsigned_abs() as usize;

@@ -2,6 +2,7 @@
 
 pub(crate) mod cub;
 pub(crate) mod data_kind;
+pub mod gemm;
 pub(crate) mod kernel;
 pub(crate) mod operation;
 pub(crate) mod pytorch;

@@ -38,6 +38,7 @@ pub struct Run {
     pub(crate) state: State,
     open: Option<OpenRow>,
     work: Option<Work>,
+    kind_is_noise: bool,
     host_library: Option<&'static libloading::Library>,
     /// Started for the first baseline that needs it.
     pytorch: Option<Result<Server>>,
@@ -102,6 +103,12 @@ impl Run {
                 Err(Error::failure(format!("a case asks for the data \"{name}\", which the lesson cannot make")))
             }
         }
+    }
+
+    /// Says that the case's kind leaves its inputs plain noise, as a layout does. Outputs made after this keep the tight
+    /// tolerance of [`Expected::sums`].
+    pub fn kind_is_noise(&mut self) {
+        self.kind_is_noise = true;
     }
 
     /// The file that the user gave for this input.
@@ -185,12 +192,21 @@ impl Run {
 
     pub(crate) fn new(context: &Arc<CudaContext>, state: State) -> Self {
         let stream = context.default_stream();
-        Self { stream, timer: None, state, open: None, work: None, host_library: None, pytorch: None }
+        Self {
+            stream,
+            timer: None,
+            state,
+            open: None,
+            work: None,
+            kind_is_noise: false,
+            host_library: None,
+            pytorch: None,
+        }
     }
 
     /// Forgets the last case, and makes the timer, whose buffer must exist before free memory is counted.
     pub(crate) fn prepare(&mut self) -> Result<()> {
-        (self.open, self.work) = (None, None);
+        (self.open, self.work, self.kind_is_noise) = (None, None, false);
         if self.on_gpu() && self.timer.is_none() {
             self.timer = Some(Timer::new(&self.stream)?);
         }
@@ -215,7 +231,7 @@ impl Run {
 
     fn slot(&self, name: &str, shape: &[usize], element: ElementType, mut reference: Reference) -> Result<Slot> {
         affordable_length(name, shape, element)?;
-        if self.state.options.inputs.is_empty() && self.data().is_empty() {
+        if self.state.options.inputs.is_empty() && (self.data().is_empty() || self.kind_is_noise) {
             reference.assume_noise();
         }
         Slot::new(name, shape, element, reference)

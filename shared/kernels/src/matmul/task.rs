@@ -1,0 +1,59 @@
+//! All that the choice of a kernel depends on.
+
+use super::arrays::{self, Arrays};
+use crate::Gpu;
+use crate::handle::Operand;
+
+/// A product's shape, layouts and device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Task {
+    pub batch: usize,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    pub a: Side,
+    pub b: Side,
+    /// The bytes of an element of A and B.
+    pub in_bytes: usize,
+    /// The bytes of an element of C.
+    pub out_bytes: usize,
+    /// Whether TMA can write the outputs.
+    pub is_c_aligned: bool,
+    pub multiprocessors: usize,
+    pub capability: (u32, u32),
+}
+
+/// How A or B lies in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Side {
+    /// Whether k runs down it, from line to line, and not along its lines.
+    pub is_down: bool,
+    /// Whether its lines start at multiples of 16 bytes.
+    pub is_aligned: bool,
+}
+
+impl Task {
+    pub(super) fn of(arrays: &Arrays, gpu: &Gpu) -> Self {
+        let Arrays { a, b, c, .. } = arrays;
+        let side =
+            |factor: &Operand| Side { is_down: arrays::is_down(factor), is_aligned: arrays::is_factor_aligned(factor) };
+        Self {
+            batch: c.shape()[0],
+            m: c.shape()[1],
+            n: c.shape()[2],
+            k: a.shape()[2],
+            a: side(a),
+            b: side(b),
+            in_bytes: a.element.size(),
+            out_bytes: c.element.size(),
+            is_c_aligned: arrays.outputs().all(|output| arrays::is_aligned(&output, 1)),
+            multiprocessors: gpu.multiprocessors(),
+            capability: gpu.capability(),
+        }
+    }
+
+    /// The same product as Cᵀ = Bᵀ · Aᵀ.
+    pub(super) fn swapped(self) -> Self {
+        Self { m: self.n, n: self.m, a: self.b, b: self.a, is_c_aligned: false, ..self }
+    }
+}

@@ -1,0 +1,201 @@
+//! The kernels, and the tiles that each can be compiled for.
+
+use std::fmt;
+
+use super::task::Task;
+
+/// What a block may have on Hopper.
+const HOPPER_SHARED_BYTES: usize = 227 << 10;
+/// TMA counts a row's bytes in an `int`.
+const MOST_FOR_TMA: usize = 1 << 28;
+/// The elements along k in one step of the tensor cores.
+const TENSOR_DEPTH: usize = 64;
+
+/// A kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// `wgmma_tiles.cu`
+    Wgmma,
+    /// `mma_tiles.cu`
+    Mma,
+    /// `fma_tiles.cu`, with the sums of one thread, and the depth of a step. 16-bit factors are widened first.
+    Fma { thread: [usize; 2], depth: usize },
+    /// `few_rows.cu`
+    FewRows,
+}
+
+/// A kernel, and the part of C that one of its blocks computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tile {
+    pub method: Method,
+    pub rows: usize,
+    pub cols: usize,
+    /// The blocks of a cluster, down and across.
+    pub cluster: [usize; 2],
+    /// How many blocks a multiprocessor of an H100 runs at once.
+    pub resident: usize,
+    /// Whether it computes Cᵀ = Bᵀ · Aᵀ, which turns few columns into few rows.
+    pub is_swapped: bool,
+    /// Whether factors that are not aligned are first copied into lines that are.
+    pub pads: bool,
+}
+
+impl Tile {
+    const fn new(method: Method, [rows, cols]: [usize; 2], resident: usize) -> Self {
+        Self { method, rows, cols, cluster: [1, 1], resident, is_swapped: false, pads: false }
+    }
+
+    const fn fma(size: [usize; 2], thread: [usize; 2], depth: usize, resident: usize) -> Self {
+        Self::new(Method::Fma { thread, depth }, size, resident)
+    }
+
+    const FMA: [Self; 10] = [
+        Self::fma([128, 256], [8, 16], 8, 1),
+        Self::fma([128, 128], [8, 8], 8, 2),
+        Self::fma([64, 128], [8, 8], 16, 3),
+        Self::fma([128, 64], [8, 8], 16, 3),
+        Self::fma([64, 64], [8, 4], 16, 4),
+        Self::fma([32, 128], [8, 4], 16, 4),
+        Self::fma([128, 32], [8, 4], 16, 4),
+        Self::fma([16, 128], [4, 4], 16, 5),
+        Self::fma([32, 64], [4, 4], 16, 5),
+        Self::fma([32, 32], [4, 4], 16, 8),
+    ];
+
+    /// Every tile that gives the right result for this task, the largest first.
+    pub(super) fn all(task: &Task) -> Vec<Self> {
+        // With nothing to add up there is nothing to read, and this loop alone can go round no times.
+        if task.k == 0 {
+            return vec![Self::FMA[Self::FMA.len() - 1]];
+        }
+        let has_tensor_cores = task.in_bytes == 2 && task.capability >= (8, 0);
+        let mut tiles =
+            if has_tensor_cores { [Self::wgmma(task), Self::mma(task)].concat() } else { Self::FMA.to_vec() };
+        tiles.extend(Self::few_rows(task));
+
+        let flat = Self::FMA.into_iter().filter(|tile| !has_tensor_cores && tile.rows == 16 && task.n <= 16);
+        tiles.extend(flat.chain(Self::few_rows(&task.swapped())).map(|tile| Self { is_swapped: true, ..tile }));
+        tiles
+    }
+
+    fn wgmma(task: &Task) -> Vec<Self> {
+        if task.capability != (9, 0) || task.m.max(task.n).max(task.k) > MOST_FOR_TMA {
+            return Vec::new();
+        }
+        let flattest = task.m.next_power_of_two().max(8);
+        let heights = [128, 192, 64].into_iter().chain((flattest < 64 && !task.a.is_down).then_some(flattest));
+        let mut tiles = Vec::new();
+        for rows in heights {
+            // Three consumers have 160 registers each.
+            let widest = if rows == 192 { 192 } else { 256 };
+            for cols in (16..=widest).rev().step_by(16).chain([8]) {
+                let alone = Self { pads: true, ..Self::new(Method::Wgmma, [rows, cols], 1) };
+                let can_pair = task.multiprocessors >= 2 && rows >= 64 && cols >= 64;
+                tiles.extend((can_pair && task.m > rows).then_some(Self { cluster: [2, 1], ..alone }));
+                tiles.extend((can_pair && task.n > cols).then_some(Self { cluster: [1, 2], ..alone }));
+                tiles.push(alone);
+            }
+        }
+        tiles
+    }
+
+    fn mma(task: &Task) -> Vec<Self> {
+        let [large, medium, small] =
+            [(128, 2), (64, 3), (32, 4)].map(|(side, resident)| Self::new(Method::Mma, [side; 2], resident));
+        let mut tiles = [large, medium, small].map(|tile| Self { pads: true, ..tile }).to_vec();
+        if !(task.a.is_aligned && task.b.is_aligned) {
+            tiles.extend([medium, small]);
+        }
+        tiles
+    }
+
+    fn few_rows(task: &Task) -> Vec<Self> {
+        let (rows, in_16_bytes) = (task.m.next_power_of_two().min(8), 16 / task.in_bytes);
+        let widths = if task.b.is_down { [4, 8, 16, 32].map(|lanes| lanes * in_16_bytes) } else { [4, 8, 16, 32] };
+        let widths = widths.into_iter().rev().filter(|&cols| task.m <= 16 && cols <= 128);
+        widths.map(|cols| Self::new(Method::FewRows, [rows, cols], if rows <= 4 { 3 } else { 2 })).collect()
+    }
+
+    /// `task` as this tile's kernel sees it.
+    pub(super) fn seen(&self, task: &Task) -> Task {
+        let mut seen = if self.is_swapped { task.swapped() } else { *task };
+        seen.a.is_aligned |= self.pads;
+        seen.b.is_aligned |= self.pads;
+        seen
+    }
+
+    pub(super) fn blocks(&self) -> usize {
+        self.cluster[0] * self.cluster[1]
+    }
+
+    /// The rows and columns of a whole cluster.
+    pub fn span(&self) -> [usize; 2] {
+        [self.rows * self.cluster[0], self.cols * self.cluster[1]]
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        match self.method {
+            Method::Wgmma => 128 * (1 + self.rows.div_ceil(64)),
+            Method::Mma => 128,
+            Method::Fma { thread: [rows, cols], .. } => self.rows * self.cols / (rows * cols),
+            Method::FewRows => 256,
+        }
+    }
+
+    /// The elements along k in one step.
+    pub(super) fn depth(&self, seen: &Task) -> usize {
+        match self.method {
+            Method::Wgmma | Method::Mma => TENSOR_DEPTH,
+            Method::Fma { depth, .. } => depth,
+            // Each thread reads 64 bytes.
+            Method::FewRows => self.threads() * 64 / seen.in_bytes / self.cols,
+        }
+    }
+
+    /// The bytes of A and of B in one slot of a tensor core kernel's ring. Panels are whole even if the tile is not.
+    pub(super) fn slot_bytes(&self, seen: &Task) -> [usize; 2] {
+        [(self.rows, seen.a), (self.cols, seen.b)]
+            .map(|(rows, side)| rows.next_multiple_of(if side.is_down { 64 } else { 1 }) * TENSOR_DEPTH * 2)
+    }
+
+    /// The slots of its ring, and its dynamic shared memory.
+    pub(super) fn ring(&self, seen: &Task) -> (usize, usize) {
+        let slot: usize = self.slot_bytes(seen).iter().sum();
+        match self.method {
+            Method::Wgmma => {
+                let barriers_and_boxes = 1024 + self.rows.div_ceil(64) * (16 << 10);
+                let slots = ((HOPPER_SHARED_BYTES - barriers_and_boxes) / slot).min(32);
+                (slots, slots * slot + barriers_and_boxes)
+            }
+            Method::Mma => {
+                let slots = if !(seen.a.is_aligned && seen.b.is_aligned) {
+                    2
+                } else if self.rows == 128 {
+                    3
+                } else {
+                    4
+                };
+                (slots, slots * slot)
+            }
+            Method::Fma { depth, .. } => (if (self.rows + self.cols) * depth > 2560 { 3 } else { 4 }, 0),
+            Method::FewRows => (0, 0),
+        }
+    }
+}
+
+impl fmt::Display for Tile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kernel = match self.method {
+            Method::Wgmma => "wgmma",
+            Method::Mma => "mma",
+            Method::Fma { .. } => "fma",
+            Method::FewRows => "few_rows",
+        };
+        write!(f, "{kernel} {}x{}", self.rows, self.cols)?;
+        if self.blocks() > 1 {
+            write!(f, " in clusters of {}x{}", self.cluster[0], self.cluster[1])?;
+        }
+        f.write_str(if self.is_swapped { ", transposed" } else { "" })
+    }
+}

@@ -1,0 +1,221 @@
+//! `matmul`, by the library's own plan and by random others.
+
+use cuda_kernels::ErrorKind::{Argument, Shape};
+use cuda_kernels::internals::{Method, Plan, Task};
+use cuda_kernels::{Activation, Float, Gpu, bf16, f16, matmul};
+
+use crate::support::*;
+
+/// Small whole numbers, so that every sum is exact in any order and a lost or doubled term cannot hide.
+fn integers<T: Float>(rng: &mut Rng, len: usize) -> Vec<T> {
+    (0..len).map(|_| T::from_f64(rng.below(5) as f64 - 2.0)).collect()
+}
+
+fn product(a: &[f64], b: &[f64], [batch, m, n, k]: [usize; 4]) -> Vec<f64> {
+    let mut c = vec![0.0; batch * m * n];
+    for (row, sums) in c.chunks_mut(n.max(1)).enumerate() {
+        // A `b` of one matrix serves the whole batch.
+        let b = &b[row / m * k * n % b.len().max(1)..];
+        for i in 0..k {
+            sums.iter_mut().zip(&b[i * n..]).for_each(|(sum, factor)| *sum += a[row * k + i] * factor);
+        }
+    }
+    c
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Ending {
+    Plain,
+    Accumulate,
+    Forward,
+    Backward,
+}
+
+/// One product of random views. `choose` is given the plans that could serve.
+fn check<T: Float, Out: Float>(
+    gpu: &Gpu,
+    rng: &mut Rng,
+    size @ [batch, m, n, k]: [usize; 4],
+    ending: Ending,
+    mut choose: Option<&mut dyn FnMut(&Task) -> Plan>,
+) -> Outcome {
+    let of_b = rng.pick(&[1, batch]);
+    let (a, b) = (integers::<T>(rng, batch * m * k), integers::<T>(rng, of_b * k * n));
+    let (bias, first) = (integers::<T>(rng, n), integers::<Out>(rng, batch * m * n));
+    let sums = product(&wide(&a), &wide(&b), size);
+    let linear: Vec<f64> = sums.iter().enumerate().map(|(at, sum)| 0.5 * sum + bias[at % n].to_f64()).collect();
+    let expected = (0..sums.len()).map(|at| match (ending, first[at].to_f64()) {
+        (Ending::Plain, _) => sums[at],
+        (Ending::Accumulate, first) => sums[at] + first,
+        (Ending::Forward, first) => linear[at].max(0.0) + first,
+        (Ending::Backward, before) => sums[at] * if before > 0.0 { 1.0 } else { 0.25 },
+    });
+    let expected: Vec<f64> = expected.collect();
+
+    // Half the time a factor is stored transposed.
+    let mut factor = |values: &[T], [count, rows, cols]: [usize; 3]| {
+        let is_turned = rng.flip();
+        let turned = (0..values.len()).map(|at| values[at - at % (rows * cols) + at % rows * cols + at / rows % cols]);
+        let stored = if is_turned {
+            Scattered::new(gpu, rng, [count, cols, rows], &turned.collect::<Vec<_>>())
+        } else {
+            Scattered::new(gpu, rng, [count, rows, cols], values)
+        };
+        stored.map(|stored| (stored, is_turned))
+    };
+    let (a, b) = (factor(&a, [batch, m, k])?, factor(&b, [of_b, k, n])?);
+    let [a, b] = [&a, &b].map(|(stored, is_turned)| if *is_turned { stored.view().t() } else { stored.view() });
+    let (bias, first) = (Scattered::new(gpu, rng, [n], &bias)?, Scattered::new(gpu, rng, [batch, m, n], &first)?);
+    let (mut c, mut kept) =
+        (Scattered::<Out>::output(gpu, rng, [batch, m, n])?, Scattered::output(gpu, rng, [batch, m, n])?);
+
+    let mut plan = None;
+    run_then_replay(gpu, || {
+        let call = match ending {
+            Ending::Plain => matmul(a, b),
+            Ending::Accumulate => {
+                cuda_kernels::copy(first.view()).run(gpu, c.view_mut())?;
+                matmul(a, b).accumulate()
+            }
+            Ending::Forward => {
+                let linear = matmul(a, b).scale(0.5).bias(bias.view()).keep_before(kept.view_mut());
+                linear.activation(Activation::Relu).plus(first.view())
+            }
+            Ending::Backward => matmul(a, b).activation_gradient(Activation::LeakyRelu { slope: 0.25 }, first.view()),
+        };
+        match &mut choose {
+            Some(choose) => call.run_by(gpu, c.view_mut(), &mut |task| *plan.get_or_insert_with(|| choose(task))),
+            None => call.run(gpu, c.view_mut()),
+        }
+    })?;
+    let what = format!("{size:?} {ending:?} {a:?} {b:?} {:?} {plan:?}", c.view());
+    assert_close(&what, &c.read(gpu), &expected, |_| 0.0);
+    if ending == Ending::Forward {
+        assert_close(&what, &kept.read(gpu), &linear, |_| 0.0);
+    }
+    Ok(())
+}
+
+const ENDINGS: [Ending; 4] = [Ending::Plain, Ending::Accumulate, Ending::Forward, Ending::Backward];
+
+fn random_size(rng: &mut Rng, most_rows: usize) -> [usize; 4] {
+    let extents: &[usize] =
+        if on_gpu() { &[1, 3, 8, 16, 40, 72, 127, 136, 200, 264, 333, 512, 776] } else { &[1, 3, 8, 16, 33, 40, 72] };
+    let k = if rng.flip() { rng.pick(extents) } else { rng.pick(&[136, 333, if on_gpu() { 2600 } else { 264 }]) };
+    [rng.pick(&[1, 1, 2, 3]), rng.pick(extents).min(most_rows), rng.pick(extents), k]
+}
+
+/// Random sizes, layouts and endings, each by a random plan of one kernel.
+fn by_random_plans<T: Float, Out: Float>(seed: u64, most_rows: usize, is_wanted: fn(Method) -> bool) {
+    on_device(|gpu| {
+        let (rng, mut for_plans) = (&mut Rng(seed), Rng(!seed));
+        for round in 0..if on_gpu() { 20 } else { 6 } {
+            let mut choose = |task: &Task| {
+                let is_shared = for_plans.flip();
+                let mut plans: Vec<Plan> = Plan::all(task).filter(|plan| is_wanted(plan.tile().method)).collect();
+                if plans.iter().any(|plan| (plan.sharers() > 0) == is_shared) {
+                    plans.retain(|plan| (plan.sharers() > 0) == is_shared);
+                }
+                for_plans.pick(&plans)
+            };
+            let size = random_size(rng, most_rows);
+            check::<T, Out>(gpu, rng, size, ENDINGS[round % 4], Some(&mut choose))?;
+        }
+        Ok(())
+    });
+}
+
+macro_rules! by_random_plans {
+    ($($name:ident: $in:ty => $out:ty, $seed:literal, $rows:expr, $method:pat,)*) => {$(
+        #[test]
+        fn $name() {
+            by_random_plans::<$in, $out>($seed, $rows, |method| matches!(method, $method));
+        }
+    )*};
+}
+
+by_random_plans! {
+    fp32_tiles: f32 => f32, 1, usize::MAX, Method::Fma { .. },
+    fp32_tiles_into_bf16: f32 => bf16, 2, usize::MAX, Method::Fma { .. },
+    fp32_few_rows: f32 => f32, 3, 5, Method::FewRows,
+    bf16_few_rows: bf16 => bf16, 4, 4, Method::FewRows,
+    fp16_by_mma: f16 => f16, 5, usize::MAX, Method::Mma,
+    // Hopper has far more plans by wgmma than by mma.
+    bf16_on_tensor_cores: bf16 => bf16, 6, usize::MAX, Method::Wgmma | Method::Mma,
+    bf16_into_fp32_on_tensor_cores: bf16 => f32, 7, usize::MAX, Method::Wgmma | Method::Mma,
+    fp16_flat_on_tensor_cores: f16 => f16, 8, 24, Method::Wgmma | Method::Mma,
+}
+
+#[test]
+fn the_librarys_own_plans_are_right() {
+    on_device(|gpu| {
+        let rng = &mut Rng(9);
+        let mut sizes = vec![[1, 1, 1, 1], [2, 0, 3, 4], [0, 2, 3, 4], [2, 3, 4, 0], [1, 1, 40, 200], [1, 50, 2, 64]];
+        if on_gpu() {
+            // More tiles than multiprocessors, so that Hopper's blocks take several.
+            sizes.extend([[1, 3000, 2104, 136], [1, 4104, 1001, 72], [150, 130, 136, 72], [1, 136, 200, 20000]]);
+        }
+        for (size, ending) in sizes.into_iter().zip(ENDINGS.into_iter().cycle().skip(3)) {
+            check::<bf16, bf16>(gpu, rng, size, ending, None)?;
+            check::<f32, f32>(gpu, rng, size, ending, None)?;
+        }
+        Ok(())
+    });
+}
+
+/// A slice of logits that ends within 16 bytes, in rows that are aligned.
+#[test]
+fn an_odd_width_in_padded_rows_leaves_the_padding_alone() {
+    on_device(|gpu| {
+        let (a, b) = (gpu.upload(&[bf16::ONE; 70 * 8], [70, 8])?, gpu.upload(&[bf16::ONE; 77 * 8], [77, 8])?);
+        let (mut c, mut d) = (gpu.upload(&[bf16::NAN; 70 * 80], [70, 80])?, gpu.zeros::<f32>([70, 8])?);
+        let mut largest = |task: &Task| Plan::whole_tiles(task)[0];
+        matmul(&a, b.t()).run_by(gpu, c.view_mut().slice(1, 0..77)?, &mut largest)?;
+        let expected: Vec<f64> = (0..70 * 80).map(|at| if at % 80 < 77 { 8.0 } else { f64::NAN }).collect();
+        assert_close("c", &gpu.download(&c)?, &expected, |_| 0.0);
+        matmul(c.view().slice(1, 0..77)?, &b).run_by(gpu, d.view_mut(), &mut largest)?;
+        assert_eq!(gpu.download(&d)?, [8.0 * 77.0; 70 * 8]);
+        Ok(())
+    });
+}
+
+#[test]
+fn batches_broadcast_and_a_split_sum_repeats_exactly() {
+    on_device(|gpu| {
+        let a = gpu.upload(&[1.0_f32, 2.0, 3.0, 4.0], [2, 1, 1, 2])?;
+        let b = gpu.upload(&[1.0, 10.0, 100.0, 1000.0, 0.0, 1.0], [3, 2, 1])?;
+        let mut c = gpu.zeros::<f32>([2, 3, 1, 1])?;
+        matmul(&a, &b).run(gpu, &mut c)?;
+        assert_eq!(gpu.download(&c)?, [21.0, 2100.0, 2.0, 43.0, 4300.0, 4.0]);
+
+        let k = if on_gpu() { 100_000 } else { 3000 };
+        let (x, mut gram) = (gpu.upload(&Rng(1).noise::<f32>(20 * k), [20, k])?, gpu.zeros::<f32>([20, 20])?);
+        let mut run = || {
+            let mut split = |task: &Task| Plan::all(task).max_by_key(Plan::sharers).unwrap();
+            matmul(&x, x.t()).run_by(gpu, gram.view_mut(), &mut split).and_then(|()| gpu.download(&gram))
+        };
+        assert_eq!(run()?, run()?);
+        Ok(())
+    });
+}
+
+#[test]
+fn what_does_not_fit_is_refused_and_nothing_is_written() {
+    on_device(|gpu| {
+        let zeros = |shape: &[usize]| gpu.zeros::<f32>(shape);
+        let (a, b, vector, mut c) =
+            (zeros(&[2, 3])?, zeros(&[3, 4])?, zeros(&[3])?, gpu.upload(&[7.0_f32; 8], [2, 4])?);
+        assert_refused(matmul(&a, b.t()).run(gpu, &mut c), Shape, "a is 2x3 and b is 4x3");
+        assert_refused(matmul(&a, &vector).run(gpu, &mut c), Shape, "b is 3, and must be a matrix");
+        assert_refused(matmul(&a, a.t()).run(gpu, &mut c), Shape, "c is 2x4, and must be 2x2");
+        assert_refused(matmul(&a, &b).bias(&vector).run(gpu, &mut c), Shape, "bias is 3, and must be 4");
+        assert_refused(matmul(&a, &b).plus(&b).run(gpu, &mut c), Shape, "the addend: 3x4 cannot be broadcast");
+        assert_refused(matmul(&a, &b).plus(&b).accumulate().run(gpu, &mut c), Argument, "one addend");
+        assert_refused(matmul(&zeros(&[2, 2, 3])?, &zeros(&[3, 3, 4])?).run(gpu, &mut c), Shape, "batches");
+        let one = zeros(&[1])?;
+        let [wide, tall] = [[2, 1 << 31], [1 << 31, 4]].map(|shape| one.view().broadcast(shape).unwrap());
+        assert_refused(matmul(wide, tall).run(gpu, &mut c), Shape, "2^30 at most");
+        assert_eq!(gpu.download(&c)?, [7.0; 8]);
+        Ok(())
+    });
+}
