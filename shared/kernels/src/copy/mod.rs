@@ -1,18 +1,32 @@
-//! Copies between any two layouts, and casts between floats.
+//! Copies between any two layouts, casts between floats, and fills.
+
+pub(crate) mod fill;
+mod route;
+pub(crate) mod tiles;
 
 use std::marker::PhantomData;
 
-use cuda_kernels_runtime::{ElementType, MAX_RANK, Program, grid};
-use cudarc::driver::DeviceRepr;
+use cuda_kernels_runtime::{Program, SourceFile, grid};
+use cudarc::driver::LaunchConfig;
 
 use crate::handle::Operand;
 use crate::{Element, Float, Gpu, Result, View, ViewMut};
+use route::{FROM, Route, TO};
+use tiles::Matrices;
 
-const THREADS: u32 = 256;
+pub(crate) const OTHER_FLOAT: SourceFile = source!("other_float.cuh");
+const HEADERS: &[SourceFile] = &[source!("walk.cuh"), source!("items.cuh"), OTHER_FLOAT];
+const STRIDED: Program = program!("strided.cu").headers(HEADERS);
+const CAST: Program = program!("cast.cu").headers(HEADERS);
 
 /// `y = x`, whatever the strides of each. So `copy(x.t())` transposes, and a copy into a slice concatenates.
 pub fn copy<'a, T: Element>(x: impl Into<View<'a, T>>) -> CopyFrom<'a, T, T> {
     CopyFrom { x: x.into(), to: PhantomData }
+}
+
+/// Swaps the last two dimensions: `copy(x.t())`.
+pub fn transpose<'a, T: Element>(x: impl Into<View<'a, T>>) -> CopyFrom<'a, T, T> {
+    copy(x.into().t())
 }
 
 /// As [`copy`], into another type of float. It rounds to the nearest.
@@ -20,7 +34,7 @@ pub fn cast<'a, From: Float, To: Float>(x: impl Into<View<'a, From>>) -> CopyFro
     CopyFrom { x: x.into(), to: PhantomData }
 }
 
-/// See [`copy`] and [`cast`].
+/// See [`copy`], [`transpose`] and [`cast`].
 #[must_use = "nothing happens until `run`"]
 pub struct CopyFrom<'a, From, To> {
     x: View<'a, From>,
@@ -28,7 +42,7 @@ pub struct CopyFrom<'a, From, To> {
 }
 
 impl<'a, From: Element, To: Element> CopyFrom<'a, From, To> {
-    /// Queues it. `y` has the shape of `x`.
+    /// Queues it. `y` has the shape of `x`, or for `transpose` that of `x.t()`.
     pub fn run(self, gpu: &'a Gpu, y: impl Into<ViewMut<'a, To>>) -> Result<()> {
         let mut call = gpu.call()?;
         let (x, y) = (call.read("x", self.x)?, call.write("y", y.into())?);
@@ -39,37 +53,50 @@ impl<'a, From: Element, To: Element> CopyFrom<'a, From, To> {
     }
 }
 
-/// `Walk` in `strided.cu`.
-#[repr(C)]
-struct Walk {
-    count: usize,
-    extents: [usize; MAX_RANK],
-    from: [usize; MAX_RANK],
-    to: [usize; MAX_RANK],
-}
-
-// SAFETY: it has the layout of the kernel's struct.
-unsafe impl DeviceRepr for Walk {}
-
 /// # Safety
 /// Both must be live, with one shape, and of one type or both floats. No other element may share a place of `to`'s.
 pub(crate) unsafe fn queue(gpu: &Gpu, from: Operand, to: Operand) -> Result<()> {
     if from.is_empty() {
         return Ok(());
     }
-    let mut walk = Walk { count: from.len(), extents: [1; MAX_RANK], from: [0; MAX_RANK], to: [0; MAX_RANK] };
-    for (axis, (extent, stride)) in from.layout.dimensions().enumerate() {
-        (walk.extents[axis], walk.from[axis], walk.to[axis]) = (extent, stride, to.strides()[axis]);
+    if from.element == to.element {
+        // SAFETY: the caller's promise.
+        return Route::new(from, to).in_pieces(&|piece| unsafe { copy_piece(gpu, piece) });
     }
-    let kernel = gpu.load(&for_types(program!("strided.cu"), from.element, to.element))?;
-    let config = grid::blocks(walk.count.div_ceil(THREADS as usize), THREADS)?;
-    // SAFETY: the caller's promise.
-    unsafe { launch!(gpu, kernel, config, from.address, to.address, walk) }
+    let kernel =
+        gpu.load(&CAST.define("FLOAT", from.element.float_code()).define("OTHER_FLOAT", to.element.float_code()))?;
+    let mut call = gpu.call()?;
+    // The tiles do not convert. Two passes that read whole sectors still beat one that does not.
+    let is_turned = Matrices::of(&Route::new(from, to)).is_some();
+    let from = if is_turned { call.stage(from, &dense_in_order_of(to))? } else { from };
+    Route::new(from, to).in_pieces(&|piece| {
+        let (piece, is_packed) = piece.packed(piece.full_pack()).map_or((piece, false), |packed| (packed, true));
+        let [from, to] = piece.addresses;
+        // SAFETY: the caller's promise.
+        unsafe { launch!(gpu, kernel, grid_for(&piece)?, from, to, piece.walk(), is_packed) }
+    })
 }
 
-fn for_types(program: Program, from: ElementType, to: ElementType) -> Program {
-    match from == to {
-        true => program.define("BYTES", from.size() as i64),
-        false => program.define("FROM", from.float_code()).define("TO", to.float_code()),
+/// # Safety
+/// As for [`queue`], with one type on both sides.
+unsafe fn copy_piece(gpu: &Gpu, piece: Route) -> Result<()> {
+    let piece = piece.widest();
+    if let Some(matrices) = Matrices::of(&piece) {
+        // SAFETY: the caller's promise.
+        return unsafe { matrices.queue(gpu) };
     }
+    let (kernel, addresses, bytes) = (gpu.load(&STRIDED)?, piece.addresses, piece.sizes[TO] as i32);
+    // SAFETY: the caller's promise.
+    unsafe { launch!(gpu, kernel, grid_for(&piece)?, addresses[FROM], addresses[TO], piece.walk(), bytes) }
+}
+
+/// Strides that leave no gaps, and put the dimensions in the order in which `array` has them in memory.
+fn dense_in_order_of(array: Operand) -> Vec<usize> {
+    let inside = |outer| array.layout.dimensions().filter(move |&(_, stride)| stride < outer);
+    array.strides().iter().map(|&outer| inside(outer).map(|(extent, _)| extent).product()).collect()
+}
+
+/// The launch that `items.cuh` asks for.
+fn grid_for(piece: &Route) -> Result<LaunchConfig> {
+    grid::blocks(piece.len().div_ceil(256 * 4), 256)
 }

@@ -1,40 +1,35 @@
-// Copies between any two layouts of one shape.
+// Copies between any two layouts of one shape, or fills one, in items of 1, 2, 4, 8 or 16 bytes. The size is an
+// argument, so that one compilation serves every type.
 //
-// Launch: a thread for each element.
+// Launch: as items.cuh says.
 
-#ifdef BYTES
-struct alignas(BYTES) From {
-    char bytes[BYTES];
-};
-using To = From;
-__device__ To convert(From value) { return value; }
-#else
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-using Float0 = float;
-using Float1 = __half;
-using Float2 = __nv_bfloat16;
-#define PASTE(a, b) a##b
-#define FLOAT_OF(code) PASTE(Float, code)
-using From = FLOAT_OF(FROM);
-using To = FLOAT_OF(TO);
-__device__ To convert(From value) { return To(float(value)); }
-#endif
+#include "items.cuh"
 
-constexpr int MAX_RANK = 6;
-struct Walk {
-    size_t count, extents[MAX_RANK], from[MAX_RANK], to[MAX_RANK];
-};
+template <int BYTES>
+__device__ __forceinline__ void copy_items(const Items& items, const char* from, char* to) {
+    using Item = typename Bits<BYTES>::Type;
+    items.move<Item>(from, to, [](Item same) { return same; });
+}
 
-extern "C" __global__ void strided(const From* from, To* to, Walk walk) {
-    size_t index = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (index >= walk.count) return;
+extern "C" __global__ void __launch_bounds__(THREADS) strided(const char* from, char* to, const Walk walk, int bytes) {
+    const Items items(walk);
+    if (bytes == 16) copy_items<16>(items, from, to);
+    if (bytes == 8) copy_items<8>(items, from, to);
+    if (bytes == 4) copy_items<4>(items, from, to);
+    if (bytes == 2) copy_items<2>(items, from, to);
+    if (bytes == 1) copy_items<1>(items, from, to);
+}
+
+// `pattern` is the element's bytes, repeated.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    fill(unsigned long long pattern, char* to, const Walk walk, int bytes) {
+    const Items items(walk);
 #pragma unroll
-    for (int axis = MAX_RANK - 1; axis >= 0; axis--) {
-        if (walk.extents[axis] == 1) continue;
-        const size_t place = index % walk.extents[axis];
-        index /= walk.extents[axis];
-        from += place * walk.from[axis], to += place * walk.to[axis];
+    for (int k = 0; k < EACH; k++) {
+        if (bytes == 16) items.store(to, k, Bits<16>::Type{pattern, pattern});
+        if (bytes == 8) items.store(to, k, Bits<8>::Type(pattern));
+        if (bytes == 4) items.store(to, k, Bits<4>::Type(pattern));
+        if (bytes == 2) items.store(to, k, Bits<2>::Type(pattern));
+        if (bytes == 1) items.store(to, k, Bits<1>::Type(pattern));
     }
-    *to = convert(*from);
 }
