@@ -70,6 +70,40 @@ __device__ __forceinline__ void load_box(void* tile, const TensorMap& map, int m
     }
 }
 
+// The same for a map of four dimensions: batches of batches, such as the heads of sequences.
+__device__ __forceinline__ void load_box(void* tile, const TensorMap& map, int batch, int matrix, int row, int byte,
+                                         Barrier& landed) {
+    asm volatile(
+        "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], "
+        "[%6];"
+        :
+        : "r"(shared_address(tile)), "l"(&map), "r"(byte), "r"(row), "r"(matrix), "r"(batch),
+          "r"(shared_address(&landed))
+        : "memory");
+}
+
+// With an im2col map, a box's rows are windows of images. This starts to copy 128 bytes of channels, from `byte`, at tap
+// (r, s) of each. The first window starts at (top, left).
+__device__ __forceinline__ void load_im2col_box(void* tile, const TensorMap& map, int image, int top, int left, int r,
+                                                int s, int byte, Barrier& landed) {
+    asm volatile(
+        "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};"
+        :
+        : "r"(shared_address(tile)), "l"(&map), "r"(byte), "r"(left), "r"(top), "r"(image),
+          "r"(shared_address(&landed)), "h"(static_cast<unsigned short>(s)), "h"(static_cast<unsigned short>(r))
+        : "memory");
+}
+
+// A plain run of bytes needs no map. Its length and both addresses are multiples of 16.
+template <int BYTES>
+__device__ __forceinline__ void load_bytes(void* shared, const void* global, Barrier& landed) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                 :
+                 : "r"(shared_address(shared)), "l"(global), "n"(BYTES), "r"(shared_address(&landed))
+                 : "memory");
+}
+
 // Fetches a map ahead of its first use.
 __device__ __forceinline__ void prefetch_map(const TensorMap& map) {
     asm volatile("prefetch.tensormap [%0];" : : "l"(&map) : "memory");
@@ -93,6 +127,16 @@ __device__ __forceinline__ void store_box(const TensorMap& map, int matrix, int 
         : "l"(&map), "r"(byte), "r"(row), "r"(matrix), "r"(shared_address(tile))
         : "memory");
 }
+
+// For a map of four dimensions. The boxes that are added before one commit_stores() count as one store.
+__device__ __forceinline__ void add_store(const TensorMap& map, int batch, int matrix, int row, int byte,
+                                          const void* tile) {
+    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];"
+                 :
+                 : "l"(&map), "r"(byte), "r"(row), "r"(matrix), "r"(batch), "r"(shared_address(tile))
+                 : "memory");
+}
+__device__ __forceinline__ void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
 // Waits until this thread's stores, but for the newest PENDING, have read their shared memory.
 template <int PENDING>
