@@ -74,13 +74,25 @@ pub use activation::function::Activation;
 #[cfg(feature = "part_layers")]
 mod attention;
 #[cfg(feature = "part_layers")]
+mod convolution;
+#[cfg(feature = "part_layers")]
 mod padding;
+#[cfg(feature = "part_layers")]
+mod pooling;
 #[cfg(feature = "part_layers")]
 mod rope;
 #[cfg(feature = "part_layers")]
 pub use attention::{AppendToCache, Attention, AttentionBackward, AttentionDecode};
 #[cfg(feature = "part_layers")]
 pub use attention::{append_to_cache, attention, attention_backward, attention_decode};
+#[cfg(feature = "part_layers")]
+pub use convolution::{Conv2d, Conv2dBackwardInput, Conv2dBackwardWeights};
+#[cfg(feature = "part_layers")]
+pub use convolution::{conv2d, conv2d_backward_input, conv2d_backward_weights};
+#[cfg(feature = "part_layers")]
+pub use pooling::{AvgPool2d, AvgPool2dBackward, MaxPool2d, MaxPool2dBackward};
+#[cfg(feature = "part_layers")]
+pub use pooling::{avg_pool2d, avg_pool2d_backward, max_pool2d, max_pool2d_backward};
 #[cfg(feature = "part_layers")]
 pub use rope::{Rope, rope_backward_in_place, rope_in_place};
 
@@ -145,6 +157,8 @@ pub mod internals {
     // INTERNALS layers
     #[cfg(feature = "part_layers")]
     pub use crate::attention::internals as attention;
+    #[cfg(feature = "part_layers")]
+    pub use crate::convolution::internals as convolution;
 
     // INTERNALS arrays
     pub use crate::copy::tiles::TRANSPOSE;

@@ -42,7 +42,7 @@ fn check<T: Float>(gpu: &Gpu, rng: &mut Rng, shape: &[usize], axis: Option<usize
 fn any_dimension_of_any_view_is_reduced() {
     on_device(|gpu| {
         let rng = &mut Rng(1);
-        for round in 0..48 {
+        for round in 0..160 {
             let shape: Vec<usize> = (0..1 + rng.below(4)).map(|_| rng.pick(&[0, 1, 2, 3, 5, 8, 8, 16])).collect();
             let axis = (round % 8 > 1).then(|| rng.below(shape.len()));
             if round % 2 == 0 { check::<f32>(gpu, rng, &shape, axis) } else { check::<bf16>(gpu, rng, &shape, axis) }?;
@@ -67,6 +67,22 @@ fn a_long_dimension_is_shared_between_blocks() {
                     check::<f16>(gpu, rng, &shape, axis)?;
                 }
             }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_row_pitch_and_a_transpose_cost_no_copy() {
+    on_device(|gpu| {
+        let (x, mut y) = (gpu.upload(&[1.0_f32; 8 * 12], [8, 12])?, gpu.zeros([8])?);
+        let x = x.view().slice(1, 4..12)?;
+        for (x, axis) in [(x, 0), (x, 1), (x.t(), 0), (x.t(), 1)] {
+            sum(x).along(axis).run(gpu, &mut y)?;
+            assert_eq!(gpu.download(&y)?, [8.0; 8]);
+            // A new handle has no scratch memory yet, so a copy would have to allocate.
+            let fresh = Gpu::on_stream(gpu.stream())?;
+            assert!(!capturing(|| fresh.capture(|| sum(x).along(axis).run(&fresh, &mut y)))?.allocates());
         }
         Ok(())
     });

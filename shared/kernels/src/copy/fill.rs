@@ -32,7 +32,7 @@ impl<T: Element> Fill<T> {
 
 /// # Safety
 /// `y` must be live, and `value` the bytes of one of its elements.
-unsafe fn queue(gpu: &Gpu, y: Operand, value: &[u8]) -> Result<()> {
+pub(crate) unsafe fn queue(gpu: &Gpu, y: Operand, value: &[u8]) -> Result<()> {
     let pattern = u64::from_le_bytes(std::array::from_fn(|byte| value[byte % value.len()]));
     if y.is_empty() || (pattern == 0 && y.layout.is_dense()) {
         // SAFETY: the caller's promise.

@@ -15,7 +15,8 @@ use route::{FROM, Route, TO};
 use tiles::Matrices;
 
 pub(crate) const OTHER_FLOAT: SourceFile = source!("other_float.cuh");
-const HEADERS: &[SourceFile] = &[source!("walk.cuh"), source!("items.cuh"), OTHER_FLOAT];
+pub(crate) const WALK: SourceFile = source!("walk.cuh");
+const HEADERS: &[SourceFile] = &[WALK, source!("items.cuh"), OTHER_FLOAT];
 const STRIDED: Program = program!("strided.cu").headers(HEADERS);
 const CAST: Program = program!("cast.cu").headers(HEADERS);
 
@@ -94,6 +95,18 @@ unsafe fn copy_piece(gpu: &Gpu, piece: Route) -> Result<()> {
 fn dense_in_order_of(array: Operand) -> Vec<usize> {
     let inside = |outer| array.layout.dimensions().filter(move |&(_, stride)| stride < outer);
     array.strides().iter().map(|&outer| inside(outer).map(|(extent, _)| extent).product()).collect()
+}
+
+/// The order of `array`'s dimensions in memory, from the outermost. So permuted, a transposed dense array is dense.
+pub(crate) fn memory_order(array: Operand) -> Vec<usize> {
+    let mut axes: Vec<usize> = (0..array.shape().len()).collect();
+    axes.sort_by_key(|&axis| std::cmp::Reverse(array.strides()[axis]));
+    axes
+}
+
+/// The same elements in their [`memory_order`], for an operation to which the order is nothing.
+pub(crate) fn in_memory_order(array: Operand) -> Result<Operand> {
+    Ok(Operand { layout: array.layout.permute(&memory_order(array))?, ..array })
 }
 
 /// The launch that `items.cuh` asks for.

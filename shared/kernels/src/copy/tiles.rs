@@ -9,7 +9,7 @@ use crate::{Gpu, Result};
 /// The top rung of the transpose lesson.
 pub const TRANSPOSE: Program = program!("vectorized.cu").headers(&[source!("corner.cuh")]);
 const BATCHED: Program =
-    program!("batched.cu").headers(&[source!("vectorized.cu"), source!("corner.cuh"), source!("walk.cuh")]);
+    program!("batched.cu").headers(&[source!("vectorized.cu"), source!("corner.cuh"), super::WALK]);
 const TILE: usize = 64;
 
 /// A route seen as a batch of matrices to transpose.

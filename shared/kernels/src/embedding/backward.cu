@@ -8,8 +8,8 @@
 //
 // A row is `packs` packs of WIDTH elements, and a slab is 32 neighbouring packs of every row.
 
-#include "floats.cuh"
 #include "scalar.cuh"
+#include "table.cuh"
 
 constexpr int CHUNK = 32, LANES = 32, WARPS = 8;
 
@@ -26,12 +26,12 @@ struct Sum {
     float items[WIDTH] = {};
 
     template <class T>
-    __device__ __forceinline__ void load(const T* array, size_t row, unsigned packs, unsigned pack) {
-        load_pack(items, array + (row * packs + pack) * WIDTH);
+    __device__ __forceinline__ void load(const Rows<T>& rows, size_t row, unsigned pack) {
+        load_pack(items, rows.at(row, pack));
     }
 
-    __device__ __forceinline__ void store(float* array, size_t row, unsigned packs, unsigned pack) const {
-        store_pack(array + (row * packs + pack) * WIDTH, items);
+    __device__ __forceinline__ void store(const Rows<float>& rows, size_t row, unsigned pack) const {
+        store_pack(rows.at(row, pack), items);
     }
 
     __device__ __forceinline__ void operator+=(const Sum& other) {
@@ -52,8 +52,9 @@ struct Task {
 // Launch: blocks of LANES x WARPS threads, a warp for each slab of each chunk. Unless it `accumulates`, the table is
 // zeros.
 extern "C" __global__ void __launch_bounds__(LANES* WARPS)
-    add_runs(const Float* __restrict__ dy, const unsigned* __restrict__ tokens, const unsigned* __restrict__ rows,
-             unsigned count, float* table, unsigned table_rows, float* carries, unsigned packs, bool accumulates) {
+    add_runs(const Rows<const Float> dy, const unsigned* __restrict__ tokens, const unsigned* __restrict__ rows,
+             const Rows<float> table, const Rows<float> carries, unsigned packs, bool accumulates) {
+    const unsigned count = dy.count, table_rows = table.count;
     constexpr int LOADS = 4;
     const Task task(size_t(blockIdx.x) * WARPS + threadIdx.y, packs);
     const unsigned start = task.index * CHUNK, end = min(start + CHUNK, count);
@@ -70,17 +71,16 @@ extern "C" __global__ void __launch_bounds__(LANES* WARPS)
 #pragma unroll
         for (int k = 0; k < LOADS; k++) {
             if (token[k] == table_rows) continue;
-            term[k].load(dy, rows[first + k], packs, task.pack);
+            term[k].load(dy, rows[first + k], task.pack);
             const bool ends_in_table = token[k] != token[k + 1] && token[k] != carried;
-            if (accumulates && ends_in_table) before[k].load(table, token[k], packs, task.pack);
+            if (accumulates && ends_in_table) before[k].load(table, token[k], task.pack);
         }
 #pragma unroll
         for (int k = 0; k < LOADS; k++) {
             sum += term[k];
             if (token[k] == token[k + 1]) continue;
             sum += before[k];
-            const bool is_carry = token[k] == carried;
-            sum.store(is_carry ? carries : table, is_carry ? task.index : token[k], packs, task.pack);
+            token[k] == carried ? sum.store(carries, task.index, task.pack) : sum.store(table, token[k], task.pack);
             sum = {};
         }
     }
@@ -88,12 +88,12 @@ extern "C" __global__ void __launch_bounds__(LANES* WARPS)
 
 // Launch: blocks of LANES x WARPS threads, one for each slab of each chunk. That of a run's first carry adds them all.
 extern "C" __global__ void __launch_bounds__(LANES* WARPS)
-    add_carries(const unsigned* __restrict__ tokens, unsigned count, float* table, unsigned table_rows,
-                const float* __restrict__ carries, unsigned packs) {
+    add_carries(const unsigned* __restrict__ tokens, unsigned count, const Rows<float> table, const Rows<float> carries,
+                unsigned packs) {
     __shared__ float of_warp[WARPS][WIDTH][LANES];
     const Task task(blockIdx.x, packs);
     const unsigned start = task.index * CHUNK, token = tokens[start];
-    if (start == 0 || token == table_rows || tokens[start - 1] != token) return;
+    if (start == 0 || !table.has(token) || tokens[start - 1] != token) return;
     if (start > CHUNK && tokens[start - CHUNK - 1] == token) return;
 
     // Each thread looks at one of the next chunks, until some find another token.
@@ -105,11 +105,11 @@ extern "C" __global__ void __launch_bounds__(LANES* WARPS)
 
     Sum sum;
     if (task.pack < packs) {
-        if (threadIdx.y == 0) sum.load(table, token, packs, task.pack);
+        if (threadIdx.y == 0) sum.load(table, token, task.pack);
 #pragma unroll 4
         for (unsigned chunk = task.index + threadIdx.y; chunk < end; chunk += WARPS) {
             Sum carry;
-            carry.load(carries, chunk, packs, task.pack);
+            carry.load(carries, chunk, task.pack);
             sum += carry;
         }
     }
@@ -119,26 +119,25 @@ extern "C" __global__ void __launch_bounds__(LANES* WARPS)
     for (int warp = 1; warp < WARPS; warp++) {
         for (int k = 0; k < WIDTH; k++) sum.items[k] += of_warp[warp][k][threadIdx.x];
     }
-    sum.store(table, token, packs, task.pack);
+    sum.store(table, token, task.pack);
 }
 
 // positions[first + i] += dy[i] + dy[length + i] + ...
 //
 // Launch: blocks of LANES x WARPS threads, a warp for each slab of each of the `length` places in a sequence.
 extern "C" __global__ void __launch_bounds__(LANES* WARPS)
-    add_positions(const Float* __restrict__ dy, unsigned count, unsigned length, float* positions, size_t position_rows,
-                  Scalar<int> first, unsigned packs) {
+    add_positions(const Rows<const Float> dy, unsigned length, const Rows<float> positions, Scalar<int> first,
+                  unsigned packs) {
     const Task task(size_t(blockIdx.x) * WARPS + threadIdx.y, packs);
-    // A negative number becomes a huge one, so one test serves for both ends.
     const size_t position = (long long)first.get() + task.index;
-    if (task.index >= length || task.pack >= packs || position >= position_rows) return;
+    if (task.index >= length || task.pack >= packs || !positions.has(position)) return;
     Sum sum;
-    sum.load(positions, position, packs, task.pack);
+    sum.load(positions, position, task.pack);
 #pragma unroll 8
-    for (unsigned row = task.index; row < count; row += length) {
+    for (unsigned row = task.index; dy.has(row); row += length) {
         Sum term;
-        term.load(dy, row, packs, task.pack);
+        term.load(dy, row, task.pack);
         sum += term;
     }
-    sum.store(positions, position, packs, task.pack);
+    sum.store(positions, position, task.pack);
 }

@@ -2,8 +2,8 @@
 
 use cuda_kernels_runtime::{ElementType, grid};
 
-use super::{Lookup, WARPS, blocks_of_warps};
-use crate::copy::fill::clear;
+use super::{HEADERS, Lookup, Rows, WARPS, blocks_of_warps};
+use crate::copy::fill;
 use crate::handle::Call;
 use crate::sort::onesweep::{self, Arrays};
 use crate::{Float, Gpu, Result, Scalar, View, ViewMut};
@@ -60,56 +60,44 @@ impl<'a, T: Float> EmbeddingBackward<'a, T> {
 fn queue<'a>(mut call: Call<'a>, lookup: Lookup, first_position: Scalar<'a, i32>, accumulates: bool) -> Result<()> {
     lookup.check(first_position)?;
     let (gpu, first) = (call.gpu(), call.scalar("first_position", first_position)?);
-    let (tokens, rows, table) =
-        (call.dense(lookup.tokens)?, call.dense(lookup.rows)?, call.dense_output_at(lookup.table, 1, accumulates)?);
-    let positions = lookup.positions.map(|positions| call.dense_output_at(positions, 1, accumulates)).transpose()?;
-    let lookup = Lookup { table, tokens, positions, rows };
+    let (tokens, dy) = (call.dense(lookup.tokens)?.address, Rows::read(&mut call, lookup.rows)?);
+    let (table, d_table) = Rows::written(&mut call, lookup.table, accumulates)?;
+    let (positions, d_positions) =
+        lookup.positions.map(|d| Rows::written(&mut call, d, accumulates)).transpose()?.unzip();
     let clear_gradients = || {
-        let mut overwritten = [Some(table), positions].into_iter().flatten().filter(|_| !accumulates);
-        // SAFETY: they are this call's, and dense.
-        overwritten.try_for_each(|gradient| unsafe { clear(gpu, gradient.address, 4 * gradient.len()) })
+        let mut overwritten = [Some(d_table), d_positions].into_iter().flatten().filter(|_| !accumulates);
+        // SAFETY: they are this call's floats.
+        overwritten.try_for_each(|gradient| unsafe { fill::queue(gpu, gradient, &[0; 4]) })
     };
-    if rows.is_empty() {
+    if lookup.rows.is_empty() {
         return clear_gradients().and_then(|()| call.finish());
     }
 
-    let ((width, packs), count, vocabulary) = (lookup.packs(4), tokens.len(), table.shape()[0] as u32);
-    let program = program!("backward.cu").entry("add_runs").define("FLOAT", rows.element.float_code());
-    let add_runs = gpu.load(&program.define("WIDTH", width))?;
+    let (width, packs) = lookup.packs(4, [table, positions.unwrap_or_default(), dy]);
+    let program = program!("backward.cu").entry("add_runs").headers(HEADERS).define("WIDTH", width);
+    let add_runs = gpu.load(&program.define("FLOAT", lookup.rows.element.float_code()))?;
     let (make_pairs, add_carries) = (add_runs.function("make_pairs")?, add_runs.function("add_carries")?);
-    let (chunks, slabs) = (count.div_ceil(CHUNK), packs.div_ceil(32) as usize);
-    let (block_each, warp_each) =
-        (blocks_of_warps(chunks * slabs)?, blocks_of_warps((chunks * slabs).div_ceil(WARPS))?);
+    let (count, chunks, slabs) = (dy.count, dy.count.div_ceil(CHUNK), packs.div_ceil(32) as usize);
+    let by_token = grid::blocks(count.div_ceil(256), 256)?;
+    let block_each = blocks_of_warps(chunks * slabs)?;
+    let warp_each = blocks_of_warps((chunks * slabs).div_ceil(WARPS))?;
     let by_position = positions.map(|_| blocks_of_warps((lookup.length() * slabs).div_ceil(WARPS))).transpose()?;
     let (pairs, sorted) = (Arrays::scratch(&mut call, count, true)?, Arrays::scratch(&mut call, count, true)?);
-    let carries = call.scratch(4 * chunks * table.shape()[1])?;
-    // No key is above `vocabulary`, so its bytes are all that the sort must look at.
-    let key_bytes = vocabulary.max(1).ilog2() as i32 / 8 + 1;
-    let (by_token, dy, table, n) = (grid::blocks(count.div_ceil(256), 256)?, rows.address, table.address, count as u32);
-    // SAFETY: the arguments match the kernels', and the arrays are dense. `make_pairs` turns every token into a row of
-    // the table or the mark for none, and `add_positions` tests each position.
+    let channels = lookup.table.shape()[1];
+    let carries = Rows { address: call.scratch(4 * chunks * channels)?, count: chunks, pitch: channels };
+    // No key is above the table's number of rows, so its bytes are all that the sort must look at.
+    let key_bytes = table.count.max(1).ilog2() as i32 / 8 + 1;
+    // SAFETY: the arguments match the kernels', and the rows are this call's. `make_pairs` turns every token into a row
+    // of the table or the mark for none, and `add_positions` tests each position.
     unsafe {
-        launch!(gpu, make_pairs, by_token, tokens.address, n, vocabulary, pairs.keys, pairs.values)?;
+        launch!(gpu, make_pairs, by_token, tokens, count as u32, table.count as u32, pairs.keys, pairs.values)?;
         onesweep::queue(&mut call, ElementType::U32, pairs, sorted, count, key_bytes)?;
         clear_gradients()?;
-        launch!(
-            gpu,
-            add_runs,
-            warp_each,
-            dy,
-            sorted.keys,
-            sorted.values,
-            n,
-            table,
-            vocabulary,
-            carries,
-            packs,
-            accumulates
-        )?;
-        launch!(gpu, add_carries, block_each, sorted.keys, n, table, vocabulary, carries, packs)?;
-        if let Some(config) = by_position {
-            let (add_positions, (positions, known)) = (add_runs.function("add_positions")?, lookup.position_table());
-            launch!(gpu, add_positions, config, dy, n, lookup.length() as u32, positions, known, first, packs)?;
+        launch!(gpu, add_runs, warp_each, dy, sorted.keys, sorted.values, table, carries, packs, accumulates)?;
+        launch!(gpu, add_carries, block_each, sorted.keys, count as u32, table, carries, packs)?;
+        if let Some((positions, config)) = positions.zip(by_position) {
+            let add_positions = add_runs.function("add_positions")?;
+            launch!(gpu, add_positions, config, dy, lookup.length() as u32, positions, first, packs)?;
         }
     }
     call.finish()

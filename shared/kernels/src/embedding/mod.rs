@@ -1,16 +1,20 @@
 //! Looks tokens up in a table.
 
 mod backward;
+mod rows;
 
-use cuda_kernels_runtime::grid;
+use cuda_kernels_runtime::{SourceFile, grid};
 use cudarc::driver::LaunchConfig;
 
 pub use backward::{EmbeddingBackward, embedding_backward};
 
+use crate::copy::WALK;
 use crate::handle::{Call, Operand};
 use crate::sort::onesweep::MAX_KEYS;
 use crate::{Error, Float, Gpu, Result, Scalar, View, ViewMut};
+use rows::Rows;
 
+const HEADERS: &[SourceFile] = &[source!("table.cuh"), WALK];
 /// The warps of a block, in all the kernels.
 const WARPS: usize = 8;
 
@@ -86,17 +90,14 @@ impl Lookup {
         self.tokens.shape().last().copied().unwrap_or(1)
     }
 
-    /// The elements of a pack, which is `full` if the dense arrays allow, and the packs of a row.
-    fn packs(&self, full: usize) -> (i64, u32) {
-        let (channels, arrays) = (self.table.shape()[1], [Some(self.table), self.positions, Some(self.rows)]);
-        let is_aligned = arrays.iter().flatten().all(|array| array.is_dense_at(full * array.element.size()));
-        let width = if is_aligned && channels.is_multiple_of(full) { full } else { 1 };
+    /// The elements of a pack, which are `full` if the rows allow that, and the packs of a row.
+    fn packs(&self, full: usize, [table, positions, rows]: [Rows; 3]) -> (i64, u32) {
+        let (channels, size) = (self.table.shape()[1], self.table.element.size());
+        let tables_fit = table.starts_at_packs(full, size) && positions.starts_at_packs(full, size);
+        let is_packed =
+            channels.is_multiple_of(full) && tables_fit && rows.starts_at_packs(full, self.rows.element.size());
+        let width = if is_packed { full } else { 1 };
         (width as i64, (channels / width) as u32)
-    }
-
-    /// The address and the rows of the positions, which are zero if there are none.
-    fn position_table(&self) -> (u64, usize) {
-        self.positions.map_or((0, 0), |positions| (positions.address, positions.shape()[0]))
     }
 }
 
@@ -110,19 +111,13 @@ fn queue<'a>(mut call: Call<'a>, lookup: Lookup, first_position: Scalar<'a, i32>
     if lookup.rows.is_empty() {
         return Ok(());
     }
-    let (table, tokens, rows) =
-        (call.dense(lookup.table)?, call.dense(lookup.tokens)?, call.dense_output(lookup.rows)?);
-    let lookup =
-        Lookup { table, tokens, rows, positions: lookup.positions.map(|table| call.dense(table)).transpose()? };
-    let ((width, packs), (positions, known)) = (lookup.packs(16 / rows.element.size()), lookup.position_table());
-    let kernel =
-        gpu.load(&program!("embedding.cu").define("FLOAT", rows.element.float_code()).define("WIDTH", width))?;
-    let (config, count, length) =
-        (blocks_of_warps(tokens.len().div_ceil(WARPS))?, tokens.len() as u32, lookup.length() as u32);
-    let (table, vocabulary, tokens, y) = (table.address, table.shape()[0], tokens.address, rows.address);
-    // SAFETY: the arguments match the kernel's, the arrays are dense, and it tests each token and position.
-    unsafe {
-        launch!(gpu, kernel, config, table, vocabulary, tokens, count, positions, known, first, length, y, packs)
-    }?;
+    let (table, tokens) = (Rows::read(&mut call, lookup.table)?, call.dense(lookup.tokens)?.address);
+    let positions = lookup.positions.map_or(Ok(Rows::default()), |table| Rows::read(&mut call, table))?;
+    let (y, Operand { element, .. }) = Rows::written(&mut call, lookup.rows, false)?;
+    let (width, packs) = lookup.packs(16 / element.size(), [table, positions, y]);
+    let program = program!("embedding.cu").headers(HEADERS).define("FLOAT", element.float_code());
+    let (kernel, config) = (gpu.load(&program.define("WIDTH", width))?, blocks_of_warps(y.count.div_ceil(WARPS))?);
+    // SAFETY: the arguments match the kernel's, the rows are this call's, and it tests each token and position.
+    unsafe { launch!(gpu, kernel, config, table, tokens, positions, first, lookup.length() as u32, y, packs) }?;
     call.finish()
 }

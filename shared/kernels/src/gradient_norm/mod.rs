@@ -2,6 +2,7 @@
 
 use cuda_kernels_runtime::{Kernel, grid};
 
+use crate::copy::in_memory_order;
 use crate::handle::{Call, Operand};
 use crate::reduce::{self, Reducer, must_be_one_number};
 use crate::{Error, Float, Gpu, Result, Scalar, View, ViewMut};
@@ -74,7 +75,7 @@ impl<'a> ClipGradients<'a> {
 
     fn queue(self, mut call: Call<'a>, gradients: Operand) -> Result<()> {
         let (norm, factor) = (result(&mut call, "norm", self.norm)?, call.scratch(4)?);
-        let gradients = call.dense_in_place(gradients)?;
+        let gradients = call.dense_in_place(in_memory_order(gradients)?)?;
         let config = grid::blocks((gradients.len() * gradients.element.size()).div_ceil(256 * 4 * 16).max(1), 256)?;
         // SAFETY: all are this call's, the gradients are dense, and the arguments match the kernel's.
         unsafe {
@@ -108,7 +109,8 @@ unsafe fn measure<'a>(
     }
     let (gpu, scale, max_norm) = (call.gpu(), call.scalar("scale", scale)?, call.scalar("max_norm", max_norm)?);
     let kernel = gpu.load(&program!("clip.cu").define("FLOAT", gradients.element.float_code()))?;
-    let (finish, gradients, squares) = (kernel.function("finish_norm")?, call.dense(gradients)?, call.scratch(4)?);
+    let (finish, gradients, squares) =
+        (kernel.function("finish_norm")?, call.dense(in_memory_order(gradients)?)?, call.scratch(4)?);
     // SAFETY: the caller's promise, and the arguments match the kernel's.
     unsafe {
         reduce::whole(call, Reducer::SumOfSquares, gradients, squares)?;

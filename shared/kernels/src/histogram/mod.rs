@@ -2,7 +2,7 @@
 
 use cuda_kernels_runtime::{Program, SourceFile, grid};
 
-use crate::copy::fill::clear;
+use crate::copy::{fill::clear, in_memory_order};
 use crate::{Error, Gpu, Result, View, ViewMut};
 
 /// What the histogram lesson's other rungs share with [`PER_LANE`].
@@ -44,7 +44,8 @@ impl<'a> Histogram<'a> {
         }
         let kernel = gpu.load(&PER_LANE)?;
         let resident = grid::resident_blocks(gpu.context(), &kernel, THREADS)?;
-        let (x, counts) = (call.dense(x)?, call.dense_output_at(counts, 1, self.accumulates)?.address);
+        let (x, counts) =
+            (call.dense(in_memory_order(x)?)?, call.dense_output_at(counts, 1, self.accumulates)?.address);
         if !self.accumulates {
             // SAFETY: the counts are this call's, and dense.
             unsafe { clear(gpu, counts, 4 * BINS) }?;

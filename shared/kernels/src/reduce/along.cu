@@ -13,14 +13,20 @@
 constexpr int THREADS = 256;
 constexpr int LOADS = WIDTH == 1 ? 8 : 4;
 
+// The strides count elements. `step` leads from a pack to the next along the length.
+struct Shape {
+    size_t results, length, inner, part_length, outer_stride, step;
+};
+
 extern "C" __global__ void __launch_bounds__(THREADS)
-    along(const Float* __restrict__ x, float* y, size_t results, size_t length, size_t inner, size_t part_length,
-          unsigned across, unsigned down, bool folds, bool accumulates) {
+    along(const Float* __restrict__ x, float* y, const Shape shape, unsigned across, unsigned down, bool folds,
+          bool accumulates) {
+    const auto [results, length, inner, part_length, outer_stride, step] = shape;
     __shared__ float shared[WIDTH][THREADS];
     const unsigned t = threadIdx.x, member = t / across % down;
     const size_t result = size_t(blockIdx.x) * (THREADS / down) + t / (across * down) * across + t % across;
-    const size_t end = result < results ? min(length, (blockIdx.y + 1) * part_length) : 0, pitch = inner * WIDTH;
-    x += result / inner * length * pitch + result % inner * WIDTH;
+    const size_t end = result < results ? min(length, (blockIdx.y + 1) * part_length) : 0;
+    x += result / inner * outer_stride + result % inner * WIDTH;
 
     float values[WIDTH];
     for (float& value : values) value = NEUTRAL;
@@ -32,13 +38,13 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     for (; i + (LOADS - 1) * down < end; i += LOADS * down) {
         float packs[LOADS][WIDTH];
 #pragma unroll
-        for (int load = 0; load < LOADS; load++) load_pack(packs[load], x + (i + load * down) * pitch);
+        for (int load = 0; load < LOADS; load++) load_pack(packs[load], x + (i + load * down) * step);
 #pragma unroll
         for (int load = 0; load < LOADS; load++) take(packs[load]);
     }
     for (; i < end; i += down) {
         float pack[WIDTH];
-        load_pack(pack, x + i * pitch);
+        load_pack(pack, x + i * step);
         take(pack);
     }
 

@@ -2,8 +2,9 @@
 
 mod along;
 
-use cuda_kernels_runtime::{Program, SourceFile, grid};
+use cuda_kernels_runtime::{ElementType, Layout, Program, SourceFile, grid};
 
+use crate::copy::{in_memory_order, memory_order};
 use crate::handle::{Call, Operand};
 use crate::{Float, Gpu, Result, View, ViewMut};
 
@@ -88,26 +89,51 @@ impl<'a, T: Float> Reduction<'a, T> {
 }
 
 fn reduce(mut call: Call, reducer: Reducer, x: Operand, axis: Option<usize>, y: Operand) -> Result<()> {
-    let extents = match axis {
-        None => must_be_one_number(y).map(|()| [1, x.len(), 1])?,
-        Some(axis) => {
-            let length = x.layout.extent(axis).map_err(|error| error.about("x"))?;
-            let (outer, inner) = (&x.shape()[..axis], &x.shape()[axis + 1..]);
-            y.must_be([outer, &[1], inner].concat()).or_else(|_| y.must_be([outer, inner].concat()))?;
-            [outer.iter().product(), length, inner.iter().product()]
+    if let Some(axis) = axis {
+        x.layout.extent(axis).map_err(|error| error.about("x"))?;
+        let (outer, inner) = (&x.shape()[..axis], &x.shape()[axis + 1..]);
+        let kept = [outer, &[1], inner].concat();
+        y.must_be(&kept).or_else(|_| y.must_be([outer, inner].concat()))?;
+        if y.len() != 1 {
+            return reduce_along(call, reducer, x, axis, Operand { layout: y.layout.reshape(&kept)?, ..y });
         }
-    };
+    }
+    must_be_one_number(y)?;
+    let mut x = in_memory_order(x)?;
+    // Rows with gaps between them are reduced one by one first, which is less traffic than a copy.
+    if let (false, [outer @ .., length]) = (x.layout.is_dense(), x.shape())
+        && let Some(rows) = along::arrange(x, [outer.iter().product(), *length, 1])
+    {
+        x = call.temporary("rows", ElementType::F32, Layout::dense(&rows.shape()[..1])?)?;
+        let of_row = if reducer == Reducer::AddedSum { Reducer::Sum } else { reducer };
+        // SAFETY: both are this call's, and there is a float for each row. An array with gaps is not empty.
+        unsafe { along::queue(&mut call, of_row, rows, x.address) }?;
+    }
+    let x = call.dense(x)?;
+    // SAFETY: both are this call's, and x is dense.
+    unsafe { whole(&mut call, reducer, x, y.address) }?;
+    call.finish()
+}
+
+/// `y` has the shape of `x`, with 1 at `axis`.
+fn reduce_along(mut call: Call, reducer: Reducer, x: Operand, axis: usize, y: Operand) -> Result<()> {
     if y.is_empty() {
         return Ok(());
     }
-    let (x, y) = (call.dense(x)?, call.dense_output_at(y, 1, reducer == Reducer::AddedSum)?);
-    // SAFETY: both are this call's and dense, and have been checked against the extents.
-    unsafe {
-        match y.len() {
-            1 => whole(&mut call, reducer, x, y.address),
-            _ => along::queue(&mut call, reducer, x, extents, y.address),
-        }
-    }?;
+    // Both go in the order of x's memory, so that a transposed x costs no copy.
+    let order = memory_order(x);
+    let (x, y) =
+        (Operand { layout: x.layout.permute(&order)?, ..x }, Operand { layout: y.layout.permute(&order)?, ..y });
+    let axis = order.iter().take_while(|&&other| other != axis).count();
+    let extents =
+        [&x.shape()[..axis], &x.shape()[axis..=axis], &x.shape()[axis + 1..]].map(|part| part.iter().product());
+    let x = match along::arrange(x, extents) {
+        Some(x) => x,
+        None => Operand { layout: Layout::dense(&extents)?, ..call.dense(x)? },
+    };
+    let y = call.dense_output_at(y, 1, reducer == Reducer::AddedSum)?;
+    // SAFETY: both are this call's, and y is dense, with a float for each line of x.
+    unsafe { along::queue(&mut call, reducer, x, y.address) }?;
     call.finish()
 }
 
