@@ -63,12 +63,63 @@ pub use tensor_core::Half;
 pub use {cudarc, half};
 
 // PART rows
-#[allow(dead_code)] // part_rows
+#[cfg(not(feature = "part_rows"))] // Goes with the feature.
+#[allow(dead_code)]
 mod activation {
     pub(crate) mod function;
 }
 mod column_sum;
+#[cfg(feature = "part_rows")]
+mod activation;
+#[cfg(feature = "part_rows")]
+mod add;
+#[cfg(feature = "part_rows")]
+mod argmax;
+#[cfg(feature = "part_rows")]
+mod channels;
+#[cfg(feature = "part_rows")]
+mod loss;
+#[cfg(feature = "part_rows")]
+mod norm;
+#[cfg(feature = "part_rows")]
+mod optional;
+#[cfg(feature = "part_rows")]
+mod pitch;
+#[cfg(feature = "part_rows")]
+mod softmax;
+#[cfg(feature = "part_rows")]
+mod sum_rows;
+#[cfg(feature = "part_rows")]
+mod swiglu;
 pub use activation::function::Activation;
+#[cfg(feature = "part_rows")]
+pub use activation::{Chain, activation, activation_backward, activation_backward_in_place, activation_in_place, add_bias, dropout};
+#[cfg(feature = "part_rows")]
+pub use add::{Add, add, add_in_place};
+#[cfg(feature = "part_rows")]
+pub use argmax::{Argmax, argmax};
+#[cfg(feature = "part_rows")]
+pub use loss::cross_entropy::{CrossEntropy, cross_entropy, cross_entropy_in_place};
+#[cfg(feature = "part_rows")]
+pub use loss::pointwise::{PointwiseLoss, kl_div, kl_div_of_logs, mse};
+#[cfg(feature = "part_rows")]
+pub use loss::reduction::Reduction;
+#[cfg(feature = "part_rows")]
+pub use loss::triplet::{TripletMargin, triplet_margin};
+#[cfg(feature = "part_rows")]
+pub use norm::batch::{BatchNorm, batch_norm, batch_norm_inference};
+#[cfg(feature = "part_rows")]
+pub use norm::batch_backward::{BatchNormBackward, batch_norm_backward};
+#[cfg(feature = "part_rows")]
+pub use norm::row::{RowNorm, layer_norm, layer_norm_in_place, rms_norm, rms_norm_in_place};
+#[cfg(feature = "part_rows")]
+pub use norm::row_backward::{RowNormBackward, layer_norm_backward, rms_norm_backward};
+#[cfg(feature = "part_rows")]
+pub use softmax::{Softmax, log_softmax, log_softmax_backward, softmax, softmax_backward, softmax_backward_in_place, softmax_in_place};
+#[cfg(feature = "part_rows")]
+pub use sum_rows::{SumRows, sum_channels, sum_rows};
+#[cfg(feature = "part_rows")]
+pub use swiglu::{SwiGlu, SwiGluBackward, swiglu, swiglu_backward, swiglu_backward_in_place};
 
 // PART layers
 #[cfg(feature = "part_layers")]
@@ -153,6 +204,14 @@ pub mod internals {
     pub use crate::handle::{Call, Operand};
     // INTERNALS rows
     pub use crate::column_sum::column_sums;
+    #[cfg(feature = "part_rows")]
+    pub mod rows {
+        pub use crate::activation::{CHAIN, CHAIN_HEADERS};
+        pub use crate::loss::{LOSS_HEADERS, cross_entropy::CROSS_ENTROPY, pointwise::POINTWISE};
+        pub use crate::norm::{NORM_HEADERS, batch::SLICED, batch_backward::SLICED_BACKWARD};
+        pub use crate::norm::{row_backward::FUSED, slices::Channels};
+        pub use crate::softmax::SOFTMAX_BACKWARD;
+    }
 
     // INTERNALS layers
     #[cfg(feature = "part_layers")]
@@ -161,7 +220,9 @@ pub mod internals {
     pub use crate::convolution::internals as convolution;
 
     // INTERNALS arrays
-    pub use crate::copy::tiles::TRANSPOSE;
+    pub mod transpose {
+        pub use crate::copy::tiles::{HEADERS, VECTORIZED};
+    }
     #[cfg(feature = "part_arrays")]
     pub mod fft {
         pub use crate::fft::MAX_LENGTH;

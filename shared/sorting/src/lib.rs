@@ -1,32 +1,35 @@
 //! Awkward keys and a CPU reference for the lessons that sort.
 
-use std::thread;
-
 use lesson::{Result, Run, parallel};
+use rayon::slice::ParallelSliceMut;
 
-/// The kinds of data that [`integers`] makes, besides noise.
-pub const PATTERNS: [&str; 4] = ["sorted", "reversed", "equal", "few"];
-/// The name of the data in which [`floats`] mixes both zeros, both infinities and NaN.
-pub const SPECIAL: &str = "special";
+lesson::data_kinds!(
+    /// The kinds of data that [`integers`] makes, besides noise.
+    pub Integers { Sorted = "sorted", Reversed = "reversed", Equal = "equal", Few = "few" }
+);
+lesson::data_kinds!(
+    /// The kind of data in which [`floats`] mixes both zeros, both infinities and NaN.
+    pub Floats { Special = "special" }
+);
 
-/// The input `keys`: the user's file, noise, or one of the [`PATTERNS`].
+/// The input `keys`: the user's file, noise, or one of the [`Integers`].
 pub fn integers(run: &Run, n: usize) -> Result<Vec<u32>> {
     let mut keys = run.input::<u32>("keys", [n])?;
-    match run.data() {
-        "sorted" => sort(&mut keys),
-        "reversed" => keys.sort_unstable_by(|a, b| b.cmp(a)),
+    match run.kind()? {
+        Some(Integers::Sorted) => sort(&mut keys),
+        Some(Integers::Reversed) => keys.sort_unstable_by(|a, b| b.cmp(a)),
         // The largest key, which a kernel might mistake for its own padding.
-        "equal" => keys.fill(u32::MAX),
-        "few" => keys.iter_mut().for_each(|key| *key &= 0x8001_0001),
-        _ => {}
+        Some(Integers::Equal) => keys.fill(u32::MAX),
+        Some(Integers::Few) => keys.iter_mut().for_each(|key| *key &= 0x8001_0001),
+        None => {}
     }
     Ok(keys)
 }
 
-/// The input `keys`: the user's file, noise, or [`SPECIAL`].
+/// The input `keys`: the user's file, noise, or [`Floats::Special`].
 pub fn floats(run: &Run, n: usize) -> Result<Vec<f32>> {
     let mut keys = run.input::<f32>("keys", [n])?;
-    if run.data() == SPECIAL {
+    if run.kind()? == Some(Floats::Special) {
         let special = [0.0, f32::INFINITY, f32::NAN, f32::MAX, f32::from_bits(1)];
         for (key, value) in keys.iter_mut().step_by(2).zip(special.into_iter().cycle()) {
             *key = value.copysign(*key);
@@ -37,7 +40,7 @@ pub fn floats(run: &Run, n: usize) -> Result<Vec<f32>> {
 
 /// Sorts on every core.
 pub fn sort(keys: &mut [u32]) {
-    sort_by_halves(keys);
+    keys.par_sort_unstable();
 }
 
 /// Where each element of a stable sort of `n` elements comes from, if `rank(i)` gives their order. `n` must fit `u32`.
@@ -50,25 +53,13 @@ pub fn stable_order(n: usize, rank: impl Fn(usize) -> u32 + Sync) -> Vec<u32> {
 
 /// Sorts on every core.
 pub fn sort_wide(keys: &mut [u64]) {
-    sort_by_halves(keys);
+    keys.par_sort_unstable();
 }
 
 /// A number that is in the same order as `f32::total_cmp`.
 pub fn float_rank(key: f32) -> u32 {
     let (zero, magnitude) = (1 << 31, key.abs().to_bits());
     if key.is_sign_negative() { zero - 1 - magnitude } else { zero + magnitude }
-}
-
-fn sort_by_halves<T: Ord + Send>(keys: &mut [T]) {
-    let piece = (keys.len() / thread::available_parallelism().map_or(1, usize::from)).max(1 << 16);
-    let mut parts = vec![keys];
-    while parts[0].len() > piece {
-        parallel::for_chunks(&mut parts, 1, |_, part| {
-            part[0].select_nth_unstable(part[0].len() / 2);
-        });
-        parts = parts.into_iter().flat_map(|part| <[_; 2]>::from(part.split_at_mut(part.len() / 2))).collect();
-    }
-    parallel::for_chunks(&mut parts, 1, |_, part| part[0].sort_unstable());
 }
 
 #[cfg(test)]

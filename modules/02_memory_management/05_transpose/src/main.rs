@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
+use cuda_kernels::internals::transpose::{HEADERS, VECTORIZED};
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use cudarc::cublas::{CudaBlas, sys};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
-use lesson::{Expected, Library, Operation, Result, Run, Rung, SourceFile, Step, Work, grid, parallel};
+use lesson::{Expected, Library, Operation, Result, Run, Rung, Step, Work, grid, parallel};
 
 /// Each rung, with the side of its tile and the shape of its block.
 const RUNGS: [(Rung, usize, (u32, u32, u32)); 5] = [
@@ -13,10 +14,11 @@ const RUNGS: [(Rung, usize, (u32, u32, u32)); 5] = [
     (lesson::rung!("2_tiled.cu"), 32, (32, 8, 1)),
     (lesson::rung!("3_padded.cu"), 32, (32, 8, 1)),
     (lesson::rung!("4_swizzled.cu"), 32, (32, 8, 1)),
-    (lesson::rung!("5_vectorized.cu"), 64, (16, 16, 1)),
+    (Rung::of(VECTORIZED), 64, (16, 16, 1)),
 ];
-const HEADERS: &[SourceFile] = &[lesson::source!("corner.cuh")];
 const CUBLAS: Step = Step::new("cublasSgeam").needs(&[Library::Cublas]).baseline();
+
+lesson::data_kinds!(Values { Special = "special" });
 
 fn main() -> ExitCode {
     let operation = Operation::new("RxC", transpose)
@@ -28,14 +30,14 @@ fn main() -> ExitCode {
         .edges([[1, 1], [2, 3], [67, 131], [1, 4099], [4099, 1]])
         // Around both tiles. Floats move four at a time only if both dimensions are multiples of 4.
         .edges([[31, 33], [64, 64], [65, 63], [132, 200], [128, 130], [130, 128]])
-        .edges([([68, 72], "special")]);
+        .edges([([68, 72], Values::Special)]);
     lesson::run!(operation)
 }
 
 fn transpose(run: &mut Run, [rows, cols]: [usize; 2]) -> Result<()> {
     let size = grid::as_ints([rows, cols])?;
     let mut input = run.input::<f32>("x", [rows, cols])?;
-    if run.data() == "special" {
+    if run.kind()? == Some(Values::Special) {
         let special = [-0.0, 1e-40, f32::MAX, f32::INFINITY, f32::NAN];
         input.iter_mut().step_by(7).zip(special.iter().cycle()).for_each(|(x, value)| *x = *value);
     }

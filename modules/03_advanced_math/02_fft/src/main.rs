@@ -1,22 +1,23 @@
 //! The fast Fourier transform: each rung makes fewer trips through memory than the last.
 
-mod bluestein;
 mod ladder;
 mod reference;
 
 use std::f64::consts::TAU;
 use std::process::ExitCode;
 
+use cuda_kernels::internals::fft::{MAX_LENGTH, padded_length};
+use cuda_kernels::{Gpu, View, ViewMut};
 use cudarc::cufft::sys::{cufftType, float2};
 use cudarc::cufft::{CudaFft, FftDirection};
 use cudarc::driver::CudaSlice;
 use lesson::{Error, Library, Operation, Result, Run, Step, Work, parallel};
 
-use bluestein::Bluestein;
-use ladder::{Algorithm, PowerOfTwo};
+use ladder::Algorithm;
 
 const CUFFT: Step = Step::new("cuFFT").needs(&[Library::Cufft]).baseline();
-const MAX_LENGTH: usize = 1 << 24;
+
+lesson::data_kinds!(Signal { Tones = "tones" });
 
 fn main() -> ExitCode {
     // A size is a batch of B signals with N points each. A point is a real part and an imaginary part.
@@ -34,7 +35,7 @@ fn main() -> ExitCode {
         .edges([[1, 1], [3, 2], [67, 32], [3, 4096], [1, 8192], [1, 1 << 15]])
         // Lengths for Bluestein: the least, a prime, and one past a power of two.
         .edges([[5, 3], [2, 509], [1, 257]])
-        .edges([([3, 1024], "tones")]);
+        .edges([([3, 1024], Signal::Tones)]);
     let inverse = operation("inverse", FftDirection::Inverse)
         .on_gpu([[1 << 12, 1024], [1 << 12, 1009]])
         .on_emulator([[4, 1024], [2, 500]])
@@ -46,26 +47,26 @@ fn fft(run: &mut Run, [batch, n]: [usize; 2], direction: FftDirection) -> Result
     if n > MAX_LENGTH {
         return Err(Error::input(format!("a signal may have 2^24 points at most, and N is {n}")));
     }
-    let input = if run.data() == "tones" { tones(batch, n) } else { run.input::<f32>("x", [batch, n, 2])? };
-    let is_noise = run.data().is_empty() && run.file("x").is_none();
+    let is_tones = run.kind()? == Some(Signal::Tones);
+    let input = if is_tones { tones(batch, n) } else { run.input::<f32>("x", [batch, n, 2])? };
+    let is_noise = !is_tones && run.file("x").is_none();
     let expected = reference::expected(&input, n, direction, is_noise)?;
 
     let stream = run.stream();
     let mut x = stream.clone_htod(&input)?;
     let mut y = run.output("y", [batch, n, 2], expected)?;
-    let length = bluestein::padded_length(n);
 
     run.work(Work::bytes(2 * x.num_bytes()));
-    for algorithm in Algorithm::ladder(length) {
+    for algorithm in Algorithm::ladder(padded_length(n)) {
         let Some(kernel) = run.rung(algorithm.rung())? else { continue };
-        // SAFETY: the kernel is this algorithm's, or the user's file with the same parameters.
-        let mut fft = unsafe { PowerOfTwo::new(&stream, algorithm, kernel, [batch, length]) }?;
-        if length == n {
-            run.check_and_time(&mut y, |y| fft.run(&x, y, direction))?;
-        } else {
-            let mut fft = Bluestein::new(&stream, fft, [batch, n], direction)?;
-            run.check_and_time(&mut y, |y| fft.run(&x, y))?;
-        }
+        let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
+        run.check_and_time(&mut y, |y| {
+            let (fft, y) = (cuda_kernels::fft(View::new(&x, [batch, n, 2])?), ViewMut::new(y, [batch, n, 2])?);
+            let fft = if matches!(direction, FftDirection::Inverse) { fft.inverse() } else { fft };
+            // The library turns any length into powers of two, and the rung transforms those.
+            // SAFETY: the kernel is this algorithm's, or the user's file with the same parameters.
+            unsafe { fft.run_with(&gpu, y, &|signals| algorithm.queue(&gpu, &kernel, signals)) }
+        })?;
     }
     if run.step(CUFFT)? {
         let Ok(batch) = i32::try_from(batch) else {
@@ -88,8 +89,8 @@ fn cufft(plan: &CudaFft, x: &mut CudaSlice<f32>, y: &mut CudaSlice<f32>, directi
 
 /// The bytes of one spare array, or of Bluestein's three and its tables.
 fn workspace([batch, n]: [f64; 2]) -> f64 {
-    let length = bluestein::padded_length((n as usize).min(MAX_LENGTH)) as f64;
-    8.0 * length * if length == n { batch } else { 3.0 * batch + 3.0 }
+    let length = padded_length((n as usize).min(MAX_LENGTH)) as f64;
+    8.0 * length * if length == n { batch } else { 3.0 * batch + 4.0 }
 }
 
 /// One frequency in each signal, and each signal far quieter than the last: none may leak into its neighbour.

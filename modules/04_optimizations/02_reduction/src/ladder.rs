@@ -2,22 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use cuda_kernels::internals::reduce::{HEADERS, REPEATABLE, THREADS, TILE};
+use cuda_kernels::{Gpu, View, ViewMut};
 use cudarc::driver::{CudaSlice, PushKernelArg};
-use lesson::{Cub, Error, Expected, Kernel, Result, Run, Rung, SourceFile, Step, Work, grid};
+use lesson::{Cub, Error, Expected, Kernel, Result, Run, Rung, Step, Work, grid};
 
 const MULTI_PASS: [Rung; 3] =
     [lesson::rung!("1_interleaved.cu"), lesson::rung!("2_sequential.cu"), lesson::rung!("3_shuffle.cu")];
 const SINGLE_PASS: Rung = lesson::rung!("4_single_pass.cu");
-const REPEATABLE: Rung = lesson::rung!("5_repeatable.cu");
-const HEADERS: &[SourceFile] = &[lesson::source!("operation.cuh"), lesson::source!("tile.cuh")];
 const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
 
 /// The threads of a block in the multi-pass rungs, and so the elements that it takes.
 const SMALL_BLOCK: usize = 256;
-/// These are as in tile.cuh.
-const THREADS: usize = 1024;
-const PER_THREAD: usize = 64;
-pub const TILE: usize = THREADS * PER_THREAD;
+const PER_THREAD: usize = TILE / THREADS as usize;
 /// The additions that a value passes through in `block_reduce`.
 const BLOCK_DEPTH: usize = 10;
 const REPEATS: usize = 5;
@@ -25,7 +22,7 @@ const REPEATS: usize = 5;
 /// What sets the sum and the maximum apart.
 pub struct Reduction<'a> {
     /// Chooses the operation in operation.cuh.
-    pub flags: &'static [&'static str],
+    pub is_maximum: bool,
     pub neutral: f32,
     pub cub_function: &'static str,
     /// The result, given the most operations that any one element passes through.
@@ -35,7 +32,9 @@ pub struct Reduction<'a> {
 pub fn climb(run: &mut Run, x: &[f32], reduction: &Reduction) -> Result<()> {
     let stream = run.stream();
     let (n, x) = (x.len(), stream.clone_htod(x)?);
-    let start = |run: &mut Run, rung: Rung| run.rung(rung.headers(HEADERS).flags(reduction.flags));
+    let start = |run: &mut Run, rung: Rung| {
+        run.rung(if reduction.is_maximum { rung.define("MAXIMUM", 1) } else { rung }.headers(HEADERS))
+    };
     let output = |run: &Run, depth: usize| run.output("result", [1], (reduction.expected)(depth.min(n)));
     run.work(Work::bytes(x.num_bytes()));
 
@@ -47,7 +46,7 @@ pub fn climb(run: &mut Run, x: &[f32], reduction: &Reduction) -> Result<()> {
     }
 
     let blocks = n.div_ceil(TILE);
-    let config = grid::blocks(blocks, THREADS as u32)?;
+    let config = grid::blocks(blocks, THREADS)?;
     if let Some(kernel) = start(run, SINGLE_PASS)? {
         let neutral = stream.clone_htod(&[reduction.neutral])?;
         let mut launch = |result: &mut CudaSlice<f32>| {
@@ -63,14 +62,17 @@ pub fn climb(run: &mut Run, x: &[f32], reduction: &Reduction) -> Result<()> {
         run.check_and_time(&mut output(run, PER_THREAD + BLOCK_DEPTH + blocks)?, launch)?;
     }
 
-    let repeatable_depth = PER_THREAD + 2 * BLOCK_DEPTH + blocks.div_ceil(THREADS);
-    if let Some(kernel) = start(run, REPEATABLE)? {
-        let (mut of_block, mut finished) = (stream.alloc_zeros::<f32>(blocks)?, stream.alloc_zeros::<u32>(1)?);
+    let repeatable_depth = PER_THREAD + 2 * BLOCK_DEPTH + blocks.div_ceil(THREADS as usize);
+    if let Some(kernel) = start(run, Rung::of(REPEATABLE))? {
+        let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
+        // SAFETY: the kernel is the library's own, or the user's file with the same parameters.
+        unsafe { gpu.substitute(kernel.loaded()) };
         let mut launch = |result: &mut CudaSlice<f32>| {
-            let mut builder = stream.launch_builder(&kernel);
-            // SAFETY: as above, and `of_block` has a float for each block.
-            unsafe { builder.arg(&x).arg(result).arg(&n).arg(&mut of_block).arg(&mut finished).launch(config) }?;
-            Ok(())
+            let (x, result) = (View::new(&x, [n])?, ViewMut::new(result, [1])?);
+            Ok(match reduction.is_maximum {
+                true => cuda_kernels::maximum(x).run(&gpu, result),
+                false => cuda_kernels::sum(x).run(&gpu, result),
+            }?)
         };
         let different = count_results(run, &mut launch)?;
         if different > 1 {

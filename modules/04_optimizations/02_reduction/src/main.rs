@@ -4,9 +4,12 @@ mod ladder;
 
 use std::process::ExitCode;
 
+use cuda_kernels::internals::reduce::TILE;
 use lesson::{Expected, Operation, Result, Run, Sum, parallel};
 
-use ladder::{Reduction, TILE};
+use ladder::Reduction;
+
+lesson::data_kinds!(Peak { Last = "last", Negative = "negative", SomeNan = "some NaN", AllNan = "all NaN" });
 
 fn main() -> ExitCode {
     let operation = |name, body: fn(&mut Run, [usize; 1]) -> Result<()>| {
@@ -25,10 +28,10 @@ fn main() -> ExitCode {
             .on_gpu([([50_000_017], Sum::INTEGERS)])
             .edges([TILE - 1, TILE + 1].map(|n| ([n], Sum::INTEGERS))),
         operation("max", max).edges([
-            ([TILE + 1], "last"),
-            ([300], "negative"),
-            ([1000], "some NaN"),
-            ([256], "all NaN")
+            ([TILE + 1], Peak::Last),
+            ([300], Peak::Negative),
+            ([1000], Peak::SomeNan),
+            ([256], Peak::AllNan)
         ]),
     )
 }
@@ -37,24 +40,24 @@ fn sum(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let x = Sum::input(run, "x", n)?;
     let sum = Sum::of(run, n, |i| x[i].into());
     let expected = &|depth| sum.expected(depth);
-    ladder::climb(run, &x, &Reduction { flags: &[], neutral: 0.0, cub_function: "cub_sum", expected })
+    ladder::climb(run, &x, &Reduction { is_maximum: false, neutral: 0.0, cub_function: "cub_sum", expected })
 }
 
 fn max(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let mut x = run.input::<f32>("x", [n])?;
-    match run.data() {
-        "last" => x[n - 1] = 2.0,
-        "negative" => x.iter_mut().for_each(|x| *x -= 2.0),
-        "some NaN" => x.iter_mut().step_by(3).for_each(|x| *x = f32::NAN),
-        "all NaN" => x.fill(f32::NAN),
+    match run.kind()? {
+        Some(Peak::Last) => x[n - 1] = 2.0,
+        Some(Peak::Negative) => x.iter_mut().for_each(|x| *x -= 2.0),
+        Some(Peak::SomeNan) => x.iter_mut().step_by(3).for_each(|x| *x = f32::NAN),
+        Some(Peak::AllNan) => x.fill(f32::NAN),
         // Long noise reaches its maximum many times, and would pass a kernel that read only a part of it.
-        _ if run.file("x").is_none() => x[run.random("peak").bits(0) as usize % n] = 2.0,
-        _ => {}
+        None if run.file("x").is_none() => x[run.random("peak").bits(0) as usize % n] = 2.0,
+        None => {}
     }
     let largest = |values: &[f32]| values.iter().copied().fold(f32::NAN, f32::max);
     let chunks: Vec<&[f32]> = x.chunks(1 << 16).collect();
     let maximum = largest(&parallel::map(chunks.len(), |i| largest(chunks[i])));
     // Nothing is rounded, but either zero may be the larger.
     let expected = &|_| Expected::close(vec![maximum.into()], 0.0, 0.0);
-    ladder::climb(run, &x, &Reduction { flags: &["-DMAXIMUM"], neutral: f32::NAN, cub_function: "cub_max", expected })
+    ladder::climb(run, &x, &Reduction { is_maximum: true, neutral: f32::NAN, cub_function: "cub_max", expected })
 }

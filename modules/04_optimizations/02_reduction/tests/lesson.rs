@@ -1,5 +1,6 @@
 //! Runs the lesson on the emulator, as a user would.
 
+use cuda_kernels::internals::reduce::REPEATABLE;
 use lesson::testing;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_reduction");
@@ -23,7 +24,7 @@ fn one_lost_term_is_caught() {
 #[test]
 fn a_sum_that_changes_from_run_to_run_is_caught() {
     let drifting = "{ static unsigned runs; *result = value + 1e-3f * runs++; }";
-    let kernel = lesson::edited_kernel!("5_repeatable.cu", "*result = value;", drifting);
+    let kernel = testing::write_edited(REPEATABLE.file(), "*result = value;", drifting, env!("CARGO_TARGET_TMPDIR"));
     let reason = testing::caught(BINARY, &["--only", "sum/repeatable", "--size", "100"], &kernel);
     assert!(reason.contains("it is not repeatable"), "{reason}");
 }

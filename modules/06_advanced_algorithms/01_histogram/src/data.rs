@@ -5,6 +5,8 @@ use std::path::Path;
 use formats::image;
 use lesson::{Error, Result, Run, parallel};
 
+lesson::data_kinds!(pub Bytes { Uniform = "uniform", Skewed = "skewed", Equal = "equal" });
+
 /// The bytes of one histogram.
 pub struct Channel {
     pub name: &'static str,
@@ -24,15 +26,15 @@ pub fn channels(run: &Run, n: usize) -> Result<Vec<Channel>> {
     if let Some(path) = run.file("x").filter(|path| !is_array(path)) {
         return channels_of_image(path, n);
     }
-    let bytes = match run.data() {
-        "equal" => vec![run.random("x").bits(0) as u8; n],
+    let bytes = match run.kind()? {
+        Some(Bytes::Equal) => vec![run.random("x").bits(0) as u8; n],
         // Like a dark photograph: half of the bytes are 0, a quarter are from 1 to 25, and the rest thin out to 255.
-        "skewed" => {
+        Some(Bytes::Skewed) => {
             let noise = run.input::<u8>("x", [n])?;
             let darkened: [u8; 256] = std::array::from_fn(|byte| (255.0 * (byte as f64 / 255.0).powi(8)) as u8);
             parallel::map(n, |i| darkened[usize::from(noise[i])])
         }
-        _ => run.input("x", [n])?,
+        Some(Bytes::Uniform) | None => run.input("x", [n])?,
     };
     Ok(vec![Channel { name: "x", bytes }])
 }

@@ -5,13 +5,15 @@ mod data;
 
 use std::process::ExitCode;
 
+use cuda_kernels::internals::histogram::{HEADERS, PER_LANE};
 use cudarc::driver::PushKernelArg;
-use lesson::{Cub, Error, Expected, Operation, Result, Run, Rung, SourceFile, Step, Work, grid, parallel};
+use lesson::{Cub, Error, Expected, Operation, Result, Run, Rung, Step, Work, grid, parallel};
+
+use data::Bytes::{Equal, Skewed, Uniform};
 
 const GLOBAL: Rung = lesson::rung!("1_global.cu");
 const RUNGS: [Rung; 4] =
-    [GLOBAL, lesson::rung!("2_privatized.cu"), lesson::rung!("3_vectorized.cu"), lesson::rung!("4_per_lane.cu")];
-const HEADERS: &[SourceFile] = &[lesson::source!("bytes.cuh")];
+    [GLOBAL, lesson::rung!("2_privatized.cu"), lesson::rung!("3_vectorized.cu"), Rung::of(PER_LANE)];
 const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
 
 const BINS: usize = 256;
@@ -21,11 +23,11 @@ fn main() -> ExitCode {
     let operation = Operation::new("N", histogram)
         .input_in_format::<u8>("x", "N", data::shape)
         .output::<u32>("counts", "_x256")
-        .on_gpu([([1 << 30], "uniform"), ([1 << 28], "skewed"), ([1 << 30], "equal")])
-        .on_emulator(["uniform", "skewed", "equal"].map(|data| ([1 << 17], data)))
+        .on_gpu([([1 << 30], Uniform), ([1 << 28], Skewed), ([1 << 30], Equal)])
+        .on_emulator([Uniform, Skewed, Equal].map(|data| ([1 << 17], data)))
         // Around a load and a block, and long enough for the emulator's threads to go round each of their loops.
         .edges([[1], [15], [16], [17], [1023], [1025], [16385], [230_003]])
-        .edges([([70_001], "equal")]);
+        .edges([([70_001], Equal)]);
     lesson::run!(operation)
 }
 

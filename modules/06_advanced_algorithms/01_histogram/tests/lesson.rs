@@ -1,5 +1,6 @@
 //! Runs the lesson on the emulator, as a user would.
 
+use cuda_kernels::internals::histogram::PER_LANE;
 use lesson::testing;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_histogram");
@@ -48,7 +49,12 @@ fn a_bad_image_is_refused_and_nothing_is_saved() {
 
 #[test]
 fn copies_for_each_lane_still_need_atomics() {
-    let kernel = lesson::edited_kernel!("4_per_lane.cu", "atomicAdd(&bins[byte][lane], 1)", "bins[byte][lane]++");
+    let kernel = testing::write_edited(
+        PER_LANE.file(),
+        "atomicAdd(&bins[byte][lane], 1)",
+        "bins[byte][lane]++",
+        env!("CARGO_TARGET_TMPDIR"),
+    );
     let reason = testing::caught(BINARY, &["--only", "per_lane", "--size", "4096"], &kernel);
     assert!(reason.contains("race"), "{reason}");
 }

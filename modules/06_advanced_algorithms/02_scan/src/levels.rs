@@ -1,10 +1,11 @@
 //! Joins the scans of single tiles into a scan of any length: add up each tile, scan the totals, then scan each tile.
 
+use cuda_kernels::internals::scan::PREFIX_HEADER;
 use cudarc::driver::{CudaFunction, CudaSlice, PushKernelArg};
 use lesson::{Kernel, Result, Run, Rung, SourceFile, grid};
 
 const THREADS: u32 = 256;
-const HEADERS: &[SourceFile] = &[lesson::source!("tiles.cuh"), scan::look_back::PREFIX_HEADER];
+const HEADERS: &[SourceFile] = &[lesson::source!("tiles.cuh"), PREFIX_HEADER];
 /// Each rung, and the elements that each of its threads takes.
 pub const RUNGS: [(Rung, usize); 4] = [
     (lesson::rung!("1_kogge_stone.cu"), 1),

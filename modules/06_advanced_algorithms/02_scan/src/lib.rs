@@ -1,4 +1,5 @@
-//! Prefix sums of `u32` in a single pass, as safe functions on cudarc's slices. Sums wrap round.
+//! Prefix sums of `u32` in a single pass, as safe functions on cudarc's slices. Sums wrap round. They call
+//! [`cuda_kernels::scan`], which also takes strided views and keeps its scratch memory from call to call.
 //!
 //! ```no_run
 //! let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
@@ -9,15 +10,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#[doc(hidden)] // For this workspace's lessons.
-pub mod look_back;
-
 use std::sync::Arc;
 
+use cuda_kernels::{Gpu, View, ViewMut, scan};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use lesson::check_buffer;
 pub use lesson::{Error, Result};
-
-use look_back::LookBack;
 
 /// Queues `y[i] = x[0] + ... + x[i]` on `stream`.
 ///
@@ -28,7 +26,7 @@ use look_back::LookBack;
 /// If the lengths differ, or a buffer belongs to another context; `y` is then untouched. Also if there is no compiler,
 /// or the driver refuses an allocation or a launch.
 pub fn inclusive_sum(stream: &Arc<CudaStream>, x: &impl DevicePtr<u32>, y: &mut impl DevicePtrMut<u32>) -> Result<()> {
-    LookBack::load(stream, x.len())?.launch(x, y, false)
+    prefix_sums(stream, x, y, false)
 }
 
 /// Queues `y[i] = x[0] + ... + x[i - 1]` on `stream`, so `y[0]` is zero.
@@ -36,5 +34,18 @@ pub fn inclusive_sum(stream: &Arc<CudaStream>, x: &impl DevicePtr<u32>, y: &mut 
 /// # Errors
 /// As for [`inclusive_sum`].
 pub fn exclusive_sum(stream: &Arc<CudaStream>, x: &impl DevicePtr<u32>, y: &mut impl DevicePtrMut<u32>) -> Result<()> {
-    LookBack::load(stream, x.len())?.launch(x, y, true)
+    prefix_sums(stream, x, y, true)
+}
+
+fn prefix_sums(
+    stream: &Arc<CudaStream>,
+    x: &dyn DevicePtr<u32>,
+    y: &mut dyn DevicePtrMut<u32>,
+    exclusive: bool,
+) -> Result<()> {
+    let shape = [x.len()];
+    check_buffer(stream, "x", x, shape)?;
+    check_buffer(stream, "y", y, shape)?;
+    let (gpu, sums) = (Gpu::on_stream(stream)?.fetching_compiler(), scan(View::new(x, shape)?));
+    Ok(if exclusive { sums.exclusive() } else { sums }.run(&gpu, ViewMut::new(y, shape)?)?)
 }

@@ -4,14 +4,17 @@ mod levels;
 
 use std::process::ExitCode;
 
+use cuda_kernels::internals::scan::{LOOK_BACK, TILE};
+use cuda_kernels::{Gpu, View, ViewMut, scan};
 use cudarc::driver::PushKernelArg;
 use lesson::{Cub, Error, Expected, Operation, Result, Run, Rung, Step, Work, grid};
-use scan::look_back::{self, LookBack, TILE};
 
 use levels::Levels;
 
 const COMPACT: Rung = lesson::rung!("compact.cu");
 const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
+
+lesson::data_kinds!(Kept { All = "all", Nothing = "none", Special = "special" });
 
 fn main() -> ExitCode {
     let sums = |name, exclusive| {
@@ -34,7 +37,7 @@ fn main() -> ExitCode {
             .on_gpu([[1 << 24]])
             .on_emulator([[2 * TILE]])
             .edges([[1], [TILE + 1]])
-            .edges(["all", "none", "special"].map(|data| ([300], data))),
+            .edges([Kept::All, Kept::Nothing, Kept::Special].map(|data| ([300], data))),
     )
 }
 
@@ -56,10 +59,14 @@ fn prefix_sums(run: &mut Run, n: usize, exclusive: bool) -> Result<()> {
         let mut levels = scan.allocate(run, n)?;
         run.check_and_time(&mut y, |y| scan.launch(&x, y, exclusive, &mut levels))?;
     }
-    if let Some(kernel) = run.rung(look_back::RUNG)? {
-        // SAFETY: the kernel is that rung's, or the user's file with the same parameters.
-        let mut scan = unsafe { LookBack::new(kernel, &stream, n) }?;
-        run.check_and_time(&mut y, |y| scan.launch(&x, y, exclusive))?;
+    if let Some(kernel) = run.rung(Rung::of(LOOK_BACK))? {
+        let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
+        // SAFETY: the kernel is the library's own, or the user's file with the same parameters.
+        unsafe { gpu.substitute(kernel.loaded()) };
+        run.check_and_time(&mut y, |y| {
+            let sums = scan(View::new(&x, [n])?);
+            if exclusive { sums.exclusive() } else { sums }.run(&gpu, ViewMut::new(y, [n])?)
+        })?;
     }
     if run.step(CUB)? {
         if u32::try_from(n).is_err() {
@@ -79,11 +86,11 @@ fn compact(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
         return Err(Error::input(format!("N may be {} at most, because the places are 32 bits wide", u32::MAX)));
     }
     let mut x = run.input::<f32>("x", [n])?;
-    match run.data() {
-        "all" => x.iter_mut().for_each(|x| *x += 2.0),
-        "none" => x.fill(-1.0),
-        "special" => x[..5].copy_from_slice(&[-0.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0]),
-        _ => {}
+    match run.kind()? {
+        Some(Kept::All) => x.iter_mut().for_each(|x| *x += 2.0),
+        Some(Kept::Nothing) => x.fill(-1.0),
+        Some(Kept::Special) => x[..5].copy_from_slice(&[-0.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0]),
+        None => {}
     }
     let kept: Vec<f32> = x.iter().copied().filter(|&x| x > 0.0).collect();
     run.work(Work::bytes(size_of::<f32>() * (n + kept.len())));
@@ -92,12 +99,12 @@ fn compact(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
 
     let Some(kernel) = run.rung(COMPACT.named("scatter"))? else { return Ok(()) };
     let (stream, mark, config) = (run.stream(), kernel.function("mark")?, grid::blocks(n.div_ceil(256), 256)?);
-    let (x, mut scan) = (stream.clone_htod(&x)?, LookBack::load(&stream, n)?);
+    let (x, gpu) = (stream.clone_htod(&x)?, Gpu::on_stream(&stream)?.fetching_compiler());
     let (mut marks, mut places) = (stream.alloc_zeros::<u32>(n)?, stream.alloc_zeros::<u32>(n)?);
     run.check_and_time(&mut outputs, |(kept, count)| -> Result<()> {
         // SAFETY: the arguments match the kernel's, and both arrays hold n elements.
         unsafe { stream.launch_builder(&mark).arg(&x).arg(&mut marks).arg(&n).launch(config) }?;
-        scan.launch(&marks, &mut places, true)?;
+        scan(View::new(&marks, [n])?).exclusive().run(&gpu, ViewMut::new(&mut places, [n])?)?;
         // SAFETY: likewise, and `kept` has room for every marked element.
         unsafe { stream.launch_builder(&kernel).arg(&x).arg(&places).arg(kept).arg(count).arg(&n).launch(config) }?;
         Ok(())

@@ -1,5 +1,6 @@
 //! Runs the lesson on the emulator, as a user would.
 
+use cuda_kernels::internals::scan::LOOK_BACK;
 use cudarc::driver::CudaContext;
 use lesson::testing;
 
@@ -9,7 +10,7 @@ lesson::standard_tests!(BINARY);
 
 #[test]
 fn a_lost_carry_is_caught() {
-    let kernel = lesson::edited_kernel!("5_look_back.cu", "(carry + total)", "total");
+    let kernel = testing::write_edited(LOOK_BACK.file(), "(carry + total)", "total", env!("CARGO_TARGET_TMPDIR"));
     let reason = testing::caught(BINARY, &["--only", "inclusive/look_back", "--size", "40000"], &kernel);
     assert!(reason.contains("of y are wrong"), "{reason}");
 }

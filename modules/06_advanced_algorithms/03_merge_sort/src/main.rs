@@ -5,6 +5,7 @@ mod ladder;
 use std::process::ExitCode;
 
 use lesson::{Cub, Element, Error, Expected, Operation, Result, Run, Step, parallel};
+use sorting::{Floats, Integers};
 
 use ladder::{RUN, TILE, climb};
 
@@ -18,15 +19,15 @@ fn main() -> ExitCode {
             .on_gpu([[1 << 26]])
             .on_emulator([[4 * TILE]])
             .edges([[1], [RUN + 1], [TILE - 1], [2 * TILE + 1]])
-            .edges(["sorted", "reversed"].map(|data| ([TILE + 100], data))),
+            .edges([Integers::Sorted, Integers::Reversed].map(|data| ([TILE + 100], data))),
         operation::<f32>("floats", "N", floats)
             .on_gpu([[10_000_019]])
             .on_emulator([[1000]])
-            .edges([([TILE + 300], sorting::SPECIAL)]),
+            .edges([([TILE + 300], Floats::Special)]),
         operation::<u32>("pairs", "Nx2", pairs)
-            .on_gpu([([10_000_019], "few")])
-            .on_emulator([([1000], "few")])
-            .edges([([TILE + 1], "equal"), ([2 * TILE + 50], "few")]),
+            .on_gpu([([10_000_019], Integers::Few)])
+            .on_emulator([([1000], Integers::Few)])
+            .edges([([TILE + 1], Integers::Equal), ([2 * TILE + 50], Integers::Few)]),
     )
 }
 

@@ -1,4 +1,5 @@
-//! A stable radix sort of 32-bit keys, with or without values, as safe functions on cudarc's slices.
+//! A stable radix sort of 32-bit keys, with or without values, as safe functions on cudarc's slices. They call
+//! [`cuda_kernels::sort`], which also takes strided views and keeps its scratch memory from call to call.
 //!
 //! ```no_run
 //! let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
@@ -9,42 +10,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#[doc(hidden)] // For this lesson's binary.
-pub mod ladder;
-
 use std::sync::Arc;
 
+/// A type of key.
+pub use cuda_kernels::SortKey as Key;
+use cuda_kernels::internals::sort as onesweep;
+use cuda_kernels::{Gpu, View, ViewMut};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use lesson::check_buffer;
 pub use lesson::{Error, Result};
 
-use ladder::{Method, Sorter};
-
 /// The most keys in one sort. A count shares a 32-bit word with two flags.
-pub const MAX_KEYS: usize = (1 << 30) - 1;
-
-/// A type of key: `u32`, `i32` or `f32`. Floats are in the order of [`f32::total_cmp`], so −0 comes before +0, and a
-/// NaN goes to the end that its sign bit names.
-pub trait Key: sealed::Kind {}
-
-impl Key for u32 {}
-impl Key for i32 {}
-impl Key for f32 {}
-
-mod sealed {
-    pub trait Kind {
-        /// Its number in keys.cuh.
-        const KIND: i64;
-    }
-    impl Kind for u32 {
-        const KIND: i64 = 0;
-    }
-    impl Kind for i32 {
-        const KIND: i64 = 1;
-    }
-    impl Kind for f32 {
-        const KIND: i64 = 2;
-    }
-}
+pub const MAX_KEYS: usize = onesweep::MAX_KEYS;
 
 /// Queues an ascending sort of `keys` into `sorted` on `stream`.
 ///
@@ -59,7 +36,8 @@ pub fn sort_keys<K: Key>(
     keys: &impl DevicePtr<K>,
     sorted: &mut impl DevicePtrMut<K>,
 ) -> Result<()> {
-    onesweep(stream, keys.len(), false)?.sort_keys(keys, sorted)
+    let (gpu, shape) = (checked_handle(stream, keys, sorted)?, [keys.len()]);
+    Ok(cuda_kernels::sort(View::new(keys, shape)?).run(&gpu, ViewMut::new(sorted, shape)?)?)
 }
 
 /// As [`sort_keys`], and each value moves with its key. Equal keys keep their order.
@@ -73,11 +51,17 @@ pub fn sort_pairs<K: Key>(
     sorted: &mut impl DevicePtrMut<K>,
     sorted_values: &mut impl DevicePtrMut<u32>,
 ) -> Result<()> {
-    onesweep(stream, keys.len(), true)?.sort_pairs(keys, values, sorted, sorted_values)
+    let shape = [keys.len()];
+    check_buffer(stream, "values", values, shape)?;
+    check_buffer(stream, "sorted_values", sorted_values, shape)?;
+    let gpu = checked_handle(stream, keys, sorted)?;
+    let sort = cuda_kernels::sort_pairs(View::new(keys, shape)?, View::new(values, shape)?);
+    Ok(sort.run(&gpu, ViewMut::new(sorted, shape)?, ViewMut::new(sorted_values, shape)?)?)
 }
 
-fn onesweep<K: Key>(stream: &Arc<CudaStream>, n: usize, pairs: bool) -> Result<Sorter<K>> {
-    let kernel = Method::Onesweep.rung::<K>(pairs).load(stream.context())?;
-    // SAFETY: it is that rung's own kernel.
-    unsafe { Sorter::new(Method::Onesweep, kernel, stream, n, pairs) }
+fn checked_handle<K>(stream: &Arc<CudaStream>, keys: &impl DevicePtr<K>, sorted: &impl DevicePtrMut<K>) -> Result<Gpu> {
+    onesweep::check_length(keys.len())?;
+    check_buffer(stream, "keys", keys, [keys.len()])?;
+    check_buffer(stream, "sorted", sorted, [keys.len()])?;
+    Ok(Gpu::on_stream(stream)?.fetching_compiler())
 }

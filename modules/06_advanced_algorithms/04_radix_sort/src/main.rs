@@ -1,10 +1,15 @@
 //! Radix sort: keys are put in order digit by digit, and never compared.
 
+mod ladder;
+
 use std::process::ExitCode;
 
+use cuda_kernels::SortKey;
+use cuda_kernels::internals::sort::{check_length, tile};
 use lesson::{Cub, Element, Expected, Operation, Outputs, Result, Run, Step, Work, parallel};
-use radix_sort::Key;
-use radix_sort::ladder::{Method, Sorter, check_length, tile};
+use sorting::{Floats, Integers};
+
+use ladder::{Method, Sorter};
 
 const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
 
@@ -14,28 +19,31 @@ fn main() -> ExitCode {
             .on_gpu([[1 << 28]])
             .on_emulator([[tile(false) + 1]])
             .edges([[1], [257]])
-            .edges(["sorted", "reversed"].map(|data| ([300], data))),
+            .edges([Integers::Sorted, Integers::Reversed].map(|data| ([300], data))),
         operation::<i32>("signed", signed).on_gpu([[10_000_019]]).on_emulator([[500]]).edges([[33]]),
         operation::<f32>("floats", floats)
             .on_gpu([[10_000_019]])
             .on_emulator([[500]])
-            .edges([([255], sorting::SPECIAL)]),
+            .edges([([255], Floats::Special)]),
         operation::<u32>("pairs", pairs)
             .input::<u32>("values", "N")
             .output::<u32>("sorted_values", "N")
             .workspace(|[n]| 16.0 * n)
             .on_gpu([[1 << 24]])
             .on_emulator([[500]])
-            .edges([([300], "equal"), ([tile(true) + 33], "few")]),
+            .edges([([300], Integers::Equal), ([tile(true) + 33], Integers::Few)]),
     )
 }
 
 fn operation<K: Element>(name: &'static str, body: fn(&mut Run, usize) -> Result<()>) -> Operation<1> {
-    Operation::new("N", move |run, [n]| check_length(n).and_then(|()| body(run, n)))
-        .named(name)
-        .input::<K>("keys", "N")
-        .output::<K>("sorted", "N")
-        .workspace(|[n]| 12.0 * n) // The spare keys, and the first rung's bits and their scan.
+    Operation::new("N", move |run, [n]| {
+        check_length(n)?;
+        body(run, n)
+    })
+    .named(name)
+    .input::<K>("keys", "N")
+    .output::<K>("sorted", "N")
+    .workspace(|[n]| 12.0 * n) // The spare keys, and the first rung's bits and their scan.
 }
 
 fn unsigned(run: &mut Run, n: usize) -> Result<()> {
@@ -43,7 +51,7 @@ fn unsigned(run: &mut Run, n: usize) -> Result<()> {
     let keys = run.stream().clone_htod(&on_host)?;
     sorting::sort(&mut on_host);
     let mut sorted = run.output("sorted", [n], Expected::exact(on_host))?;
-    climb(run, n, false, &mut sorted, |sorter, sorted| sorter.sort_keys(&keys, sorted))?;
+    climb::<u32, _>(run, n, false, &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))?;
     if run.step(CUB)? {
         // SAFETY: cub.cu declares the function as `Cub` asks.
         let mut cub = unsafe { Cub::new(run, "cub_sort", n) }?;
@@ -63,11 +71,11 @@ fn floats(run: &mut Run, n: usize) -> Result<()> {
     sort_by_rank(run, &keys, sorting::float_rank)
 }
 
-fn sort_by_rank<K: Key + Element>(run: &mut Run, keys: &[K], rank: fn(K) -> u32) -> Result<()> {
+fn sort_by_rank<K: SortKey + Element>(run: &mut Run, keys: &[K], rank: fn(K) -> u32) -> Result<()> {
     let n = keys.len();
     let mut sorted = run.output("sorted", [n], gathered(keys, &sorting::stable_order(n, |i| rank(keys[i]))))?;
     let keys = run.stream().clone_htod(keys)?;
-    climb(run, n, false, &mut sorted, |sorter, sorted| sorter.sort_keys(&keys, sorted))
+    climb::<K, _>(run, n, false, &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))
 }
 
 fn pairs(run: &mut Run, n: usize) -> Result<()> {
@@ -78,25 +86,25 @@ fn pairs(run: &mut Run, n: usize) -> Result<()> {
     let sorted = run.output("sorted", [n], gathered(&keys, &order))?;
     let mut outputs = (sorted, run.output("sorted_values", [n], gathered(&values, &order))?);
     let (keys, values) = (run.stream().clone_htod(&keys)?, run.stream().clone_htod(&values)?);
-    climb(run, n, true, &mut outputs, |sorter, sorted| sorter.sort_pairs(&keys, &values, sorted.0, sorted.1))
+    climb::<u32, _>(run, n, true, &mut outputs, |sorter, sorted| {
+        sorter.sort((&keys, sorted.0), Some((&values, sorted.1)))
+    })
 }
 
 fn gathered<T: Element>(elements: &[T], order: &[u32]) -> Expected<T> {
     Expected::exact(parallel::map(order.len(), |i| elements[order[i] as usize]))
 }
 
-fn climb<K: Key, O: Outputs>(
+fn climb<K: SortKey, O: Outputs>(
     run: &mut Run,
     n: usize,
     pairs: bool,
     outputs: &mut O,
-    launch: impl Fn(&mut Sorter<K>, O::Buffers<'_>) -> Result<()>,
+    launch: impl Fn(&mut Sorter, O::Buffers<'_>) -> Result<()>,
 ) -> Result<()> {
     run.work(Work::items(n, "keys", n * if pairs { 16 } else { 8 }));
     for method in [Method::OneBit, Method::LocalSort, Method::Onesweep] {
-        let Some(kernel) = run.rung(method.rung::<K>(pairs))? else { continue };
-        // SAFETY: the kernel is that rung's, or the user's file with the same parameters.
-        let mut sorter = unsafe { Sorter::new(method, kernel, &run.stream(), n, pairs) }?;
+        let Some(mut sorter) = Sorter::start::<K>(run, method, n, pairs)? else { continue };
         run.check_and_time(outputs, |buffers| launch(&mut sorter, buffers))?;
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Runs the lesson on the emulator, as a user would.
 
+use cuda_kernels::internals::sort::check_length;
 use cudarc::driver::CudaContext;
 use lesson::testing;
 
@@ -37,7 +38,7 @@ fn the_functions_sort_views_of_floats_and_pairs() {
 
 #[test]
 fn more_keys_than_a_count_holds_are_refused() {
-    assert!(radix_sort::ladder::check_length(radix_sort::MAX_KEYS).is_ok());
-    let error = radix_sort::ladder::check_length(1 << 30).unwrap_err();
+    assert!(check_length(radix_sort::MAX_KEYS).is_ok());
+    let error = check_length(1 << 30).unwrap_err();
     assert_eq!(error.to_string(), "a sort takes 1073741823 keys at most, and this has 1073741824");
 }

@@ -16,27 +16,36 @@ const ROW_LENGTH: usize = 16;
 /// ELL is left out if padding would make it more than this many times the size of CSR.
 const MOST_PADDING: f64 = 16.0;
 
+lesson::data_kinds!(Data {
+    Banded = "banded",
+    PowerLaw = "power law",
+    Empty = "empty",
+    OneHugeRow = "one huge row",
+    EmptyRows = "empty rows",
+    InfiniteX = "infinite x",
+});
+
 fn main() -> ExitCode {
-    let both = |side| [([side; 2], "banded"), ([side; 2], "power law")];
+    let both = |side| [([side; 2], Data::Banded), ([side; 2], Data::PowerLaw)];
     let operation = Operation::new("RxC", spmv).sparse_input("a", "RxC", matrix_market::shape).input::<f32>("x", "C");
     let operation = operation.output::<f32>("y", "R").workspace(|[rows, _]| 16.0 * ROW_LENGTH as f64 * rows);
     let operation = operation.on_gpu(both(3 << 20)).on_emulator(both(2048)).edges(both(1)).edges(both(257));
     lesson::run!(operation.edges([
-        ([2000, 3], "empty"),
-        ([9, 3001], "one huge row"),
-        ([1900, 40], "empty rows"),
-        ([33, 70], "infinite x")
+        ([2000, 3], Data::Empty),
+        ([9, 3001], Data::OneHugeRow),
+        ([1900, 40], Data::EmptyRows),
+        ([33, 70], Data::InfiniteX)
     ]))
 }
 
 fn matrix(run: &Run, shape @ [_, columns]: [usize; 2]) -> Result<Csr> {
     let (random, lengths) = (run.random("a"), run.random("lengths"));
-    match (run.file("a"), run.data()) {
+    match (run.file("a"), run.kind()?) {
         (Some(path), _) => matrix_market::read(path),
-        (_, "empty") => Csr::random(shape, random, |_| 0),
-        (_, "one huge row") => Csr::random(shape, random, |row| if row == 4 { columns } else { row % 2 }),
-        (_, "empty rows") => Csr::random(shape, random, |row| if row % 1000 < 990 { 0 } else { 30 }),
-        (_, "banded") => Csr::from_rows(shape, |row| {
+        (_, Some(Data::Empty)) => Csr::random(shape, random, |_| 0),
+        (_, Some(Data::OneHugeRow)) => Csr::random(shape, random, |row| if row == 4 { columns } else { row % 2 }),
+        (_, Some(Data::EmptyRows)) => Csr::random(shape, random, |row| if row % 1000 < 990 { 0 } else { 30 }),
+        (_, Some(Data::Banded)) => Csr::from_rows(shape, |row| {
             let band = row.saturating_sub(ROW_LENGTH / 2)..columns.min(row + ROW_LENGTH / 2);
             band.map(|column| (column as u32, (2.0 * random.uniform(row * columns + column) - 1.0) as f32)).collect()
         }),
@@ -49,7 +58,7 @@ fn matrix(run: &Run, shape @ [_, columns]: [usize; 2]) -> Result<Csr> {
 
 fn spmv(run: &mut Run, shape @ [rows, columns]: [usize; 2]) -> Result<()> {
     let (matrix, mut x) = (matrix(run, shape)?, run.input::<f32>("x", [columns])?);
-    if run.data() == "infinite x" {
+    if run.kind()? == Some(Data::InfiniteX) {
         // Only the rows that have these columns may be spoilt.
         (x[0], x[columns - 1]) = (f32::INFINITY, f32::NAN);
     }

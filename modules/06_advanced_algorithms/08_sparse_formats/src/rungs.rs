@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cuda_kernels::internals::spmv::{MERGE_PATH, THREADS, TILE};
 use cudarc::driver::{CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
 use cusparse_spmv::{DeviceCsr, WARP_PER_ROW};
 use formats::Csr;
@@ -25,7 +26,7 @@ pub const RUNGS: [(Rung, Prepare); 7] = [
     (ELL, |stream, kernel, matrix| ell(stream, kernel, matrix, layouts::longest_row(matrix))),
     (ELL.named("hybrid"), hybrid),
     (lesson::rung!("4_jds.cu"), jds),
-    (lesson::rung!("5_merge_path.cu"), merge_path),
+    (Rung::of(MERGE_PATH), merge_path),
 ];
 
 fn thread_each(count: usize) -> Result<LaunchConfig> {
@@ -111,11 +112,9 @@ fn jds(stream: Arc<CudaStream>, kernel: Kernel, matrix: &Csr) -> Result<Product>
 }
 
 fn merge_path(stream: Arc<CudaStream>, kernel: Kernel, matrix: &Csr) -> Result<Product> {
-    const THREADS: u32 = 256;
-    const STEPS: u32 = 5;
     // Each is below 2³¹, so their sum fits.
     let (a, rows, entries) = (DeviceCsr::upload(&stream, matrix)?, matrix.shape[0] as u32, matrix.values.len() as u32);
-    let (tiles, find_tiles) = ((rows + entries).div_ceil(THREADS * STEPS), kernel.function("find_tiles")?);
+    let (tiles, find_tiles) = ((rows + entries).div_ceil(TILE as u32), kernel.function("find_tiles")?);
     let mut first_rows = stream.alloc_zeros::<u32>(tiles as usize + 1)?;
     let bytes = a.num_bytes() + first_rows.num_bytes();
     let launch = move |x: &Vector, y: &mut Vector| {

@@ -9,6 +9,15 @@ pub const UNSEEN: i32 = -1;
 /// The mean number of edges that leave a vertex of the power-law graph, which has the most.
 pub const MEAN_DEGREE: usize = 16;
 
+lesson::data_kinds!(pub Family {
+    PowerLaw = "power law",
+    Grid = "grid",
+    NoEdges = "no edges",
+    Disconnected = "disconnected",
+    Directed = "directed",
+    Star = "star",
+});
+
 /// Edges, sorted by the vertex that they leave.
 pub struct Adjacency {
     pub offsets: Vec<u32>,
@@ -76,19 +85,23 @@ pub fn for_case(run: &Run, n: usize) -> Result<Adjacency> {
     }
     lesson::check_host_memory("the graph", 32.0 * (MEAN_DEGREE * n) as f64)?;
     let both_ways = |(a, b)| [(a, b), (b, a)];
-    Ok(match run.data() {
-        "grid" => {
+    Ok(match run.kind()? {
+        Some(Family::Grid) => {
             let side = n.isqrt();
             let right = (1..n).filter(|v| v % side != 0).map(|v| (v - 1, v));
             Adjacency::from_list(n, right.chain((side..n).map(|v| (v - side, v))).flat_map(both_ways))
         }
-        "no edges" => Adjacency::from_list(n, std::iter::empty()),
+        Some(Family::NoEdges) => Adjacency::from_list(n, std::iter::empty()),
         // Odd and even vertices never meet, and each has a loop.
-        "disconnected" => Adjacency::from_list(n, (0..n).flat_map(|v| [(v, v), (v, (v + 2) % n)]).flat_map(both_ways)),
+        Some(Family::Disconnected) => {
+            Adjacency::from_list(n, (0..n).flat_map(|v| [(v, v), (v, (v + 2) % n)]).flat_map(both_ways))
+        }
         // A tree whose edges lead away from the root, except that every seventh is turned round.
-        "directed" => Adjacency::from_list(n, (1..n).map(|v| if v % 7 == 0 { (v, v / 3) } else { (v / 3, v) })),
-        "star" => Adjacency::from_list(n, (0..n).map(|v| (n / 2, v)).flat_map(both_ways)),
-        _ => power_law(run, n),
+        Some(Family::Directed) => {
+            Adjacency::from_list(n, (1..n).map(|v| if v % 7 == 0 { (v, v / 3) } else { (v / 3, v) }))
+        }
+        Some(Family::Star) => Adjacency::from_list(n, (0..n).map(|v| (n / 2, v)).flat_map(both_ways)),
+        Some(Family::PowerLaw) | None => power_law(run, n),
     })
 }
 

@@ -6,9 +6,11 @@ mod search;
 use std::path::Path;
 use std::process::ExitCode;
 
+use cuda_kernels::internals::scan::PREFIX_HEADER;
 use formats::matrix_market;
 use lesson::{Error, Expected, Operation, Result, Run, Rung, SourceFile, Work};
 
+use graph::Family::{Directed, Disconnected, Grid, NoEdges, PowerLaw, Star};
 use graph::{MEAN_DEGREE, UNSEEN};
 use search::{Search, Threads};
 
@@ -20,7 +22,7 @@ const RUNGS: [(Rung, Threads); 6] = [
     (lesson::rung!("5_privatized.cu"), Threads::Frontier),
     (lesson::rung!("6_direction_optimizing.cu"), Threads::Either),
 ];
-const HEADERS: &[SourceFile] = &[lesson::source!("search.cuh"), scan::look_back::PREFIX_HEADER];
+const HEADERS: &[SourceFile] = &[lesson::source!("search.cuh"), PREFIX_HEADER];
 
 fn main() -> ExitCode {
     let operation = Operation::new("V", bfs)
@@ -28,11 +30,11 @@ fn main() -> ExitCode {
         .input::<u32>("source", "1")
         .output::<i32>("levels", "V")
         .workspace(|[n]| (32.0 + 12.0 * MEAN_DEGREE as f64) * n)
-        .on_gpu([([1 << 20], "power law"), ([1 << 18], "grid")])
-        .on_emulator([([2048], "power law"), ([256], "grid")])
-        .edges([([1], "power law"), ([257], "power law"), ([35], "grid"), ([5], "no edges")])
+        .on_gpu([([1 << 20], PowerLaw), ([1 << 18], Grid)])
+        .on_emulator([([2048], PowerLaw), ([256], Grid)])
+        .edges([([1], PowerLaw), ([257], PowerLaw), ([35], Grid), ([5], NoEdges)])
         // The star overflows a block's frontier.
-        .edges([([40], "disconnected"), ([1000], "directed"), ([2500], "star")]);
+        .edges([([40], Disconnected), ([1000], Directed), ([2500], Star)]);
     lesson::run!(operation)
 }
 

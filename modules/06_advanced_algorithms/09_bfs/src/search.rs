@@ -23,7 +23,7 @@ pub enum Threads {
     Either,
 }
 
-/// These two are as in search.cuh, with addresses for pointers.
+/// These two are `Graph` and `Step` in search.cuh, with addresses for pointers.
 #[repr(C)]
 struct Graph {
     arrays: [u64; 5],
@@ -32,7 +32,7 @@ struct Graph {
 }
 
 #[repr(C)]
-struct Step {
+struct StepArgument {
     levels: u64,
     found: u64,
     frontier: u64,
@@ -44,7 +44,7 @@ struct Step {
 // SAFETY: it has the layout of the kernels' struct.
 unsafe impl DeviceRepr for Graph {}
 // SAFETY: likewise.
-unsafe impl DeviceRepr for Step {}
+unsafe impl DeviceRepr for StepArgument {}
 
 /// A graph on the device, and the memory that a search of it needs.
 pub struct Search {
@@ -100,7 +100,7 @@ impl Search {
             stream.memset_zeros(&mut self.found)?;
             let [frontier, next] = &mut self.frontiers;
             // All the work is on one stream, so these addresses need no further guard.
-            let step = Step {
+            let step = StepArgument {
                 levels: levels.device_ptr_mut(stream).0,
                 found: self.found.device_ptr_mut(stream).0,
                 frontier: frontier.device_ptr(stream).0,

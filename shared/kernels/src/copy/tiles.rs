@@ -1,15 +1,17 @@
 //! Copies whose two sides are contiguous along different dimensions. They go through tiles in shared memory.
 
-use cuda_kernels_runtime::{Program, grid};
+use cuda_kernels_runtime::{Program, SourceFile, grid};
 use cudarc::driver::LaunchConfig;
 
 use super::route::{Dimension, FROM, Route, SMALL, TO};
 use crate::{Gpu, Result};
 
-/// The top rung of the transpose lesson.
-pub const TRANSPOSE: Program = program!("vectorized.cu").headers(&[source!("corner.cuh")]);
-const BATCHED: Program =
-    program!("batched.cu").headers(&[source!("vectorized.cu"), source!("corner.cuh"), super::WALK]);
+/// What the transpose lesson's other rungs share with [`VECTORIZED`].
+pub const HEADERS: &[SourceFile] = &[source!("corner.cuh")];
+/// That lesson's top rung.
+pub const VECTORIZED: Program = program!("vectorized.cu").headers(HEADERS);
+const BATCHED_HEADERS: &[SourceFile] = &[VECTORIZED.file(), HEADERS[0], super::WALK];
+const BATCHED: Program = program!("batched.cu").headers(BATCHED_HEADERS);
 const TILE: usize = 64;
 
 /// A route seen as a batch of matrices to transpose.
@@ -48,7 +50,7 @@ impl Matrices {
         let is_one_dense_matrix = batch.len() == 1 && pitches == [cols.extent, rows.extent];
         let [rows, cols] = grid::as_ints([rows.extent, cols.extent])?;
         if size == 4 && is_one_dense_matrix && starts_aligned {
-            let kernel = gpu.load(&TRANSPOSE)?;
+            let kernel = gpu.load(&VECTORIZED)?;
             // SAFETY: the caller's promise, and both arrays are dense and aligned.
             return unsafe { launch!(gpu, kernel, config, x, y, rows, cols) };
         }
