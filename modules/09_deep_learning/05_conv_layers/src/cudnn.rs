@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use conv_layers::Layer;
-use conv_layers::ladder::Pass;
+use conv_layers::{Layer, Pass};
 use cudarc::cudnn::sys::cudnnConvolutionBwdDataAlgo_t::*;
 use cudarc::cudnn::sys::cudnnConvolutionBwdFilterAlgo_t::*;
 use cudarc::cudnn::sys::cudnnConvolutionFwdAlgo_t::*;

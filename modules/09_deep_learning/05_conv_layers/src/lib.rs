@@ -1,5 +1,7 @@
 //! Convolution and pooling layers, forward and backward, as safe functions on cudarc's slices.
 //!
+//! They call [`cuda_kernels::conv2d`] and its kin, which take more types and layouts, and suit a model better.
+//!
 //! ```no_run
 //! use conv_layers::{Conv, Pool, Workspace};
 //!
@@ -28,32 +30,23 @@
 //! If the layer's `output_shape` fails, a buffer's length does not match it, or a buffer belongs to another context;
 //! the output is then untouched. Also if there is no compiler, or the driver refuses an allocation or a launch.
 
-// The hidden items are for the lesson's binary.
-#[doc(hidden)]
-pub mod channels_last;
-#[doc(hidden)]
-pub mod ladder;
-mod launch;
-mod passes;
-#[doc(hidden)]
-pub mod pooling;
+#[doc(hidden)] // For this lesson's binary.
+pub mod calls;
 mod shape;
-mod slices;
-mod winograd;
 mod workspace;
 
 use std::sync::Arc;
 
+pub use cuda_kernels::Half;
+use cuda_kernels::internals::convolution::Planes;
+#[doc(hidden)]
+pub use cuda_kernels::internals::convolution::{Layer, Pass};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
 pub use lesson::{Error, Float, Result};
-#[doc(hidden)]
-pub use shape::Layer;
 pub use shape::{Conv, MAX_ELEMENTS, Pool};
-pub use tensor_cores::Half;
 pub use workspace::Workspace;
 
-use ladder::{Pass, Plan};
-use pooling::{Indices, Kind};
+use calls::Pooling;
 
 /// Queues y = x ⋆ w + bias, a cross-correlation, in FP32. `bias` has one element for each filter.
 ///
@@ -68,9 +61,7 @@ pub fn conv2d(
     conv: Conv,
     workspace: &mut Workspace,
 ) -> Result<()> {
-    let plan = Plan::best(Pass::Forward, conv)?;
-    // SAFETY: the kernel is the plan's own.
-    unsafe { plan.launch(&plan.rung().load(stream.context())?, stream, (x, w), bias, y, workspace) }
+    calls::convolve(workspace.gpu(stream)?, conv, Pass::Forward, None, (x, w), bias, y)
 }
 
 /// Queues the gradient of [`conv2d`]'s x, given that of its y.
@@ -84,9 +75,7 @@ pub fn conv2d_backward_input(
     conv: Conv,
     workspace: &mut Workspace,
 ) -> Result<()> {
-    let plan = Plan::best(Pass::InputGradient, conv)?;
-    // SAFETY: the kernel is the plan's own.
-    unsafe { plan.launch(&plan.rung().load(stream.context())?, stream, (dy, w), None, dx, workspace) }
+    calls::convolve(workspace.gpu(stream)?, conv, Pass::InputGradient, None, (dy, w), None, dx)
 }
 
 /// Queues the gradient of [`conv2d`]'s w, given that of its y.
@@ -100,9 +89,7 @@ pub fn conv2d_backward_weights(
     conv: Conv,
     workspace: &mut Workspace,
 ) -> Result<()> {
-    let plan = Plan::best(Pass::WeightGradient, conv)?;
-    // SAFETY: the kernel is the plan's own.
-    unsafe { plan.launch(&plan.rung().load(stream.context())?, stream, (x, dy), None, dw, workspace) }
+    calls::convolve(workspace.gpu(stream)?, conv, Pass::WeightGradient, None, (x, dy), None, dw)
 }
 
 /// Queues [`conv2d`] in BF16 or FP16 on tensor cores, with the sums kept in FP32. It needs compute capability 8.0.
@@ -121,9 +108,7 @@ pub fn conv2d_channels_last<T: Half + Float>(
     y: &mut impl DevicePtrMut<T>,
     conv: Conv,
 ) -> Result<()> {
-    let step = channels_last::Step::best::<T>(stream.context(), &conv.layer()?)?;
-    // SAFETY: the kernel is the step's own, compiled for `T`.
-    unsafe { step.launch(&step.rung.load(stream.context())?, stream, (x, w), bias, y, conv) }
+    calls::convolve_channels_last(Workspace::new().gpu(stream)?, conv, None, (x, w), bias, y)
 }
 
 /// Queues the largest pixel of each window. A tie goes to the first, and a NaN beats everything before it.
@@ -136,10 +121,8 @@ pub fn max_pool2d(
     indices: Option<&mut dyn DevicePtrMut<u32>>,
     pool: Pool,
 ) -> Result<()> {
-    let [.., step] = Kind::Max.ladder();
-    let indices = if let Some(indices) = indices { Indices::Write(indices) } else { Indices::None };
-    // SAFETY: the kernel is the step's own.
-    unsafe { step.launch(&step.rung.load(stream.context())?, stream, x, y, indices, pool) }
+    let indices = indices.map(|indices| indices as _);
+    calls::pool(Workspace::new().gpu(stream)?, pool, Planes::Many, Pooling::Max(indices), x, y)
 }
 
 /// Queues the gradient of [`max_pool2d`]'s x. An output whose index lies outside its own window is ignored.
@@ -150,9 +133,7 @@ pub fn max_pool2d_backward(
     dx: &mut impl DevicePtrMut<f32>,
     pool: Pool,
 ) -> Result<()> {
-    let [.., step] = Kind::MaxBackward.ladder();
-    // SAFETY: the kernel is the step's own.
-    unsafe { step.launch(&step.rung.load(stream.context())?, stream, dy, dx, Indices::Read(indices), pool) }
+    calls::pool(Workspace::new().gpu(stream)?, pool, Planes::Many, Pooling::MaxBackward(indices), dy, dx)
 }
 
 /// Queues the mean of each window.
@@ -162,9 +143,7 @@ pub fn avg_pool2d(
     y: &mut impl DevicePtrMut<f32>,
     pool: Pool,
 ) -> Result<()> {
-    let [.., step] = Kind::Average.ladder();
-    // SAFETY: the kernel is the step's own.
-    unsafe { step.launch(&step.rung.load(stream.context())?, stream, x, y, Indices::None, pool) }
+    calls::pool(Workspace::new().gpu(stream)?, pool, Planes::Many, Pooling::Average, x, y)
 }
 
 /// Queues the gradient of [`avg_pool2d`]'s x.
@@ -174,7 +153,5 @@ pub fn avg_pool2d_backward(
     dx: &mut impl DevicePtrMut<f32>,
     pool: Pool,
 ) -> Result<()> {
-    let [.., step] = Kind::AverageBackward.ladder();
-    // SAFETY: the kernel is the step's own.
-    unsafe { step.launch(&step.rung.load(stream.context())?, stream, dy, dx, Indices::None, pool) }
+    calls::pool(Workspace::new().gpu(stream)?, pool, Planes::Many, Pooling::AverageBackward, dy, dx)
 }

@@ -5,16 +5,18 @@ mod reference;
 mod run_channels_last;
 mod run_conv;
 mod run_pool;
+mod rungs;
 
 use std::process::ExitCode;
 
-use conv_layers::ladder::Pass;
-use conv_layers::pooling::Kind;
-use conv_layers::{Float, Half};
+use conv_layers::{Float, Half, Pass};
+use cuda_kernels::internals::convolution::PoolKind as Kind;
 use cudarc::cudnn::CudnnDataType;
 use cudarc::driver::ValidAsZeroBits;
 use half::{bf16, f16};
 use lesson::Operation;
+use run_conv::Data;
+use run_pool::Data as PoolData;
 
 /// N images of C channels and H × W pixels; K filters of R × S; a stride of U.
 const CONV: &str = "NxCxHxWxKxRxSxU";
@@ -61,9 +63,9 @@ fn convolution(name: &'static str, pass: Pass) -> Operation<8> {
         // Ones; primes; a single row; a stride that skips pixels; a stride beyond the image.
         .edges([[1; 8], [1, 1, 1, 1, 1, 3, 3, 1], [3, 5, 7, 11, 3, 3, 3, 1], [1, 2, 1, 263, 3, 1, 5, 1]])
         .edges([[2, 3, 11, 7, 5, 5, 3, 2], [2, 2, 7, 8, 3, 1, 2, 3], [2, 2, 3, 2, 3, 3, 3, 5]])
-        .edges([([2, 2, 10, 10, 3, 3, 3, 1], "unpadded"), ([3, 2, 5, 5, 3, 5, 5, 1], "unpadded")])
-        .edges([([2, 2, 5, 6, 3, 3, 3, 1], "lopsided"), ([2, 2, 7, 9, 3, 2, 4, 2], "lopsided")])
-        .edges([([2, 2, 9, 9, 2, 3, 3, 1], "nonfinite")])
+        .edges([([2, 2, 10, 10, 3, 3, 3, 1], Data::Unpadded), ([3, 2, 5, 5, 3, 5, 5, 1], Data::Unpadded)])
+        .edges([([2, 2, 5, 6, 3, 3, 3, 1], Data::Lopsided), ([2, 2, 7, 9, 3, 2, 4, 2], Data::Lopsided)])
+        .edges([([2, 2, 9, 9, 2, 3, 3, 1], Data::NonFinite)])
 }
 
 fn channels_last<T: Half + Float + CudnnDataType + ValidAsZeroBits>(name: &'static str) -> Operation<8> {
@@ -75,7 +77,7 @@ fn channels_last<T: Half + Float + CudnnDataType + ValidAsZeroBits>(name: &'stat
         .workspace(|[n, c, h, w, k, _, _, u]| 2.0 * n * h * w * (c + 8.0 + 2.0 * k / (u * u)))
         .on_emulator([[2, 8, 12, 12, 16, 3, 3, 1]])
         .edges([[1; 8], [2, 3, 11, 7, 5, 5, 3, 2], [1, 16, 19, 12, 2, 2, 1, 9]])
-        .edges([([2, 40, 7, 9, 24, 2, 4, 2], "lopsided"), ([2, 8, 6, 5, 3, 3, 2, 1], "unpadded")])
+        .edges([([2, 40, 7, 9, 24, 2, 4, 2], Data::Lopsided), ([2, 8, 6, 5, 3, 3, 2, 1], Data::Unpadded)])
 }
 
 /// The window is R × R.
@@ -94,6 +96,10 @@ fn pooling(name: &'static str, kind: Kind) -> Operation<6> {
         .on_gpu([[32, 64, 112, 112, 2, 2], [32, 64, 112, 112, 3, 2]])
         .on_emulator([[2, 8, 16, 16, 2, 2]])
         .edges([[1; 6], [3, 3, 7, 5, 2, 2], [1, 7, 5, 9, 3, 1], [1, 43, 5, 4, 2, 3], [1, 2, 2, 1, 5, 1]])
-        .edges([([1, 3, 9, 11, 3, 2], "hard"), ([1, 3, 7, 8, 2, 2], "ceil"), ([1, 3, 8, 7, 3, 2], "ceil")])
-        .edges([([1, 3, 8, 7, 3, 2], "ceil, padding left out")])
+        .edges([
+            ([1, 3, 9, 11, 3, 2], PoolData::Hard),
+            ([1, 3, 7, 8, 2, 2], PoolData::Ceil),
+            ([1, 3, 8, 7, 3, 2], PoolData::Ceil),
+        ])
+        .edges([([1, 3, 8, 7, 3, 2], PoolData::CeilWithoutPadding)])
 }

@@ -1,23 +1,24 @@
 //! One case of the convolution on tensor cores.
 
-use conv_layers::channels_last::{Step, last};
-use conv_layers::ladder::Pass;
-use conv_layers::{Float, Half};
+use conv_layers::calls::{convolve_channels_last, last};
+use conv_layers::{Float, Half, Pass, Workspace};
+use cuda_kernels::internals::convolution::{Method, Plan};
 use cudarc::cudnn::CudnnDataType;
 use cudarc::driver::{DevicePtr, ValidAsZeroBits};
 use lesson::{Result, Run, Work, parallel};
 use tensor_cores::yardsticks::truncating_roundoff;
 
-use crate::cudnn;
 use crate::reference::{convolution as reference, transposed};
-use crate::run_conv::layer_of;
+use crate::run_conv::{Data, layer_of};
+use crate::{cudnn, rungs};
 
 pub fn run<T: Half + Float + CudnnDataType + ValidAsZeroBits>(run: &mut Run, size: [usize; 8]) -> Result<()> {
-    let conv = layer_of(run, size);
+    let data = run.kind::<Data>()?;
+    let conv = layer_of(data, size);
     let layer = conv.layer()?;
     let [x_shape, w_shape] = [layer.x_shape(), layer.w_shape()].map(last);
     let (host_x, host_w) = (run.input::<T>("x_nhwc", x_shape)?, run.input::<T>("w_nhwc", w_shape)?);
-    let bias = (run.data() == "lopsided").then(|| run.input::<T>("bias", [layer.filters])).transpose()?;
+    let bias = (data == Some(Data::Lopsided)).then(|| run.input::<T>("bias", [layer.filters])).transpose()?;
 
     let widen = |values: &[T]| parallel::map(values.len(), |at| values[at].to_f64());
     let first = |values: &[T], [rows, cols]: [usize; 2]| transposed(&widen(values), [rows * cols, layer.channels]);
@@ -33,12 +34,11 @@ pub fn run<T: Half + Float + CudnnDataType + ValidAsZeroBits>(run: &mut Run, siz
     let outputs = layer.filters * layer.pixels();
     run.work(Work::flops(2 * outputs * layer.taps(), size_of::<T>() * (x.len() + w.len() + outputs)));
 
-    for step in Step::ladder::<T>() {
-        if let Some(obstacle) = step.obstacle(&layer) {
-            run.skip_rung(step.rung, obstacle)?;
-        } else if let Some(kernel) = run.rung(step.rung)? {
-            // SAFETY: the kernel is this step's, or the user's file with the same parameters.
-            run.check_and_time(&mut y, |y| unsafe { step.launch(&kernel, &stream, (&x, &w), bias, y, conv) })?;
+    let mut workspace = Workspace::new();
+    let gpu = workspace.gpu(&stream)?;
+    for method in [Method::MmaSync, Method::TmaIm2col] {
+        if rungs::start_plan(run, gpu, Plan { pass: Pass::Forward, method, layer, element: T::TYPE })? {
+            run.check_and_time(&mut y, |y| convolve_channels_last(gpu, conv, Some(method), (&x, &w), bias, y))?;
         }
     }
     if let Some(peer) = cudnn::through_pytorch("channels_last", &layer).filter(|_| bias.is_none()) {

@@ -1,32 +1,37 @@
 //! One case of the FP32 convolution, or of one of its gradients.
 
-use conv_layers::ladder::{Method, Pass, Plan};
-use conv_layers::{Conv, Workspace};
+use conv_layers::calls::convolve;
+use conv_layers::{Conv, Pass, Workspace};
+use cuda_kernels::internals::convolution::{Method, Plan};
+use cuda_kernels_runtime::ElementType;
 use cudarc::driver::DevicePtr;
 use lesson::{Result, Run, Work};
 
-use crate::cudnn;
 use crate::reference::{convolution as reference, widen};
+use crate::{cudnn, rungs};
 
-/// The layer of a case. A size cannot hold a zero, so the padding goes by the name of the case's data.
-pub fn layer_of(run: &Run, [n, c, h, w, k, r, s, u]: [usize; 8]) -> Conv {
+lesson::data_kinds!(pub Data { Unpadded = "unpadded", Lopsided = "lopsided", NonFinite = "nonfinite" });
+
+/// The layer of a case. A size cannot hold a zero, so the padding goes by the kind of the case's data.
+pub fn layer_of(data: Option<Data>, [n, c, h, w, k, r, s, u]: [usize; 8]) -> Conv {
     let conv = Conv::new([n, c, h, w], k, [r, s]).stride([u, u]);
-    match run.data() {
-        "unpadded" => conv,
-        "lopsided" => conv.padding([r, 0]).stride([u, 2 * u - 1]),
-        _ => conv.padding([(r - 1) / 2, (s - 1) / 2]),
+    match data {
+        Some(Data::Unpadded) => conv,
+        Some(Data::Lopsided) => conv.padding([r, 0]).stride([u, 2 * u - 1]),
+        Some(Data::NonFinite) | None => conv.padding([(r - 1) / 2, (s - 1) / 2]),
     }
 }
 
 pub fn run(run: &mut Run, pass: Pass, size: [usize; 8]) -> Result<()> {
-    let conv = layer_of(run, size);
+    let data = run.kind::<Data>()?;
+    let conv = layer_of(data, size);
     let layer = conv.layer()?;
     let [(a_name, a_shape), (b_name, b_shape), (name, shape)] = pass.arrays(&layer);
     let (mut host_a, host_b) = (run.input::<f32>(a_name, a_shape)?, run.input::<f32>(b_name, b_shape)?);
-    let has_bias = pass == Pass::Forward && run.data() == "lopsided";
+    let has_bias = pass == Pass::Forward && data == Some(Data::Lopsided);
     let bias = has_bias.then(|| run.input::<f32>("bias", [layer.filters])).transpose()?;
-    let is_finite = run.data() != "nonfinite" && host_a.iter().chain(&host_b).all(|value| value.is_finite());
-    if run.data() == "nonfinite" {
+    let is_finite = data != Some(Data::NonFinite) && host_a.iter().chain(&host_b).all(|value| value.is_finite());
+    if data == Some(Data::NonFinite) {
         let last = host_a.len() - 1;
         (host_a[0], host_a[last / 2], host_a[last]) = (f32::NAN, f32::INFINITY, f32::NEG_INFINITY);
     }
@@ -40,20 +45,19 @@ pub fn run(run: &mut Run, pass: Pass, size: [usize; 8]) -> Result<()> {
     let stream = run.stream();
     let (a, b) = (stream.clone_htod(&host_a)?, stream.clone_htod(&host_b)?);
     let bias = bias.map(|bias| stream.clone_htod(&bias)).transpose()?;
-    let bias = bias.as_ref().map(|bias| bias as &dyn DevicePtr<f32>);
     let bytes = a.num_bytes() + b.num_bytes() + size_of::<f32>() * shape.iter().product::<usize>();
     run.work(Work::flops(2 * layer.filters * layer.taps() * layer.pixels(), bytes));
 
-    for plan in Plan::ladder(pass, conv)? {
-        if let Some(obstacle) = plan.obstacle(has_bias) {
-            run.skip_rung(plan.rung(), obstacle)?;
-        } else if let Some(kernel) = run.rung(plan.rung())? {
-            let output = if plan.method() == Method::Winograd { &mut transformed } else { &mut summed };
-            let mut workspace = Workspace::new();
-            // SAFETY: the kernel is this plan's, or the user's file with the same parameters.
-            run.check_and_time(output, |output| unsafe {
-                plan.launch(&kernel, &stream, (&a, &b), bias, output, &mut workspace)
-            })?;
+    rungs::direct(run, pass, &layer, (&a, &b), bias.as_ref(), &mut summed)?;
+    if pass == Pass::Forward {
+        rungs::im2col(run, &layer, (&a, &b), has_bias, &mut summed)?;
+    }
+    let bias = bias.as_ref().map(|bias| bias as &dyn DevicePtr<f32>);
+    for (method, output) in [(Method::ImplicitGemm, &mut summed), (Method::Winograd, &mut transformed)] {
+        let mut workspace = Workspace::new();
+        let gpu = workspace.gpu(&stream)?;
+        if rungs::start_plan(run, gpu, Plan { pass, method, layer, element: ElementType::F32 })? {
+            run.check_and_time(output, |output| convolve(gpu, conv, pass, Some(method), (&a, &b), bias, output))?;
         }
     }
     if let Some(peer) = cudnn::through_pytorch("weight_gradient", &layer)

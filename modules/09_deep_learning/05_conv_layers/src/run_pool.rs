@@ -1,15 +1,21 @@
 //! One case of pooling, or of its gradient.
 
-use conv_layers::Pool;
-use conv_layers::pooling::{Indices, Kind};
-use lesson::{Expected, Result, Run, Work};
+use conv_layers::calls::{self, Pooling};
+use conv_layers::{Pool, Workspace};
+use cuda_kernels::internals::convolution::{Planes, PoolKind as Kind};
+use cuda_kernels_runtime::ElementType;
+use lesson::{Expected, Result, Run, Rung, Work};
 
 use crate::reference::pooling as reference;
 use crate::reference::widen;
+use crate::rungs;
+
+lesson::data_kinds!(pub Data { Hard = "hard", Ceil = "ceil", CeilWithoutPadding = "ceil, padding left out" });
 
 pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<()> {
-    let counts_padding = !run.data().ends_with("padding left out");
-    let pool = if run.data().starts_with("ceil") {
+    let data = run.kind::<Data>()?;
+    let counts_padding = data != Some(Data::CeilWithoutPadding);
+    let pool = if matches!(data, Some(Data::Ceil | Data::CeilWithoutPadding)) {
         Pool::new([n, c, h, w], [r, r + 1]).stride([u, u + 1]).padding([r / 2; 2]).ceil_mode(true)
     } else {
         Pool::new([n, c, h, w], [r; 2]).stride([u; 2]).padding([(r - 1) / 2; 2])
@@ -18,7 +24,7 @@ pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<
     let layer = pool.layer()?;
     let (x_shape, y_shape) = (layer.x_shape(), layer.y_shape());
     let (mut x, dy) = (run.input::<f32>("x", x_shape)?, run.input::<f32>("dy", y_shape)?);
-    if run.data() == "hard" {
+    if data == Some(Data::Hard) {
         make_hard(&mut x, h * w);
     }
 
@@ -35,22 +41,30 @@ pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<
     let (name, shape) = if kind.is_backward() { ("dx", x_shape) } else { ("y", y_shape) };
     let mut to = run.output(name, shape, expected)?;
 
+    let mut workspace = Workspace::new();
+    let gpu = workspace.gpu(&stream)?;
+    let ladder = [("one_plane", Planes::One), ("many_planes", Planes::Many)]
+        .map(|(name, planes)| (Rung::of(kind.program(ElementType::F32, planes as usize, false)).named(name), planes));
     if kind == Kind::Max {
         let mut outputs = (to, run.output("indices", y_shape, Expected::exact(winners))?);
-        for step in kind.ladder() {
-            let Some(kernel) = run.rung(step.rung)? else { continue };
-            // SAFETY: the kernel is this step's, or the user's file with the same parameters.
-            run.check_and_time(&mut outputs, |(y, indices)| unsafe {
-                step.launch(&kernel, &stream, &from, y, Indices::Write(indices), pool)
-            })?;
+        for (rung, planes) in ladder {
+            if rungs::start(run, gpu, rung)? {
+                run.check_and_time(&mut outputs, |(y, indices)| {
+                    calls::pool(gpu, pool, planes, Pooling::Max(Some(indices)), &from, y)
+                })?;
+            }
         }
     } else {
         let winners = kind.is_max().then(|| stream.clone_htod(&winners)).transpose()?;
-        let indices = || winners.as_ref().map_or(Indices::None, |winners| Indices::Read(winners));
-        for step in kind.ladder() {
-            let Some(kernel) = run.rung(step.rung)? else { continue };
-            // SAFETY: as above.
-            run.check_and_time(&mut to, |to| unsafe { step.launch(&kernel, &stream, &from, to, indices(), pool) })?;
+        let pooling = || match &winners {
+            Some(winners) => Pooling::MaxBackward(winners),
+            None if kind.is_backward() => Pooling::AverageBackward,
+            None => Pooling::Average,
+        };
+        for (rung, planes) in ladder {
+            if rungs::start(run, gpu, rung)? {
+                run.check_and_time(&mut to, |to| calls::pool(gpu, pool, planes, pooling(), &from, to))?;
+            }
         }
     }
     run.copy_baseline()

@@ -18,31 +18,39 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 lesson::standard_tests!(BINARY);
 
+/// The path of a copy of one of the library's kernel files, with one change.
+macro_rules! edited {
+    ($path:literal, $from:expr, $to:expr) => {{
+        let text = include_str!(concat!("../../../../shared/kernels/src/", $path));
+        testing::write_edited(lesson::SourceFile::new("mine.cu", text), $from, $to, env!("CARGO_TARGET_TMPDIR"))
+    }};
+}
+
 #[test]
 fn planted_bugs_are_caught() {
     let bugs = [
         // The padding goes unguarded.
         (
             "forward/implicit_gemm",
-            lesson::edited_kernel!("3_implicit_gemm.cu", "layer.in.holds(place.row, place.col)", "place.row >= 0"),
+            edited!("convolution/3_implicit_gemm.cu", "layer.in.holds(place.row, place.col)", "place.row >= 0"),
             "out of bounds",
         ),
         // The filters are not turned.
         (
             "backward_input/winograd",
-            lesson::edited_kernel!("dx_3_winograd.cu", "(taps - 1 - index % taps)", "index % taps"),
+            edited!("convolution/dx_3_winograd.cu", "(taps - 1 - index % taps)", "index % taps"),
             "of dx are wrong",
         ),
         // The slices share one copy.
         (
             "backward_weights/implicit_gemm",
-            lesson::edited_kernel!("dw_2_implicit_gemm.cu", "size_t(slice) *", "0 *"),
+            edited!("convolution/dw_2_implicit_gemm.cu", "size_t(slice) *", "0 *"),
             "race",
         ),
         // Winograd's wider tolerance still notices an error of one part in a thousand.
         (
             "forward/winograd",
-            lesson::edited_kernel!("4_winograd.cu", "output += shift", "output *= 1.001f"),
+            edited!("convolution/4_winograd.cu", "output += shift", "output *= 1.001f"),
             "of y are wrong",
         ),
     ];
@@ -54,10 +62,10 @@ fn planted_bugs_are_caught() {
 
 #[test]
 fn the_edge_cases_catch_a_spreading_nan_and_a_tie_lost() {
-    let spreads = lesson::edited_kernel!("4_winograd.cu", "is_spoiled(outputs)", "blocks < 0");
+    let spreads = edited!("convolution/4_winograd.cu", "is_spoiled(outputs)", "blocks < 0");
     let reason = testing::caught(BINARY, &["--only", "forward/winograd", "--edges"], &spreads);
     assert!(reason.contains("is NaN, expected"), "{reason}");
-    let last_wins = lesson::edited_kernel!("max_pool.cu", "value > largest", "value >= largest");
+    let last_wins = edited!("pooling/max_pool.cu", "value > largest", "value >= largest");
     let reason = testing::caught(BINARY, &["--only", "max_pool/many_planes", "--edges"], &last_wins);
     assert!(reason.contains("are wrong"), "{reason}");
 }

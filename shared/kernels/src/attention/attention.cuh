@@ -45,7 +45,7 @@ enum class KeySide { K, V, DK, DV };
 
 // Heads are those of the queries, and are numbered through the whole batch: `head` is in sequence head / heads.
 struct Problem {
-    Strides of_query_side[4], of_key_side[4];
+    Strides of_q, of_k;
     const float* mask;  // Null, or a number for each key of each sequence. -inf hides the key.
     int batch, heads, queries, keys;
     int mask_pitch;
@@ -54,6 +54,17 @@ struct Problem {
     int heads_in_group;
     Position position;  // The causal offset; or when decoding, the length of the cache.
     int settled_offset;
+#if OWN_STRIDES
+    // The host always sends these. But past 128 bytes the compiler stops keeping a parameter's fields in registers, and
+    // divides by `heads` again and again.
+    Strides of_query_side[4], of_key_side[4];
+
+    __device__ const Strides& strides(QuerySide which) const { return of_query_side[int(which)]; }
+    __device__ const Strides& strides(KeySide which) const { return of_key_side[int(which)]; }
+#else
+    __device__ const Strides& strides(QuerySide) const { return of_q; }
+    __device__ const Strides& strides(KeySide) const { return of_k; }
+#endif
 
     // A kernel calls this as soon as it knows its head, since each sequence may have an offset of its own.
     __device__ void settle_offset(int head) {
@@ -70,11 +81,11 @@ struct Problem {
     }
     template <class T>
     __device__ Rows<T> query_rows(T* array, int head, QuerySide which = QuerySide::Q) const {
-        return rows(array, of_query_side[OWN_STRIDES ? int(which) : 0], head, 1, queries);
+        return rows(array, strides(which), head, 1, queries);
     }
     template <class T>
     __device__ Rows<T> key_rows(T* array, int head, KeySide which = KeySide::K) const {
-        return rows(array, of_key_side[OWN_STRIDES ? int(which) : 0], head, group(), keys);
+        return rows(array, strides(which), head, group(), keys);
     }
 
     // How many keys the queries before `query_end` can see. A causal head need not look at the rest.

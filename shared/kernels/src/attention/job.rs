@@ -41,7 +41,7 @@ pub enum Role {
 #[repr(C)]
 #[derive(Default)]
 pub struct Problem {
-    strides: [[usize; 3]; 8],
+    of_q_and_k: [[usize; 3]; 2],
     mask: u64,
     batch: i32,
     heads: i32,
@@ -53,6 +53,7 @@ pub struct Problem {
     group: i32,
     pub(super) position: Position,
     settled_offset: i32,
+    strides: [[usize; 3]; 8],
 }
 
 // SAFETY: it has the layout of the kernels' struct.
@@ -177,6 +178,7 @@ impl<'a> Job<'a> {
         let (all, first) = (&mut self.problem.strides, if role < Role::K { Role::Q } else { Role::K });
         all[role as usize].copy_from_slice(&array.strides()[..3]);
         self.variant.has_own_strides |= all[role as usize] != all[first as usize];
+        self.problem.of_q_and_k = [Role::Q, Role::K].map(|role| all[role as usize]);
         array
     }
 

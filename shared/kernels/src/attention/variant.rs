@@ -58,6 +58,11 @@ impl Variant {
         Self { element: T::TYPE, head_size, is_masked, group: 1, has_offset: false, has_own_strides: false }
     }
 
+    /// For a test that compiles the kernels which this device cannot run.
+    pub fn with_every_option(self) -> Self {
+        Self { group: 2, has_offset: true, has_own_strides: true, ..self }
+    }
+
     pub fn forward(self, cores: Cores) -> Program {
         match cores {
             Cores::Plain => self.specialize(program!("2_tiled.cu")),

@@ -82,8 +82,8 @@ __device__ __forceinline__ void load_box(void* tile, const TensorMap& map, int b
         : "memory");
 }
 
-// With an im2col map, a box's rows are windows of images. This starts to copy 128 bytes of channels, from `byte`, at tap
-// (r, s) of each. The first window starts at (top, left).
+// With an im2col map, a box's rows are windows of images. This starts to copy 128 bytes of channels, from `byte`, at
+// tap (r, s) of each. The first window starts at (top, left).
 __device__ __forceinline__ void load_im2col_box(void* tile, const TensorMap& map, int image, int top, int left, int r,
                                                 int s, int byte, Barrier& landed) {
     asm volatile(

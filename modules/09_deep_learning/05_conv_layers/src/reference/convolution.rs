@@ -1,8 +1,7 @@
 //! Convolution and its gradients, by another route than any kernel's. x is padded in fact, and each weight in turn
 //! multiplies a whole shifted plane of it.
 
-use conv_layers::Layer;
-use conv_layers::ladder::Pass;
+use conv_layers::{Layer, Pass};
 use lesson::{Expected, parallel};
 
 use super::{Sum, Sums};

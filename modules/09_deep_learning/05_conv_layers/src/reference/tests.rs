@@ -1,7 +1,6 @@
 //! The references against PyTorch's values, and their gradients against finite differences.
 
-use conv_layers::ladder::Pass;
-use conv_layers::{Conv, Layer, Pool};
+use conv_layers::{Conv, Layer, Pass, Pool};
 use reference_checks::{Fixture, assert_gradient, fixtures};
 
 use super::{convolution, pooling};

@@ -1,5 +1,5 @@
 // The gradient of w is a product with few tiles and a great depth, which would leave most of the GPU idle. So the depth
-// is cut into slices, and each has its own blocks and its own copy of the result. add_slices.cu adds the copies, in a
+// is cut into slices, and each has its own blocks and its own copy of the result. column_sum.cu adds the copies, in a
 // fixed order. Atomics would save that kernel, but their order, and so the rounding, would differ from run to run.
 #pragma once
 

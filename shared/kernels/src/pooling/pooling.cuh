@@ -5,7 +5,22 @@
 // together. PLANES is 1 in the rung `one_plane`, and 16 in `many_planes`.
 #pragma once
 
+#include "floats.cuh"
 #include "layer.cuh"
+
+// With the channels last in memory, a group's pixels are neighbours, and move in one access. The host then makes PLANES
+// a divisor of the channels.
+#ifndef CHANNELS_LAST
+#define CHANNELS_LAST 0
+#endif
+
+// This thread's pixel in planes of this size. `outer` is the number of its group.
+__device__ __forceinline__ Index pixel_of_thread(const Layer& layer, Extent size) {
+    const int side_by_side = CHANNELS_LAST ? layer.channels / PLANES : 1, thread = thread_number();
+    Index at(thread / side_by_side, 1, size);
+    at.outer = at.outer * side_by_side + thread % side_by_side;
+    return at;
+}
 
 // A rectangle of pixels. The bottom row and the right column are not part of it.
 struct Box {
@@ -45,21 +60,37 @@ __device__ __forceinline__ Box outputs_over(const Layer& layer, int row, int col
 
 // PLANES neighbouring planes, and one pixel of each at a time. In the layer's last group, only `count` may exist.
 struct Group {
-    int first, count;
+    int first, count, channels;
 
-    template <class T>
-    __device__ void load(T (&values)[PLANES], const T* array, Extent size, int row, int col) const {
-        const T* pixel = array + ((first * size.rows + row) * size.cols + col);
-#pragma unroll
-        for (int i = 0; i < PLANES; i++) values[i] = i < count ? pixel[i * size.area()] : 0;
+    __device__ int place(Extent size, int row, int col) const {
+        if (!CHANNELS_LAST) return (first * size.rows + row) * size.cols + col;
+        return ((first / channels * size.rows + row) * size.cols + col) * channels + first % channels;
     }
 
-    template <class T>
-    __device__ void store(T* array, Extent size, int row, int col, const T (&values)[PLANES]) const {
-        T* pixel = array + ((first * size.rows + row) * size.cols + col);
+    template <class Value, class T>
+    __device__ void load(Value (&values)[PLANES], const T* array, Extent size, int row, int col) const {
+        const T* pixel = array + place(size, row, col);
+        if constexpr (CHANNELS_LAST) {
+            const Pack<T, PLANES> pack = *reinterpret_cast<const Pack<T, PLANES>*>(pixel);
+            for (int i = 0; i < PLANES; i++) values[i] = Value(pack.items[i]);
+        } else {
 #pragma unroll
-        for (int i = 0; i < PLANES; i++) {
-            if (i < count) pixel[i * size.area()] = values[i];
+            for (int i = 0; i < PLANES; i++) values[i] = i < count ? Value(pixel[i * size.area()]) : 0;
+        }
+    }
+
+    template <class Value, class T>
+    __device__ void store(T* array, Extent size, int row, int col, const Value (&values)[PLANES]) const {
+        T* pixel = array + place(size, row, col);
+        if constexpr (CHANNELS_LAST) {
+            Pack<T, PLANES> pack;
+            for (int i = 0; i < PLANES; i++) pack.items[i] = T(values[i]);
+            *reinterpret_cast<Pack<T, PLANES>*>(pixel) = pack;
+        } else {
+#pragma unroll
+            for (int i = 0; i < PLANES; i++) {
+                if (i < count) pixel[i * size.area()] = T(values[i]);
+            }
         }
     }
 };
@@ -69,8 +100,8 @@ template <class Body>
 __device__ __forceinline__ void with_group(const Layer& layer, int number, Body body) {
     const int first = number * PLANES, left = layer.images * layer.channels - first;
     if (left >= PLANES) {
-        body(Group{first, PLANES});
-    } else if (left > 0) {
-        body(Group{first, left});
+        body(Group{first, PLANES, layer.channels});
+    } else if (!CHANNELS_LAST && left > 0) {
+        body(Group{first, left, layer.channels});
     }
 }

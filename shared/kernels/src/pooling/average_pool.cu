@@ -12,8 +12,8 @@ __device__ __forceinline__ float weight_in(const Layer& layer, int row, int col,
 
 // Both ways, a pixel of `to` is a weighted sum over a box of `from`.
 template <class Weight>
-__device__ __forceinline__ void add_box(const Layer& layer, const float* from, Extent from_size, Box box, Weight weight,
-                                        float* to, Extent to_size, Index at) {
+__device__ __forceinline__ void add_box(const Layer& layer, const Float* from, Extent from_size, Box box, Weight weight,
+                                        Float* to, Extent to_size, Index at) {
     with_group(layer, at.outer, [&](Group planes) {
         float sums[PLANES] = {};
         box.for_each([&](int row, int col) {
@@ -26,14 +26,14 @@ __device__ __forceinline__ void add_box(const Layer& layer, const float* from, E
     });
 }
 
-extern "C" __global__ void forward(Layer layer, const float* x, float* y, int count_padding) {
-    const Index at(thread_number(), 1, layer.out);
+extern "C" __global__ void forward(Layer layer, const Float* x, Float* y, int count_padding) {
+    const Index at = pixel_of_thread(layer, layer.out);
     const auto weight = [same = weight_in(layer, at.row, at.col, count_padding)](int, int) { return same; };
     add_box(layer, x, layer.in, window_of(layer, at.row, at.col).within(layer.in), weight, y, layer.out, at);
 }
 
-extern "C" __global__ void backward(Layer layer, const float* dy, float* dx, int count_padding) {
-    const Index at(thread_number(), 1, layer.in);
+extern "C" __global__ void backward(Layer layer, const Float* dy, Float* dx, int count_padding) {
+    const Index at = pixel_of_thread(layer, layer.in);
     const auto weight = [&](int row, int col) { return weight_in(layer, row, col, count_padding); };
     add_box(layer, dy, layer.out, outputs_over(layer, at.row, at.col), weight, dx, layer.in, at);
 }

@@ -5,8 +5,8 @@
 
 #include "pooling.cuh"
 
-extern "C" __global__ void forward(Layer layer, const float* x, float* y, unsigned* indices) {
-    const Index at(thread_number(), 1, layer.out);
+extern "C" __global__ void forward(Layer layer, const Float* x, Float* y, unsigned* indices) {
+    const Index at = pixel_of_thread(layer, layer.out);
     const Box window = window_of(layer, at.row, at.col).within(layer.in);
     with_group(layer, at.outer, [&](Group planes) {
         float largest[PLANES];
@@ -29,8 +29,8 @@ extern "C" __global__ void forward(Layer layer, const float* x, float* y, unsign
 }
 
 // An index is only ever compared, never followed, so a wrong one cannot lead outside dx.
-extern "C" __global__ void backward(Layer layer, const float* dy, float* dx, const unsigned* indices) {
-    const Index at(thread_number(), 1, layer.in);
+extern "C" __global__ void backward(Layer layer, const Float* dy, Float* dx, const unsigned* indices) {
+    const Index at = pixel_of_thread(layer, layer.in);
     const Box outputs = outputs_over(layer, at.row, at.col);
     const unsigned own = at.row * layer.in.cols + at.col;
     with_group(layer, at.outer, [&](Group planes) {
