@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use cudarc::driver::PushKernelArg;
-use lesson::{Expected, Operation, Result, Run, Rung, SourceFile, Work, grid, parallel};
+use lesson::{Case, Expected, Operation, Result, Run, Rung, SourceFile, Work, grid, parallel};
 
 const BALLOT: Rung = lesson::rung!("1_ballot.cu").baseline();
 const RUNGS: [Rung; 3] =
@@ -15,19 +15,21 @@ const LANES: usize = 32;
 const ROUNDS: i32 = 256;
 const MOST_WARPS_DRAWN: usize = 8;
 
+lesson::data_kinds!(Order { Sorted = "sorted" });
+
 fn main() -> ExitCode {
-    let votes = [([128], ""), ([128], "sorted")];
+    let votes = || [Case::from([128]), ([128], Order::Sorted).into()];
     let vote = Operation::new("N", vote).named("vote").input::<f32>("x", "N").output::<u32>("votes", "_");
     let branch = Operation::new("N", branch).named("branch").input::<u32>("values", "N").output::<u32>("y", "N");
     lesson::run!(
-        vote.on_gpu(votes).on_emulator(votes).edges([[1], [33], [1000]]),
+        vote.on_gpu(votes()).on_emulator(votes()).edges([[1], [33], [1000]]),
         branch.on_gpu([[1 << 22]]).on_emulator([[4096]]).edges([[1], [2], [33], [63], [65], [257], [1009]]),
     )
 }
 
 fn vote(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let mut input = run.input::<f32>("x", [n])?;
-    if run.data() == "sorted" {
+    if run.kind()? == Some(Order::Sorted) {
         input.sort_by(f32::total_cmp);
     }
     let votes_of = |warp: &[f32]| warp.iter().enumerate().map(|(lane, &x)| u32::from(x > 0.0) << lane).sum::<u32>();

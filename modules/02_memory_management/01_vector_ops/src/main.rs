@@ -27,6 +27,8 @@ const ADD: Arithmetic = Arithmetic { flags: &["-DOP=+"], on_cpu: |a, b| a + b, a
 const SUB: Arithmetic = Arithmetic { flags: &["-DOP=-"], on_cpu: |a, b| a - b, alpha: Some(-1.0) };
 const MUL: Arithmetic = Arithmetic { flags: &["-DOP=*"], on_cpu: |a, b| a * b, alpha: None };
 
+lesson::data_kinds!(Values { Special = "special" });
+
 fn main() -> ExitCode {
     let operation = |name, arithmetic, gpu_size: usize| {
         Operation::new("N", move |run, [n]| elementwise(run, n, arithmetic))
@@ -40,7 +42,7 @@ fn main() -> ExitCode {
             .on_emulator([[1 << 16]])
             // Less than a vector, every kind of remainder, and a block less one and plus one.
             .edges([[1], [2], [3], [14], [255], [1024], [2049], [10007]])
-            .edges([([SPECIAL.len().pow(2)], "special")])
+            .edges([([SPECIAL.len().pow(2)], Values::Special)])
     };
     lesson::run!(operation("add", ADD, 1 << 28), operation("sub", SUB, 1 << 24), operation("mul", MUL, 1 << 24))
 }
@@ -50,9 +52,11 @@ const SPECIAL: [f32; 11] =
     [0.0, -0.0, 1.0, -0.3, 1e-40, 1e-7, 65504.0, f32::MAX, f32::INFINITY, -f32::INFINITY, f32::NAN];
 
 fn elementwise(run: &mut Run, n: usize, Arithmetic { flags, on_cpu, alpha }: Arithmetic) -> Result<()> {
-    let (a, b) = match run.data() {
-        "special" => (0..n).map(|i| (SPECIAL[i % SPECIAL.len()], SPECIAL[i / SPECIAL.len() % SPECIAL.len()])).unzip(),
-        _ => (run.input::<f32>("a", [n])?, run.input::<f32>("b", [n])?),
+    let (a, b) = match run.kind()? {
+        Some(Values::Special) => {
+            (0..n).map(|i| (SPECIAL[i % SPECIAL.len()], SPECIAL[i / SPECIAL.len() % SPECIAL.len()])).unzip()
+        }
+        None => (run.input::<f32>("a", [n])?, run.input::<f32>("b", [n])?),
     };
     // One operation has one correctly rounded answer, so no error at all is allowed.
     let rounded = |a: f32, b: f32| on_cpu(a.into(), b.into()) as f32;

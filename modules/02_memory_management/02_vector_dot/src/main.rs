@@ -35,7 +35,8 @@ fn main() -> ExitCode {
         .input::<f32>("a", "N")
         .input::<f32>("b", "N")
         .output::<f32>("result", "1")
-        .on_gpu([([1 << 28], ""), ([50_000_017], Sum::INTEGERS)])
+        .on_gpu([[1 << 28]])
+        .on_gpu([([50_000_017], Sum::INTEGERS)])
         .on_emulator([[1 << 16]])
         // Around a warp, a small block and a large one.
         .edges([[1], [3], [31], [33], [256], [257], [10007]])

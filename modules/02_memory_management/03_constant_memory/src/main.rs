@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use cudarc::driver::{CudaSlice, PushKernelArg};
-use lesson::{Error, Expected, Kernel, Operation, Output, Result, Run, Rung, Work, grid, parallel};
+use lesson::{Case, Error, Expected, Kernel, Operation, Output, Result, Run, Rung, Work, grid, parallel};
 
 const TERMS: usize = 64;
 const KEYS: usize = 256;
@@ -26,9 +26,11 @@ const LOOKUP: [(Rung, Place); 2] = [
     (lesson::rung!("5_constant_lookup.cu"), Place::Constant),
 ];
 
+lesson::data_kinds!(Keys { Runs = "runs" });
+
 fn main() -> ExitCode {
     let edges = [[1], [31], [257], [4099]];
-    let both_kinds = |n| [([n], ""), ([n], "runs")];
+    let both_kinds = |n| [Case::from([n]), ([n], Keys::Runs).into()];
     lesson::run!(
         Operation::new("N", polynomial)
             .named("polynomial")
@@ -67,7 +69,7 @@ fn polynomial(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
 
 fn lookup(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let (mut keys, table) = (run.input::<u8>("keys", [n])?, table::<KEYS>(run, "table")?);
-    if run.data() == "runs" {
+    if run.kind()? == Some(Keys::Runs) {
         // One key for all the lanes of a warp.
         keys.chunks_mut(32).for_each(|warp| warp.fill(warp[0]));
     }

@@ -27,7 +27,7 @@ fn main() -> ExitCode {
         .on_emulator([[1024, 63]])
         // A diagonal; tridiagonal; each number of lanes; a band wider than the matrix; bands on one side only.
         .edges([[1, 1], [257, 1], [255, 3], [131, 9], [67, 32], [67, 33], [131, 128], [300, 259], [5, 31]])
-        .edges([([67, 12], "lower"), ([67, 12], "upper")]);
+        .edges([([67, 12], products::Band::Lower), ([67, 12], products::Band::Upper)]);
 
     let [symv, trmv] = [
         Operation::new("N", products::symmetric).named("symv"),

@@ -18,6 +18,8 @@ const READ_ONCE: Rung = lesson::rung!("7_read_once.cu");
 const THREADS: usize = 256;
 const WARP: usize = 32;
 
+lesson::data_kinds!(pub Band { Lower = "lower", Upper = "upper" });
+
 pub fn general(run: &mut Run, size @ [m, n]: [usize; 2]) -> Result<()> {
     let ints = as_ints(size)?;
     let (a, x) = (run.input::<f32>("a", size)?, run.input::<f32>("x", [n])?);
@@ -66,10 +68,10 @@ fn by_rows(run: &mut Run, inputs: &Inputs, y: &mut Output<f32>, size @ [m, n]: [
 }
 
 pub fn banded(run: &mut Run, size @ [n, width]: [usize; 2]) -> Result<()> {
-    let below = match run.data() {
-        "lower" => width - 1,
-        "upper" => 0,
-        _ => (width - 1) / 2,
+    let below = match run.kind()? {
+        Some(Band::Lower) => width - 1,
+        Some(Band::Upper) => 0,
+        None => (width - 1) / 2,
     };
     let ints = as_ints([n, width, below])?;
     let (band, x) = (run.input::<f32>("a", size)?, run.input::<f32>("x", [n])?);

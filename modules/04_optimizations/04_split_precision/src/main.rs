@@ -15,6 +15,8 @@ const MAX_DIMENSION: usize = tensor_cores::MAX_DIMENSION / 4;
 /// Splitting and one tile's truncation cost a product no more than this many FP32 additions would.
 const EXTRA_ROUNDINGS: usize = 32;
 
+lesson::data_kinds!(Values { Extremes = "extremes" });
+
 fn main() -> ExitCode {
     let operation = Operation::new("MxNxK", matmul)
         .input::<f32>("a", "MxK")
@@ -24,7 +26,7 @@ fn main() -> ExitCode {
         .on_gpu([[4096; 3]])
         .on_emulator([[64, 64, 256]])
         .edges([[1, 1, 1], [67, 61, 71], [260, 4, 3], [129, 132, 9]])
-        .edges([([9, 12, 33], "extremes")]);
+        .edges([([9, 12, 33], Values::Extremes)]);
     lesson::run!(operation)
 }
 
@@ -33,7 +35,7 @@ fn matmul(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
         return Err(Error::input(format!("no size may be over {MAX_DIMENSION}")));
     }
     let (mut a, mut b) = (run.input::<f32>("a", [m, k])?, run.input::<f32>("b", [k, n])?);
-    if run.data() == "extremes" {
+    if run.kind()? == Some(Values::Extremes) {
         // Each has a row of its own. The NaN has only its lowest bit set, and the ones in B have no second piece.
         let extremes = [f32::INFINITY, f32::from_bits(0x7f80_0001), f32::MAX, 1e-20, f32::NEG_INFINITY];
         a.chunks_mut(k).zip(extremes).for_each(|(row, value)| row[0] = value);

@@ -13,6 +13,8 @@ const FUSED: [LoopRung; 2] = [
     LoopRung::new(rung!("5_hopper_fused.cu").headers(HEADERS), Loop::Hopper),
 ];
 
+lesson::data_kinds!(pub Rows { Uneven = "uneven", Zeros = "zeros" });
+
 pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     launch::check_size(size)?;
     let (host_x, host_weights) = (input(run, "x", [m, k])?, input(run, "weights", [n, k])?);
@@ -66,11 +68,11 @@ pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
 
 fn input(run: &Run, name: &str, shape @ [_, cols]: [usize; 2]) -> Result<Vec<f32>> {
     let mut values = run.input::<f32>(name, shape)?;
-    match run.data() {
+    match run.kind()? {
         // As in a trained network, a few rows are far larger than the rest.
-        "uneven" => values.chunks_mut(cols).step_by(61).flatten().for_each(|value| *value *= 30.0),
-        "zeros" => values[..cols].fill(0.0),
-        _ => {}
+        Some(Rows::Uneven) => values.chunks_mut(cols).step_by(61).flatten().for_each(|value| *value *= 30.0),
+        Some(Rows::Zeros) => values[..cols].fill(0.0),
+        None => {}
     }
     match values.iter().position(|value| !value.is_finite()) {
         Some(at) => {

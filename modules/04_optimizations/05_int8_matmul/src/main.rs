@@ -19,16 +19,16 @@ fn main() -> ExitCode {
         .on_emulator([[128, 128, 512]])
         .edges([[1, 1, 1], [67, 61, 71], [1, 300, 3], [260, 4, 16], [129, 132, 48]])
         // These sums pass 2^24, where a float would begin to round them.
-        .edges([([4, 4, 1100], "largest")]);
+        .edges([([4, 4, 1100], product::Values::Largest)]);
     let layer = Operation::new("MxNxK", layer::run)
         .named("layer")
         .input::<f32>("x", "MxK")
         .input::<f32>("weights", "NxK")
         .output::<f32>("y", "MxN")
         .workspace(|[m, n, k]| 2.0 * (m + n) * (k + 15.0) + 4.0 * m * n)
-        .on_gpu([([4096; 3], "uneven")])
-        .on_emulator([([64, 64, 256], "uneven")])
+        .on_gpu([([4096; 3], layer::Rows::Uneven)])
+        .on_emulator([([64, 64, 256], layer::Rows::Uneven)])
         .edges([[1, 1, 1], [67, 61, 71], [129, 132, 16]])
-        .edges([([4, 4, 32], "zeros")]);
+        .edges([([4, 4, 32], layer::Rows::Zeros)]);
     lesson::run!(product, layer)
 }

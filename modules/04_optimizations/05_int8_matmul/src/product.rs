@@ -11,10 +11,12 @@ const DP4A: LoopRung = LoopRung::new(rung!("1_dp4a.cu").headers(&HEADERS).needs(
 pub const MMA_SYNC: LoopRung = LoopRung::new(rung!("2_mma_sync.cu").headers(&HEADERS), Loop::Mma);
 const HOPPER: LoopRung = LoopRung::new(rung!("3_hopper.cu").headers(&HEADERS), Loop::Hopper);
 
+lesson::data_kinds!(pub Values { Largest = "largest" });
+
 pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     launch::check_size(size)?;
     let (mut a, mut b) = (run.input::<i8>("a", [m, k])?, run.input::<i8>("b", [n, k])?);
-    if run.data() == "largest" {
+    if run.kind()? == Some(Values::Largest) {
         a[..k].fill(i8::MIN);
         b[..k].fill(i8::MIN);
         b[0] = i8::MAX;

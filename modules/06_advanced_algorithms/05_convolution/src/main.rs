@@ -23,6 +23,8 @@ const MAX_FILTER: usize = 63;
 /// The last rung unrolls the whole filter for each of a thread's outputs.
 const MAX_UNROLLED_WEIGHTS: usize = 81;
 
+lesson::data_kinds!(Values { NonFinite = "non-finite" });
+
 fn main() -> ExitCode {
     let signal = Operation::new("NxK", |run, [n, k]| convolve(run, &[n], &[k]))
         .named("1d")
@@ -41,7 +43,7 @@ fn main() -> ExitCode {
         .on_emulator([[96, 128, 5]])
         // Filters larger than the image; one row and one column; just past a tile, with rows aligned and not.
         .edges([[1, 1, 5], [3, 4, 5], [2, 3, 11], [1, 70, 5], [70, 1, 5], [33, 132, 5], [35, 131, 5], [9, 36, 3]])
-        .edges([([9, 36, 5], "non-finite")]);
+        .edges([([9, 36, 5], Values::NonFinite)]);
     lesson::run!(signal, image)
 }
 
@@ -58,7 +60,7 @@ fn convolve(run: &mut Run, shape: &[usize], filter_shape: &[usize]) -> Result<()
         return Err(Error::input(format!("each dimension may be {MAX_EXTENT} at most")));
     }
     let (mut x, weights) = (run.input::<f32>("x", shape)?, run.input::<f32>("filter", filter_shape)?);
-    if run.data() == "non-finite" {
+    if run.kind()? == Some(Values::NonFinite) {
         x.iter_mut().step_by(101).zip([f32::NAN, f32::INFINITY, f32::NEG_INFINITY]).for_each(|(x, odd)| *x = odd);
     }
     let expected = convolve_on_cpu(&x, size, &weights, [filter_rows, filter_cols]);

@@ -11,6 +11,8 @@ use lesson::{Error, Operation, Result, Run};
 /// The kernels count rows, and the samples of a row, in `int`.
 const MAX_EXTENT: usize = 1 << 28;
 
+lesson::data_kinds!(Picture { White = "white" });
+
 fn main() -> ExitCode {
     let grey = Operation::new("HxWxC", grey::convert)
         .named("grey")
@@ -30,7 +32,7 @@ fn main() -> ExitCode {
             .on_emulator([[32, 64, 3, 4]])
             // Windows larger than the image, one row, one column, and just past a tile.
             .edges([[1, 1, 3, 4], [2, 3, 3, 4], [1, 43, 3, 4], [67, 1, 3, 4], [65, 17, 4, 1]])
-            .edges([([5, 7, 3, 4], "white")])
+            .edges([([5, 7, 3, 4], Picture::White)])
     };
     lesson::run!(grey, blur("box", blur::box_weights), blur("gaussian", blur::gaussian_weights))
 }
@@ -43,7 +45,7 @@ fn samples(run: &Run, shape @ [height, width, channels]: [usize; 3]) -> Result<V
         return Err(Error::input(format!("H and W may each be {MAX_EXTENT} at most")));
     }
     let Some(path) = run.file("image") else {
-        let is_white = run.data() == "white";
+        let is_white = run.kind()? == Some(Picture::White);
         return if is_white { Ok(vec![u8::MAX; height * width * channels]) } else { run.input("image", shape) };
     };
     let image = image::read(path)?;

@@ -20,6 +20,8 @@ const RATE: f32 = 0.125;
 /// The kernels count along each axis in `int`, and offsets in 64 bits.
 const MAX_EXTENT: usize = 1 << 30;
 
+lesson::data_kinds!(Values { NonFinite = "non-finite" });
+
 fn main() -> ExitCode {
     let operation = Operation::new("ZxYxX", heat_step)
         .input::<f32>("u", "ZxYxX")
@@ -28,7 +30,7 @@ fn main() -> ExitCode {
         .on_emulator([[32, 16, 128]])
         // No interior, or one point of it; thin along each axis; just past a tile, with rows aligned and not.
         .edges([[1, 1, 1], [2, 2, 2], [3, 3, 3], [1, 9, 36], [35, 3, 4], [3, 35, 5], [17, 9, 132], [5, 10, 131]])
-        .edges([([5, 6, 12], "non-finite")]);
+        .edges([([5, 6, 12], Values::NonFinite)]);
     lesson::run!(operation)
 }
 
@@ -37,7 +39,7 @@ fn heat_step(run: &mut Run, size @ [nz, ny, nx]: [usize; 3]) -> Result<()> {
         return Err(Error::input(format!("each dimension may be {MAX_EXTENT} at most")));
     }
     let mut u = run.input::<f32>("u", size)?;
-    if run.data() == "non-finite" {
+    if run.kind()? == Some(Values::NonFinite) {
         u.iter_mut().step_by(101).zip([f32::NAN, f32::INFINITY, f32::NEG_INFINITY]).for_each(|(u, odd)| *u = odd);
     }
     let expected = step_on_cpu(&u, size);

@@ -12,7 +12,7 @@ pub fn compare(run: &mut Run, a: &CudaSlice<f32>, inverse: &mut Output<f32>, n: 
     for (step, factorises) in [(MATINV, false), (FACTORISE_AND_INVERT, true)] {
         if !run.step(step)? {
             continue;
-        } else if run.data() == "singular" {
+        } else if run.kind()? == Some(crate::Matrices::Singular) {
             run.skip("leaves the inverse of a singular matrix undefined");
         } else if i32::try_from(a.len()).is_err() {
             run.skip("is run on fewer than 2³¹ entries only");

@@ -15,6 +15,8 @@ const IN_REGISTERS: Rung = rung!("3_in_registers.cu");
 const HEADERS: &[SourceFile] = &[lesson::source!("pivot.cuh")];
 const THREADS: u32 = 128;
 
+lesson::data_kinds!(Matrices { Noise = "noise", Singular = "singular" });
+
 fn main() -> ExitCode {
     let single = Operation::new("N", |run, [n]| invert(run, 1, n, &[n, n]))
         .named("single")
@@ -33,7 +35,7 @@ fn main() -> ExitCode {
         .on_emulator([[16, 16]])
         // Warps that are partly filled, lanes without a row, and the most that a warp holds.
         .edges([[130, 1], [35, 3], [2, 32]])
-        .edges([([9, 16], "noise"), ([9, 16], "singular"), ([9, 3], "singular")]);
+        .edges([([9, 16], Matrices::Noise), ([9, 16], Matrices::Singular), ([9, 3], Matrices::Singular)]);
     lesson::run!(single, batched)
 }
 
@@ -42,7 +44,8 @@ fn invert(run: &mut Run, batch: usize, n: usize, shape: &[usize]) -> Result<()> 
     let inverses = parallel::map(batch, |matrix| reference::invert(&a[matrix * n * n..][..n * n], n));
     let singular: Vec<i32> = inverses.iter().map(|inverse| inverse.is_singular().into()).collect();
     let count = singular.iter().filter(|&&flag| flag == 1).count();
-    if let Some(first) = singular.iter().position(|&flag| flag == 1).filter(|_| run.data() != "singular") {
+    let is_planted = run.kind()? == Some(Matrices::Singular);
+    if let Some(first) = singular.iter().position(|&flag| flag == 1).filter(|_| !is_planted) {
         let which = if batch == 1 { "a".into() } else { format!("a[{first}] (and {} more of the {batch})", count - 1) };
         return Err(Error::input(format!("{which} has no inverse: {}", inverses[first].why_singular())));
     } else if count > 0 {
@@ -82,12 +85,12 @@ fn invert(run: &mut Run, batch: usize, n: usize, shape: &[usize]) -> Result<()> 
 /// The user's matrices, or made-up ones.
 fn matrices(run: &Run, n: usize, shape: &[usize]) -> Result<Vec<f32>> {
     let mut a = run.input::<f32>("a", shape)?;
-    if run.file("a").is_some() || run.data() == "noise" {
+    if run.file("a").is_some() || run.kind()? == Some(Matrices::Noise) {
         return Ok(a);
     }
     // One heavy entry in each row and column keeps a matrix far from singular, and so the check tight. They lie in a
     // random order, and the diagonal is otherwise zero, so elimination fails without pivoting.
-    let (random, has_singular) = (run.random("order"), run.data() == "singular");
+    let (random, has_singular) = (run.random("order"), run.kind()? == Some(Matrices::Singular));
     parallel::for_chunks(&mut a, n * n, |number, matrix| {
         let mut order: Vec<usize> = (0..n).collect();
         order.sort_by_key(|row| random.bits(number * n + row));

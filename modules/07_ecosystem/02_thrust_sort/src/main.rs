@@ -11,12 +11,14 @@ use thrust::Thrust;
 const BLOCK_SORT: Rung = lesson::rung!("block_sort.cu");
 const TILE: usize = 1024;
 
+lesson::data_kinds!(Keys { Sorted = "sorted", Reversed = "reversed", Few = "few" });
+
 fn main() -> ExitCode {
     let operation = |name, body: fn(&mut Run, Vec<u32>) -> Result<()>| {
         let operation = Operation::new("N", move |run, [n]| keys(run, n).and_then(|keys| body(run, keys)));
         let operation = operation.named(name).input::<u32>("x", "N").output::<u32>("y", "_").workspace(|[n]| 24.0 * n);
         let operation = operation.on_gpu([[1 << 22]]).on_emulator([[4 * TILE]]).edges([[1], [TILE - 1], [TILE + 1]]);
-        operation.edges([([1500], "sorted"), ([1500], "reversed"), ([1500], "few")])
+        operation.edges([([1500], Keys::Sorted), ([1500], Keys::Reversed), ([1500], Keys::Few)])
     };
     lesson::run!(
         operation("sort", sort),
@@ -30,12 +32,12 @@ fn main() -> ExitCode {
 
 fn keys(run: &Run, n: usize) -> Result<Vec<u32>> {
     let mut keys = run.input::<u32>("x", [n])?;
-    match run.data() {
-        "sorted" => keys.sort_unstable(),
-        "reversed" => keys.sort_unstable_by(|a, b| b.cmp(a)),
+    match run.kind()? {
+        Some(Keys::Sorted) => keys.sort_unstable(),
+        Some(Keys::Reversed) => keys.sort_unstable_by(|a, b| b.cmp(a)),
         // Many ties, and the key that a short tile is padded with.
-        "few" => keys.iter_mut().for_each(|key| *key = u32::MAX - *key % 3),
-        _ => {}
+        Some(Keys::Few) => keys.iter_mut().for_each(|key| *key = u32::MAX - *key % 3),
+        None => {}
     }
     Ok(keys)
 }

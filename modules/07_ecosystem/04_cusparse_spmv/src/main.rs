@@ -21,7 +21,9 @@ fn main() -> ExitCode {
         let operation = Operation::new("RxC", body).named(name).sparse_input("a", "RxC", matrix_market::shape);
         let operation =
             operation.workspace(|[rows, _]| 8.0 * matrices::ROW_LENGTH as f64 * rows).on_emulator([[2048, 2048]]);
-        operation.edges([[1, 1], [7, 1031], [257, 33]]).edges([([9, 5], "empty"), ([100, 3001], "uneven")])
+        operation
+            .edges([[1, 1], [7, 1031], [257, 33]])
+            .edges([([9, 5], matrices::Rows::Empty), ([100, 3001], matrices::Rows::Uneven)])
     };
     let dense = |name, body: fn(&mut Run, [usize; 2]) -> Result<()>| {
         let operation = Operation::new("RxC", body).named(name).workspace(|[rows, columns]| 12.0 * rows * columns);

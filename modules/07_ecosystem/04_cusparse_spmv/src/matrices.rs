@@ -6,17 +6,19 @@ use lesson::{Result, Run};
 /// The entries in a row of a made-up matrix, where there is room for that many.
 pub const ROW_LENGTH: usize = 32;
 
+lesson::data_kinds!(pub Rows { Empty = "empty", Uneven = "uneven" });
+
 /// The user's file, or else rows with entries at random columns.
 pub fn for_product(run: &Run, shape @ [_, columns]: [usize; 2]) -> Result<Csr> {
     if let Some(path) = run.file("a") {
         return matrix_market::read(path);
     }
-    let data = run.data();
-    Csr::random(shape, run.random("a"), |row| match data {
-        "empty" => 0,
-        "uneven" if row == 1 => columns,
-        "uneven" => row % 3,
-        _ => ROW_LENGTH,
+    let kind = run.kind()?;
+    Csr::random(shape, run.random("a"), |row| match kind {
+        Some(Rows::Empty) => 0,
+        Some(Rows::Uneven) if row == 1 => columns,
+        Some(Rows::Uneven) => row % 3,
+        None => ROW_LENGTH,
     })
 }
 

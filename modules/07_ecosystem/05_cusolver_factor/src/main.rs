@@ -14,6 +14,8 @@ use solver::{Problem, Solver};
 
 const ONE_BLOCK: Rung = lesson::rung!("one_block.cu");
 
+lesson::data_kinds!(Defect { Singular = "singular", Indefinite = "indefinite" });
+
 fn main() -> ExitCode {
     let square = |name, body: fn(&mut Run, [usize; 1]) -> Result<()>| {
         let operation = Operation::new("N", body).named(name).input::<f32>("a", "NxN").workspace(|[n]| 24.0 * n * n);
@@ -26,11 +28,11 @@ fn main() -> ExitCode {
             .on_gpu([[1024, 256]])
             .on_emulator([[48, 16]])
             .edges([[1, 1], [257, 1], [33, 33]])
-            .edges([([67, 9], "singular")])
+            .edges([([67, 9], Defect::Singular)])
     };
     lesson::run!(
-        square("cholesky", cholesky).edges([([9], "indefinite")]),
-        square("lu_solve", lu_solve).input::<f32>("b", "N").edges([([9], "singular")]),
+        square("cholesky", cholesky).edges([([9], Defect::Indefinite)]),
+        square("lu_solve", lu_solve).input::<f32>("b", "N").edges([([9], Defect::Singular)]),
         tall("qr", qr),
         square("eigen", eigen),
         tall("svd", svd),
@@ -38,7 +40,7 @@ fn main() -> ExitCode {
 }
 
 fn general(run: &Run, shape @ [_, columns]: [usize; 2]) -> Result<Matrix> {
-    let (values, is_singular) = (run.input::<f32>("a", shape)?, run.data() == "singular");
+    let (values, is_singular) = (run.input::<f32>("a", shape)?, run.kind()? == Some(Defect::Singular));
     if !values.iter().all(|x| x.is_finite()) {
         return Err(Error::input("the matrix holds an infinity or a NaN"));
     }
@@ -67,7 +69,7 @@ fn symmetric(run: &Run, n: usize, diagonal: impl Fn(usize) -> f32 + Sync) -> Res
 
 fn cholesky(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     // A diagonal that outweighs the rest of its row makes a matrix positive definite, unless it is negative.
-    let negative_row = (run.data() == "indefinite").then_some(n / 2);
+    let negative_row = (run.kind()? == Some(Defect::Indefinite)).then_some(n / 2);
     let a = symmetric(run, n, |row| (n + 1) as f32 * if Some(row) == negative_row { -1.0 } else { 1.0 })?;
     let job = Job {
         a: &a,
@@ -92,7 +94,7 @@ fn cholesky(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
 
 fn lu_solve(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let (a, b) = (general(run, [n, n])?, run.input::<f32>("b", [n])?);
-    let planted = (run.data() == "singular").then_some(n / 2);
+    let planted = (run.kind()? == Some(Defect::Singular)).then_some(n / 2);
     let job = Job { a: &a, b: &b, refusal: "is singular: there is no pivot for column", planted };
     job.call(run, cusolver("cusolverDnSgetrf"), Solver::lu_solve, |p| residuals::solution(&a, &vector(&p.vector)?, &b))
 }

@@ -20,6 +20,8 @@ const PLAIN_TANH: Rung = lesson::rung!("plain_tanh.cu");
 /// Every call computes y = alpha · result + beta · y. These two simply overwrite y.
 const OVERWRITE: (f32, f32) = (1.0, 0.0);
 
+lesson::data_kinds!(Values { Large = "large" });
+
 fn main() -> ExitCode {
     let conv = Operation::new("NxCxHxWxK", convolution::convolution).named("conv").input::<f32>("x", "NxCxHxW");
     let conv = conv.input::<f32>("w", "KxCx3x3").input::<f32>("dy", "NxKxHxW").output::<f32>("y", "NxKxHxW");
@@ -31,7 +33,11 @@ fn main() -> ExitCode {
         conv.on_emulator([[2, 4, 8, 8, 4]]).edges([[1, 1, 1, 1, 1], [2, 3, 5, 7, 4], [3, 33, 2, 19, 17]]),
         pool.on_gpu([[32, 64, 112, 112]]).on_emulator([[2, 4, 8, 8]]).edges([[1, 1, 2, 2], [3, 5, 7, 9]]),
         tanh.on_gpu([[1 << 24]]).on_emulator([[1 << 14]]).edges([[1], [257]]),
-        softmax.on_gpu([[8192, 1024]]).on_emulator([[8, 64]]).edges([[1, 1], [3, 1031]]).edges([([5, 33], "large")]),
+        softmax
+            .on_gpu([[8192, 1024]])
+            .on_emulator([[8, 64]])
+            .edges([[1, 1], [3, 1031]])
+            .edges([([5, 33], Values::Large)]),
     )
 }
 
@@ -101,7 +107,7 @@ fn softmax(run: &mut Run, [rows, columns]: [usize; 2]) -> Result<()> {
     // wait for the last, since they write to one buffer.
     unsafe { main.context().disable_event_tracking() };
     let mut x = run.input::<f16>("x", [rows, columns])?;
-    if run.data() == "large" {
+    if run.kind()? == Some(Values::Large) {
         x.iter_mut().for_each(|x| *x *= f16::from_f32(1e4));
     }
     let mut y = run.output("y", [rows, columns], reference::softmax(&x, columns))?;

@@ -17,10 +17,12 @@ const THREADS: usize = 256;
 /// What an operation on words should give.
 type Reference = fn(&[u32]) -> Vec<u32>;
 
+lesson::data_kinds!(Values { Special = "special" });
+
 fn main() -> ExitCode {
     lesson::run!(
         on_words("popc", POPC, |x| parallel::map(x.len(), |i| x[i].count_ones())),
-        operation::<f32>("rcp", reciprocal).edges([([64], "special")]),
+        operation::<f32>("rcp", reciprocal).edges([([64], Values::Special)]),
         on_words("lane_id", LANE_ID, |x| parallel::map(x.len(), |i| x[i].wrapping_add(i as u32 % 32))),
         on_words("cache_hints", CACHE_HINTS, <[u32]>::to_vec),
         on_words("shfl", SHFL, |x| parallel::map(x.len(), |i| sum(&x[i / 32 * 32..=i]))),
@@ -52,7 +54,7 @@ fn on_words(name: &'static str, file: Rung, reference: Reference) -> Operation<1
 
 fn reciprocal(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let mut x = run.input::<f32>("x", [n])?;
-    if run.data() == "special" {
+    if run.kind()? == Some(Values::Special) {
         let special = [0.0, -0.0, f32::INFINITY, f32::NAN, f32::MAX, f32::MIN_POSITIVE, 1e-45];
         x.iter_mut().zip(special).for_each(|(x, value)| *x = value);
     }
