@@ -7,8 +7,30 @@ mod handle;
 mod support;
 
 // PART rows
+#[cfg(feature = "part_rows")]
+mod activation;
+#[cfg(feature = "part_rows")]
+mod argmax;
+#[cfg(feature = "part_rows")]
+mod loss;
+#[cfg(feature = "part_rows")]
+mod norm;
+#[cfg(feature = "part_rows")]
+mod samples;
+#[cfg(feature = "part_rows")]
+mod softmax;
+#[cfg(feature = "part_rows")]
+mod sum_rows;
 
 // PART layers
+#[cfg(feature = "part_layers")]
+mod attention;
+#[cfg(feature = "part_layers")]
+mod convolution;
+#[cfg(feature = "part_layers")]
+mod pooling;
+#[cfg(feature = "part_layers")]
+mod rope;
 
 // PART arrays
 #[cfg(feature = "part_arrays")]

@@ -1,5 +1,5 @@
 // Attention as the formula reads: all the scores, then their softmax, then the weighted sums. The host calls the
-// softmax lesson between these two kernels. Scores and weights take queries x keys floats each, for every head.
+// library's softmax between these two kernels. Scores and weights take queries x keys floats each, for every head.
 //
 // Launch: a row of blocks, with a thread for each score, and then one for each element of the output.
 

@@ -14,6 +14,19 @@ pub enum Pass {
     Decode,
 }
 
+lesson::data_kinds!(
+    /// The README says what each tries.
+    pub Data {
+        Sharp = "sharp",
+        Huge = "huge",
+        Masked = "masked",
+        FewKeys = "few_keys",
+        ManyKeys = "many_keys",
+        ByToken = "by_token",
+        Cached = "cached",
+    }
+);
+
 /// Noise alone gives scores near 0, whose weights are all alike. With this, they spread as a trained model's do.
 const QUERY_GAIN: f64 = 4.0;
 /// What the `cached` data leaves unused at the end of each head's keys.
@@ -38,16 +51,16 @@ pub struct Case<T> {
 
 impl<T: Float> Case<T> {
     pub fn new(run: &Run, size @ [batch, _, tokens, _]: [usize; 4], pass: Pass, causal: bool) -> Result<Self> {
-        let data = run.data();
+        let data = run.kind::<Data>()?;
         let queries = if pass == Pass::Decode { 1 } else { tokens };
         let keys = match data {
-            "few_keys" => tokens.div_ceil(3),
-            "many_keys" => tokens.saturating_mul(9),
+            Some(Data::FewKeys) => tokens.div_ceil(3),
+            Some(Data::ManyKeys) => tokens.saturating_mul(9),
             _ => tokens,
         };
-        let capacity = if data == "cached" { keys.saturating_add(SPARE_TOKENS) } else { keys };
+        let capacity = if data == Some(Data::Cached) { keys.saturating_add(SPARE_TOKENS) } else { keys };
         let [q, k, v, d_out] = [(); 4].map(|()| Vec::new());
-        let by_token = data == "by_token";
+        let by_token = data == Some(Data::ByToken);
         let mut case = Self { size, queries, keys, capacity, causal, by_token, q, k, v, mask: None, d_out };
         let attention = case.attention();
         attention.check()?;
@@ -64,15 +77,15 @@ impl<T: Float> Case<T> {
             case.d_out = finite("d_out", queries)?;
         }
         if run.file("q").is_none() {
-            let gain = if matches!(data, "sharp" | "many_keys") { 8.0 * QUERY_GAIN } else { QUERY_GAIN };
+            let gain = if matches!(data, Some(Data::Sharp | Data::ManyKeys)) { 8.0 * QUERY_GAIN } else { QUERY_GAIN };
             case.q = parallel::map(case.q.len(), |i| T::from_f64(gain * case.q[i].to_f64()));
         }
-        if run.file("mask").is_some() || matches!(data, "masked" | "cached") {
+        if run.file("mask").is_some() || matches!(data, Some(Data::Masked | Data::Cached)) {
             case.mask = Some(mask(run, [batch, capacity])?);
         }
         match data {
-            "huge" => case.make_scores_huge(),
-            "cached" => case.spoil_the_spare_tokens(),
+            Some(Data::Huge) => case.make_scores_huge(),
+            Some(Data::Cached) => case.spoil_the_spare_tokens(),
             _ => {}
         }
         Ok(case)

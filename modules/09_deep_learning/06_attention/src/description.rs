@@ -82,21 +82,10 @@ impl<'a> Attention<'a> {
         }))
     }
 
-    /// The heads of the whole batch.
-    pub(crate) fn all_heads(&self) -> usize {
-        self.batch * self.heads
-    }
-
     /// The shape of an array with room for this many tokens.
     #[doc(hidden)]
     pub fn shape(&self, tokens: usize) -> [usize; 4] {
         let [outer, inner] = if self.by_token { [tokens, self.heads] } else { [self.heads, tokens] };
         [self.batch, outer, inner, self.head_size]
-    }
-
-    /// The elements between the sequences, the heads and the tokens of such an array.
-    pub(crate) fn strides(&self, tokens: usize) -> [usize; 3] {
-        let [head, token] = if self.by_token { [1, self.heads] } else { [tokens, 1] };
-        [self.heads * tokens, head, token].map(|rows| rows * self.head_size)
     }
 }

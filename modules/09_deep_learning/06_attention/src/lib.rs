@@ -1,5 +1,7 @@
 //! Multi-head attention, its gradients, and decoding from a cache, as safe functions on cudarc's slices.
 //!
+//! They call [`cuda_kernels::attention`] and its kin, which take more shapes and layouts, and suit a model better.
+//!
 //! ```no_run
 //! use attention::Attention;
 //! use half::bf16;
@@ -25,14 +27,15 @@
 
 mod description;
 #[doc(hidden)] // For this lesson's binary.
-pub mod launch;
+pub mod views;
 
 use std::sync::Arc;
 
+use cuda_kernels::Gpu;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
 pub use description::Attention;
-use launch::{Backward, Decode, Forward};
 pub use lesson::{Error, Float, Result};
+use views::{Side, Views};
 
 /// `out = softmax(q · kᵀ · scale + mask) · v` for each head. A query that sees no key gets zeros.
 ///
@@ -44,11 +47,9 @@ pub fn forward<T: Float>(
     out: &mut dyn DevicePtrMut<T>,
     log_sum_exp: &mut dyn DevicePtrMut<f32>,
 ) -> Result<()> {
-    attention.check()?;
-    let method = Forward::best::<T>(stream.context())?;
-    let kernel = method.rung::<T>(attention).load(stream.context())?;
-    // SAFETY: the kernel is the method's own, compiled for this type and description.
-    unsafe { method.launch(&kernel, stream, attention, [q, k, v], out, log_sum_exp) }
+    let (gpu, views) = (handle(stream)?, Views::new(stream, attention)?);
+    let (forward, out) = (views.forward([q, k, v])?, views.write("out", Side::Queries, out)?);
+    Ok(forward.log_sum_exp(views.log_sum_exp(log_sum_exp)?).run(&gpu, out)?)
 }
 
 /// The gradients of q, k and v, given what [`forward`] wrote and the gradient of its `out`.
@@ -63,12 +64,10 @@ pub fn backward<T: Float>(
     d_out: &dyn DevicePtr<T>,
     [dq, dk, dv]: [&mut dyn DevicePtrMut<T>; 3],
 ) -> Result<()> {
-    attention.check()?;
-    let method = Backward::best::<T>(stream.context())?;
-    let kernel = method.rung::<T>(attention).load(stream.context())?;
-    // SAFETY: the kernel is the method's own, compiled for this type and description.
-    let mut plan = unsafe { method.plan(kernel, stream, attention) }?;
-    plan.launch([q, k, v, out, d_out], log_sum_exp, [dq, dk, dv])
+    let (gpu, views) = (handle(stream)?, Views::new(stream, attention)?);
+    let backward = views.backward([q, k, v], (out, log_sum_exp), d_out)?;
+    let [dq, dk, dv] = views.gradients([dq, dk, dv])?;
+    Ok(backward.run(&gpu, dq, dk, dv)?)
 }
 
 /// Attention of one new query for each head over all the keys and values in a [cache](Attention::cached).
@@ -81,11 +80,8 @@ pub fn decode<T: Float>(
     [q, k_cache, v_cache]: [&dyn DevicePtr<T>; 3],
     out: &mut dyn DevicePtrMut<T>,
 ) -> Result<()> {
-    attention.check()?;
-    let kernel = Decode::SplitKeys.rung::<T>(attention).load(stream.context())?;
-    // SAFETY: the kernel is the method's own, compiled for this type and description.
-    let mut plan = unsafe { Decode::SplitKeys.plan(kernel, stream, attention) }?;
-    plan.launch([q, k_cache, v_cache], out)
+    let (gpu, views) = (handle(stream)?, Views::new(stream, attention)?);
+    Ok(views.decode([q, k_cache, v_cache])?.run(&gpu, views.write("out", Side::Queries, out)?)?)
 }
 
 /// Writes the new tokens' keys, or their values, into a [cache](Attention::cached) as its last.
@@ -98,5 +94,14 @@ pub fn append_to_cache<T: Float>(
     newest: &dyn DevicePtr<T>,
     cache: &mut dyn DevicePtrMut<T>,
 ) -> Result<()> {
-    launch::append(stream, attention, newest, cache)
+    let (gpu, views, Attention { queries, keys, .. }) = (handle(stream)?, Views::new(stream, attention)?, *attention);
+    let Some(position) = keys.checked_sub(queries) else {
+        return Err(Error::input(format!("the cache's length is {keys}, and must count the {queries} new tokens")));
+    };
+    let (newest, cache) = (views.read("newest", Side::Queries, newest)?, views.write("cache", Side::Keys, cache)?);
+    Ok(cuda_kernels::append_to_cache(newest, position as i32).run(&gpu, cache)?)
+}
+
+fn handle(stream: &Arc<CudaStream>) -> Result<Gpu> {
+    Ok(Gpu::on_stream(stream)?.fetching_compiler())
 }

@@ -3,42 +3,50 @@
 mod case;
 mod matrix;
 mod reference;
+mod rungs;
 
 use std::process::ExitCode;
 
-use attention::launch::{Backward, Decode, Forward, Naive};
-use case::{Case, Pass, Solution};
+use attention::views::{Side, Views};
+use case::{Case, Data, Pass, Solution};
+use cuda_kernels::Gpu;
+use cuda_kernels::internals::attention::{Cores, Variant};
 use cudarc::driver::DevicePtr;
 use half::{bf16, f16};
-use lesson::{Float, Operation, Outputs, PyTorch, Result, Run, Work};
+use lesson::{Float, Operation, Outputs, PyTorch, Result, Run, Rung, Work};
 use reference::Arithmetic;
+use rungs::{Naive, library_rung};
 
 const BENCHMARK: [usize; 4] = [4, 16, 4096, 128];
 /// GPT-2's heads, at a length that is no multiple of any tile.
 const GPT_2: [usize; 4] = [16, 12, 1000, 64];
 const SMALL: [usize; 4] = [1, 1, 64, 64];
+const TINY: [usize; 4] = [1, 1, 1, 64];
 /// Below this, a time is mostly that of launching, and PyTorch is not worth starting.
 const LEAST_TIMED_BYTES: usize = 1 << 20;
 
 fn main() -> ExitCode {
     let hard = [
-        ([1, 1, 1, 64], ""),
-        ([1, 1, 129, 128], "sharp"),
-        ([2, 3, 19, 64], "by_token"),
-        ([1, 2, 33, 64], "huge"),
-        ([3, 1, 67, 64], "masked"),
-        ([1, 1, 131, 64], "few_keys"),
-        ([1, 1, 31, 64], "many_keys"),
+        ([1, 1, 129, 128], Data::Sharp),
+        ([2, 3, 19, 64], Data::ByToken),
+        ([1, 2, 33, 64], Data::Huge),
+        ([3, 1, 67, 64], Data::Masked),
+        ([1, 1, 131, 64], Data::FewKeys),
+        ([1, 1, 31, 64], Data::ManyKeys),
     ];
     let in_bf16 = |name, pass, causal| {
-        operation::<bf16>(name, pass, causal).on_gpu([BENCHMARK]).on_emulator([[1, 1, 128, 64]]).edges(hard)
+        operation::<bf16>(name, pass, causal)
+            .on_gpu([BENCHMARK])
+            .on_emulator([[1, 1, 128, 64]])
+            .edges([TINY])
+            .edges(hard)
     };
-    let as_gpt_2 = |operation: Operation<4>| operation.on_gpu([GPT_2]).on_emulator([SMALL]).edges([hard[3], hard[4]]);
+    let as_gpt_2 = |operation: Operation<4>| operation.on_gpu([GPT_2]).on_emulator([SMALL]).edges([hard[2], hard[3]]);
     // Hard data again, with enough tiles that a block which stays takes several.
-    let (by_token, masked) = ([([4, 37, 515, 64], "by_token")], [([6, 25, 700, 128], "masked")]);
+    let (by_token, masked) = ([([4, 37, 515, 64], Data::ByToken)], [([6, 25, 700, 128], Data::Masked)]);
     let decode = operation::<bf16>("decode", Pass::Decode, false).on_gpu([[1, 32, 32768, 128]]);
     lesson::run!(
-        in_bf16("forward", Pass::Forward, false).on_gpu(by_token).edges([([2, 2, 23, 64], "cached")]),
+        in_bf16("forward", Pass::Forward, false).on_gpu(by_token).edges([([2, 2, 23, 64], Data::Cached)]),
         in_bf16("backward", Pass::Backward, false).on_gpu(by_token),
         in_bf16("causal_forward", Pass::Forward, true).on_gpu(masked),
         in_bf16("causal_backward", Pass::Backward, true).on_gpu(masked),
@@ -46,7 +54,11 @@ fn main() -> ExitCode {
         as_gpt_2(operation::<f16>("fp16_backward", Pass::Backward, true)),
         as_gpt_2(operation::<f32>("fp32_forward", Pass::Forward, true)),
         as_gpt_2(operation::<f32>("fp32_backward", Pass::Backward, true)),
-        decode.on_emulator([[1, 2, 512, 128]]).edges(hard[..5].iter().copied()).edges([([3, 2, 331, 128], "cached")]),
+        decode
+            .on_emulator([[1, 2, 512, 128]])
+            .edges([TINY])
+            .edges(hard[..4].iter().copied())
+            .edges([([3, 2, 331, 128], Data::Cached)]),
     )
 }
 
@@ -82,6 +94,9 @@ fn attend<T: Float>(
     let (q, k, v) = (stream.clone_htod(&case.q)?, stream.clone_htod(&case.k)?, stream.clone_htod(&case.v)?);
     let mask = case.mask.as_ref().map(|mask| stream.clone_htod(mask)).transpose()?;
     let attention = &mask.as_ref().map_or(case.attention(), |mask| case.attention().key_mask(mask));
+    let (gpu, views) = (&Gpu::on_stream(&stream)?.fetching_compiler(), Views::new(&stream, attention)?);
+    let variant = Variant::new::<T>(head_size, mask.is_some());
+    let ladder: &[_] = if size_of::<T>() > 2 { &[Cores::Plain] } else { &[Cores::Plain, Cores::Mma, Cores::Wgmma] };
     let qkv: [&dyn DevicePtr<T>; 3] = [&q, &k, &v];
     let (of_queries, of_keys) = (attention.shape(case.queries), attention.shape(case.keys));
     let (product, bytes) = (2 * case.pairs() * head_size, 2 * (q.num_bytes() + k.num_bytes()));
@@ -91,17 +106,29 @@ fn attend<T: Float>(
             let log_sum_exp = run.output("log_sum_exp", [batch, heads, case.queries], solution.log_sum_exp())?;
             let mut outputs = (run.output("out", of_queries, solution.out())?, log_sum_exp);
             run.work(Work::flops(2 * product, bytes));
-            if let Some(kernel) = run.rung(Naive::rung::<T>(attention))? {
+            if let Some(kernel) = run.rung(Naive::rung(variant))? {
+                let mut naive = Naive::new(gpu, [batch * heads * case.queries, case.keys])?;
                 // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
-                let mut naive = unsafe { Naive::new(kernel, &stream, attention) }?;
-                run.check_and_time(&mut outputs.0, |out| naive.launch(qkv, out))?;
-            }
-            for method in Forward::ladder::<T>() {
-                let Some(kernel) = run.rung(method.rung::<T>(attention))? else { continue };
-                // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
-                run.check_and_time(&mut outputs, |(out, log_sum_exp)| unsafe {
-                    method.launch(&kernel, &stream, attention, qkv, out, log_sum_exp)
+                run.check_and_time(&mut outputs.0, |out| unsafe {
+                    naive.launch(&kernel, views.forward(qkv)?.job(gpu)?, views.write("out", Side::Queries, out)?)
                 })?;
+            }
+            for &cores in ladder {
+                if cores == Cores::Wgmma
+                    && let Some(kernel) = run.rung(rungs::wgmma(variant))?
+                {
+                    run.check_and_time(&mut outputs, |(out, log_sum_exp)| {
+                        let (job, out) = (views.forward(qkv)?.job(gpu)?, views.write("out", Side::Queries, out)?);
+                        // SAFETY: as above, and `views` has checked the outputs' shapes.
+                        unsafe { rungs::launch_wgmma(&kernel, job, out, views.log_sum_exp(log_sum_exp)?) }
+                    })?;
+                }
+                if library_rung(run, gpu, Rung::of(variant.forward(cores)))? {
+                    run.check_and_time(&mut outputs, |(out, log_sum_exp)| -> Result<()> {
+                        let forward = views.forward(qkv)?.at_most(cores).log_sum_exp(views.log_sum_exp(log_sum_exp)?);
+                        Ok(forward.run(gpu, views.write("out", Side::Queries, out)?)?)
+                    })?;
+                }
             }
             peers(run, &case, "forward", &mut outputs.0)
         }
@@ -115,13 +142,13 @@ fn attend<T: Float>(
             };
             let mut outputs = gradients(run, &solution)?;
             run.work(Work::flops(5 * product, 2 * bytes));
-            for method in Backward::ladder::<T>() {
-                let Some(kernel) = run.rung(method.rung::<T>(attention))? else { continue };
-                // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
-                let mut plan = unsafe { method.plan(kernel, &stream, attention) }?;
-                run.check_and_time(&mut outputs, |(dq, dk, dv)| {
-                    plan.launch([&q, &k, &v, &out, &d_out], &log_sum_exp, [dq, dk, dv])
-                })?;
+            for &cores in ladder {
+                if library_rung(run, gpu, Rung::of(variant.backward(cores)))? {
+                    run.check_and_time(&mut outputs, |(dq, dk, dv)| -> Result<()> {
+                        let [dq, dk, dv] = views.gradients([dq, dk, dv])?;
+                        Ok(views.backward(qkv, (&out, &log_sum_exp), &d_out)?.at_most(cores).run(gpu, dq, dk, dv)?)
+                    })?;
+                }
             }
             // Only FP16 is so narrow that it matters.
             if T::NAME == f16::NAME {
@@ -132,11 +159,12 @@ fn attend<T: Float>(
         Pass::Decode => {
             let mut out = run.output("out", of_queries, solution.out())?;
             run.work(Work::bytes(bytes));
-            for method in [Decode::BlockPerHead, Decode::SplitKeys] {
-                let Some(kernel) = run.rung(method.rung::<T>(attention))? else { continue };
-                // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
-                let mut plan = unsafe { method.plan(kernel, &stream, attention) }?;
-                run.check_and_time(&mut out, |out| plan.launch(qkv, out))?;
+            for (name, splits) in [("block_per_head", false), ("split_keys", true)] {
+                if library_rung(run, gpu, Rung::of(variant.decode()).named(name))? {
+                    run.check_and_time(&mut out, |out| -> Result<()> {
+                        Ok(views.decode(qkv)?.split_keys(splits).run(gpu, views.write("out", Side::Queries, out)?)?)
+                    })?;
+                }
             }
             peers(run, &case, "forward", &mut out)?;
             run.copy_baseline()

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use attention::Attention;
+use cuda_kernels::internals::attention::{Cores, Variant};
+use cuda_kernels_runtime::Program;
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream};
 use half::bf16;
 use lesson::{Random, testing};
@@ -15,21 +17,27 @@ fn caught(rung: &str, cases: &[&str], bug: &str) -> String {
     testing::caught(BINARY, &[&["--only", rung], cases].concat(), bug)
 }
 
+/// A copy of the library's `mma.sync` kernel for a pass, with one change.
+fn edited(pass: fn(Variant, Cores) -> Program, from: &str, to: &str) -> String {
+    let file = pass(Variant::new::<bf16>(64, false), Cores::Mma).file();
+    testing::write_edited(file, from, to, env!("CARGO_TARGET_TMPDIR"))
+}
+
 #[test]
 fn sums_that_do_not_shrink_are_caught() {
-    let bug = lesson::edited_kernel!("3_mma_sync.cu", "scale_rows(sums, softmax.shrink);", "");
+    let bug = edited(Variant::forward, "scale_rows(sums, softmax.shrink);", "");
     assert!(caught("mma_sync", &["--size", "1x1x65x64"], &bug).contains("elements of out are wrong"));
 }
 
 #[test]
 fn keys_that_only_fill_a_tile_must_be_hidden() {
-    let bug = lesson::edited_kernel!("3_mma_sync.cu", "key0, is_last)", "key0, false)");
+    let bug = edited(Variant::forward, "key0, is_last)", "key0, false)");
     assert!(caught("mma_sync", &["--size", "1x1x63x64"], &bug).contains("wrong"));
 }
 
 #[test]
 fn a_gradient_without_its_mean_is_caught() {
-    let bug = lesson::edited_kernel!("7_mma_backward.cu", " - terms.mean[row]", "");
+    let bug = edited(Variant::backward, " - terms.mean[row]", "");
     assert!(caught("mma_backward", &["--size", "1x1x64x64"], &bug).contains("elements of dk are wrong"));
 }
 

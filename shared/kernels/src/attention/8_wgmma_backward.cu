@@ -136,8 +136,8 @@ __device__ __forceinline__ void consume(Shared& shared, const BackwardMaps& maps
             shared.passing.release(stage);
             pin(dv);
         }
-        shares +=
-            start / QUERIES * CONSUMER_WARPS;  // The next head's queries follow, and those before `start` get nothing.
+        // The next head's queries follow, and those before `start` get nothing.
+        shares += start / QUERIES * CONSUMER_WARPS;
     }
     sync_consumers();  // Neither consumer reads the keys any more, so their tile can carry dK out.
     scale_rows(dk, {p.scale, p.scale});

@@ -17,6 +17,9 @@ const MOST_SPLITS: usize = 64;
 /// `q` is batch × heads × 1 × head size. The caches' tokens are all that they have room for, and
 /// [`length`](AttentionDecode::length) or [`position`](AttentionDecode::position) says how many are in use. The rest
 /// may hold anything. Up to eight heads of a group share one read of the cache.
+///
+/// A cache that `attention` would copy is copied whole at each call. For a head size such as 80, keep rows of 128 with
+/// zeros at the end of the queries and keys, and set the [`scale`](AttentionDecode::scale).
 pub fn attention_decode<'a, T: Float>(
     q: impl Into<View<'a, T>>,
     k_cache: impl Into<View<'a, T>>,

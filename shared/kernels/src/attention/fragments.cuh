@@ -99,7 +99,10 @@ struct WarpSoftmax {
 #pragma unroll
             for (int i = 0; i < COUNT; i++) {
                 const int seen = p.keys_seen_by(query0 + row_of_half(half_of(i)) + 1);
-                if (column_of(i) >= seen - key0) dots[i] = -infinity();
+                // With an offset this is in the main loop, which has no registers to keep each column's number in.
+                const bool is_hidden =
+                    OFFSET ? i / 4 * 8 + i % 2 >= seen - key0 - column_of(0) : column_of(i) >= seen - key0;
+                if (is_hidden) dots[i] = -infinity();
             }
         }
         float greatest[2] = {dots[0], dots[2]};

@@ -72,7 +72,8 @@ fn as_forward_pass(gpu: &Gpu, layer: &Layer, element: ElementType) -> Option<Pla
 
 /// The gradient of [`conv2d`](crate::conv2d)'s `w`, given that of its `y`. Give it the same options.
 ///
-/// It is computed in `f32` with the channels first, so other types and layouts cost copies of `dy` and `x`.
+/// It is computed in `f32` with the channels first, so other types and layouts cost copies of `dy` and `x`. The
+/// gradient of the bias is [`sum_channels`](crate::sum_channels) of `dy`.
 pub fn conv2d_backward_weights<'a, T: Float>(
     dy: impl Into<View<'a, T>>,
     x: impl Into<View<'a, T>>,
