@@ -1,6 +1,6 @@
-// Adds up the rows of a matrix of floats: the partial sums that the blocks of an earlier kernel have left. Unlike atomics
-// it keeps one order, and so gives the same bits in every run. There may be a thousand rows of a few columns, so several
-// threads may share each sum.
+// Adds up the rows of a matrix of floats: the partial sums that the blocks of an earlier kernel have left. Unlike
+// atomics it keeps one order, and so gives the same bits in every run. There may be a thousand rows of a few columns,
+// so several threads may share each sum.
 //
 // Launch: blocks of THREADS threads, with WIDTH columns for each along x, and the shares along y. The grid has the
 // columns along x, bands of `band` rows along y, and one or two matrices along z. Each band gives a row of totals.

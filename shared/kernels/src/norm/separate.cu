@@ -1,0 +1,35 @@
+// dx needs sums along the rows, and dweight and dbias need sums down the columns. Here each gets a kernel of its own,
+// so x and dy are read twice.
+//
+// Launch: `separate` as rows.cuh says; `sum_columns` with a block for each WARP_SIZE columns (x) and each part (y).
+
+#include "row_gradient.cuh"
+
+ROW_KERNEL(64)
+separate(Matrix<const Float> x, Matrix<const Float> dy, const Float* __restrict__ weight, const float* saved,
+         Matrix<Float> dx, size_t rows, int cols, float epsilon, Matrix<const Float> addend) {
+    MatrixRow row(x, rows, cols);
+    row_gradient(row, x, dy, weight, saved, dx, rows, cols, epsilon, addend, [](float, float) {});
+}
+
+extern "C" __global__ void __launch_bounds__(COLUMN_THREADS)
+    sum_columns(Matrix<const Float> x, Matrix<const Float> dy, const float* saved, float* partial, size_t rows,
+                int cols, float epsilon) {
+    constexpr int DEPTH = COLUMN_THREADS / WARP_SIZE;
+    const int column = blockIdx.x * WARP_SIZE + threadIdx.x % WARP_SIZE;
+    const size_t part = blockIdx.y, parts = gridDim.y;
+    Sums own{};
+#pragma unroll 4
+    for (size_t row = part * DEPTH + threadIdx.x / WARP_SIZE; row < (column < cols ? rows : 0); row += parts * DEPTH) {
+        const Statistics of_row = Statistics::load(saved, row, rows);
+        const float gradient = to_float(start_of_row(dy, row, cols)[column]);
+        const float input = to_float(start_of_row(x, row, cols)[column]);
+        own.dweight += gradient * ((input - of_row.mean) * of_row.scale(epsilon));
+        own.dbias += gradient;
+    }
+    const Sums total = add_over_block<COLUMN_THREADS, WARP_SIZE>(own);
+    if (threadIdx.x < WARP_SIZE && column < cols) {
+        partial[part * cols + column] = total.dweight;
+        partial[(parts + part) * cols + column] = total.dbias;
+    }
+}
