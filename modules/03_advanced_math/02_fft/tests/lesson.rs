@@ -48,3 +48,12 @@ fn a_twiddle_that_is_out_by_a_ten_thousandth_is_caught() {
         assert!(finished.report().results[0].reason.as_ref().unwrap().contains("are wrong"), "{finished:#?}");
     }
 }
+
+#[test]
+fn the_users_file_takes_the_place_of_the_librarys_kernel() {
+    let file = cuda_kernels::internals::fft::Plan::for_length(1024).program().file();
+    let kernel =
+        testing::write_edited(file, "direction * FORWARD", "-direction * FORWARD", env!("CARGO_TARGET_TMPDIR"));
+    let reason = testing::caught(BINARY, &["--only", "forward/registers", "--size", "2x1024"], &kernel);
+    assert!(reason.contains("of y are wrong"), "{reason}");
+}
