@@ -46,7 +46,12 @@ fn more_keys_than_a_count_holds_are_refused() {
 #[test]
 fn the_users_file_takes_the_place_of_the_librarys_kernel() {
     let file = lesson::SourceFile::new("mine.cu", include_str!("../../../../shared/kernels/src/sort/onesweep.cu"));
-    let kernel = testing::write_edited(file, "= from_ordered(key)", "= key + 1", env!("CARGO_TARGET_TMPDIR"));
+    let kernel = testing::write_edited(
+        file,
+        "= from_ordered(key)",
+        "= pass == 3 ? key : from_ordered(key)",
+        env!("CARGO_TARGET_TMPDIR"),
+    );
     let reason = testing::caught(BINARY, &["--only", "signed/onesweep"], &kernel);
     assert!(reason.contains("of sorted are wrong"), "{reason}");
 }
