@@ -181,7 +181,7 @@ fn refusals_name_their_cause_and_write_nothing() {
             (plain().causal_offset(Scalar::from(&offsets)), Shape, "one for each of the 1 sequences"),
         ];
         for (call, kind, phrase) in refusals {
-            assert_refused(call.run(gpu, &mut out.view_mut()).map(drop), kind, phrase);
+            assert_refused(call.run(gpu, &mut out), kind, phrase);
         }
         let (mut dk, mut dv) = (zeros(x.shape()), zeros(x.shape()));
         let backward = attention_backward(&x, &x, &x, &x, &x, &flat).run(gpu, &mut out, &mut dk, &mut dv);
