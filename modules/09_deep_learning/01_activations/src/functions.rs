@@ -1,12 +1,13 @@
 //! The operations on single arrays: the ladder, each function both ways, and accumulation.
 
-use activations::internals::{Accumulation, Direction, HEADERS};
-use activations::{Activation, Chain};
-use cudarc::driver::{CudaSlice, PushKernelArg};
-use lesson::{Expected, Float, Result, Run, Rung, Work, grid};
+use cuda_kernels::internals::rows::CHAIN_HEADERS;
+use cuda_kernels::{Activation, Add, Chain, Gpu, View, ViewMut, activation, activation_backward, add_in_place};
+use cudarc::driver::PushKernelArg;
+use lesson::{Expected, Float, Output, Result, Run, Rung, Work, grid};
 
 use crate::inputs;
 use crate::reference::{self, ROUNDOFF};
+use crate::rungs::{handle, start};
 
 const THREADS: u32 = 256;
 
@@ -21,17 +22,20 @@ pub const FUNCTIONS: [(&str, Activation); 8] = [
     ("softplus", Activation::SOFTPLUS),
 ];
 
-/// Starts a row in which `chain` runs, and gives it that row's kernel.
-pub fn start<'a, T: Float>(
+/// Starts a row in which `chain` runs.
+pub fn start_chain<T: Float>(run: &mut Run, gpu: &Gpu, name: &'static str, chain: Chain<T>) -> Result<bool> {
+    start(run, gpu, Rung::of(chain.program()).named(name))
+}
+
+/// Finishes it.
+pub fn check_chain<T: Float>(
     run: &mut Run,
-    name: &'static str,
-    chain: Chain<'a, T>,
-    direction: Direction,
-    has_addend: bool,
-) -> Result<Option<Chain<'a, T>>> {
-    let kernel = run.rung(chain.rung(direction, has_addend).named(name))?;
-    // SAFETY: the kernel is that rung's, or the user's file with the same parameters. Callers make the call they name.
-    Ok(kernel.map(|kernel| unsafe { chain.with_kernel(kernel) }))
+    gpu: &Gpu,
+    chain: Chain<T>,
+    out: &mut Output<T>,
+    shape: &[usize],
+) -> Result<()> {
+    run.check_and_time(out, |out| chain.run(gpu, ViewMut::new(out, shape)?))
 }
 
 pub fn ladder<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
@@ -48,7 +52,8 @@ pub fn ladder<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
         (lesson::rung!("3_special_unit.cu"), pack),
     ];
     for (rung, per_thread) in rungs {
-        let Some(kernel) = run.rung(rung.headers(HEADERS).of_type::<T>().define("THREADS", THREADS.into()))? else {
+        let Some(kernel) = run.rung(rung.headers(CHAIN_HEADERS).of_type::<T>().define("THREADS", THREADS.into()))?
+        else {
             continue;
         };
         let config = grid::blocks(n.div_ceil(per_thread * THREADS as usize), THREADS)?;
@@ -57,85 +62,86 @@ pub fn ladder<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
             stream.launch_builder(&kernel).arg(&x).arg(y).arg(&n).launch(config)
         })?;
     }
-    if let Some(chain) = start(run, "chain", Chain::new(Activation::Gelu), Direction::Forward, false)? {
-        run.check_and_time(&mut y, |y| chain.forward(&stream, &x, y))?;
+    let (gpu, chain) = (handle(run)?, activation(Activation::Gelu, View::new(&x, [n])?));
+    if start_chain(run, &gpu, "chain", chain)? {
+        check_chain(run, &gpu, chain, &mut y, &[n])?;
     }
     run.copy_baseline()
 }
 
 pub fn forward<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
-    let (stream, input) = (run.stream(), inputs::x::<T>(run, [n])?);
-    let x = stream.clone_htod(&input)?;
+    let (gpu, input) = (handle(run)?, inputs::x::<T>(run, [n])?);
+    let on_device = gpu.upload(&input, [n])?;
 
-    run.work(Work::bytes(2 * x.num_bytes()));
-    for (name, activation) in FUNCTIONS {
-        let Some(chain) = start(run, name, Chain::new(activation), Direction::Forward, false)? else { continue };
-        let expected = Expected::each(n, |i| reference::forward::<T>(activation, input[i].to_f64()));
-        run.check_and_time(&mut run.output("y", [n], expected)?, |y| chain.forward(&stream, &x, y))?;
+    run.work(Work::bytes(2 * size_of_val(&input[..])));
+    for (name, f) in FUNCTIONS {
+        let chain = activation(f, &on_device);
+        if start_chain(run, &gpu, name, chain)? {
+            let expected = Expected::each(n, |i| reference::forward::<T>(f, input[i].to_f64()));
+            check_chain(run, &gpu, chain, &mut run.output("y", [n], expected)?, &[n])?;
+        }
     }
-    if let Some((chain, expected)) = start_dropout(run, Direction::Forward, &input)? {
-        run.check_and_time(&mut run.output("y", [n], expected)?, |y| chain.forward(&stream, &x, y))?;
-    }
+    dropout(run, &gpu, activation(Activation::Identity, &on_device), &input, "y")?;
     run.copy_baseline()
 }
 
 pub fn backward<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
-    let (stream, input, gradient) = (run.stream(), inputs::x::<T>(run, [n])?, run.input::<T>("dy", [n])?);
-    let (x, dy) = (stream.clone_htod(&input)?, stream.clone_htod(&gradient)?);
+    let (gpu, input, gradient) = (handle(run)?, inputs::x::<T>(run, [n])?, run.input::<T>("dy", [n])?);
+    let (x, dy, bytes) = (gpu.upload(&input, [n])?, gpu.upload(&gradient, [n])?, size_of_val(&input[..]));
 
-    run.work(Work::bytes(3 * x.num_bytes()));
-    for (name, activation) in FUNCTIONS {
-        let Some(chain) = start(run, name, Chain::new(activation), Direction::Backward, false)? else { continue };
-        let expected = Expected::each(n, |i| reference::backward(activation, input[i].to_f64(), gradient[i].to_f64()));
-        run.check_and_time(&mut run.output("dx", [n], expected)?, |dx| chain.backward(&stream, &x, &dy, dx))?;
+    run.work(Work::bytes(3 * bytes));
+    for (name, f) in FUNCTIONS {
+        let chain = activation_backward(f, &x, &dy);
+        if start_chain(run, &gpu, name, chain)? {
+            let expected = Expected::each(n, |i| reference::backward(f, input[i].to_f64(), gradient[i].to_f64()));
+            check_chain(run, &gpu, chain, &mut run.output("dx", [n], expected)?, &[n])?;
+        }
     }
-    run.work(Work::bytes(2 * x.num_bytes())); // Dropout needs neither x nor a stored mask.
-    if let Some((chain, expected)) = start_dropout(run, Direction::Backward, &gradient)? {
-        run.check_and_time(&mut run.output("dx", [n], expected)?, |dx| chain.backward(&stream, &x, &dy, dx))?;
-    }
-    run.work(Work::bytes(3 * x.num_bytes()));
+    run.work(Work::bytes(2 * bytes)); // Dropout needs neither x nor a stored mask.
+    dropout(run, &gpu, activation_backward(Activation::Identity, &x, &dy), &gradient, "dx")?;
+    run.work(Work::bytes(3 * bytes));
     run.copy_baseline()
 }
 
-/// Dropout does the same in both directions.
-fn start_dropout<T: Float>(
-    run: &mut Run,
-    direction: Direction,
-    values: &[T],
-) -> Result<Option<(Chain<'static, T>, Expected<T>)>> {
-    let (probability, seed) = inputs::dropout(run);
-    let chain = start(run, "dropout", Chain::new(Activation::Identity).dropout(probability, seed), direction, false)?;
-    let element = |i: usize| {
+/// Dropout does the same to its `values` in both directions.
+fn dropout<T: Float>(run: &mut Run, gpu: &Gpu, chain: Chain<T>, values: &[T], output: &str) -> Result<()> {
+    let ((probability, seed), n) = (inputs::dropout(run), values.len());
+    let chain = chain.dropout(probability, seed);
+    if !start_chain(run, gpu, "dropout", chain)? {
+        return Ok(());
+    }
+    let expected = Expected::each(n, |i| {
         let value = values[i].to_f64() * reference::dropout_factor(probability, seed, i);
         // The scale is rounded, and so is the product, perhaps to a subnormal number.
         (value, 2.0 * ROUNDOFF * value.abs().max(f32::MIN_POSITIVE.into()))
-    };
-    Ok(chain.map(|chain| (chain, Expected::each(values.len(), element))))
+    });
+    check_chain(run, gpu, chain, &mut run.output(output, [n], expected)?, &[n])
 }
 
 pub fn accumulate<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
-    let gradient = run.input::<T>("gradient", [n])?;
-    let on_device = run.stream().clone_htod(&gradient)?;
-    accumulate_in::<T, T>(run, "accumulate", &gradient, &on_device)?;
+    let (gpu, gradient) = (handle(run)?, run.input::<T>("gradient", [n])?);
+    let on_device = gpu.upload(&gradient, [n])?;
+    accumulate_in::<T, T>(run, &gpu, "accumulate", &gradient, on_device.view())?;
     if size_of::<T>() < size_of::<f32>() {
-        accumulate_in::<T, f32>(run, "in_fp32", &gradient, &on_device)?;
+        accumulate_in::<T, f32>(run, &gpu, "in_fp32", &gradient, on_device.view())?;
     }
-    run.work(Work::bytes(3 * on_device.num_bytes()));
+    run.work(Work::bytes(3 * size_of_val(&gradient[..])));
     run.copy_baseline()
 }
 
 fn accumulate_in<T: Float, Total: Float>(
     run: &mut Run,
+    gpu: &Gpu,
     name: &'static str,
     gradient: &[T],
-    on_device: &CudaSlice<T>,
+    on_device: View<T>,
 ) -> Result<()> {
     /// As if three batches were being averaged.
     const SCALE: f32 = 1.0 / 3.0;
-    let Some(kernel) = run.rung(Accumulation::<T, Total>::RUNG.named(name))? else { return Ok(()) };
-    // SAFETY: the total is of `T` or `f32`, and the kernel is that rung's or the user's file with the same parameters.
-    let accumulation = unsafe { Accumulation::<T, Total>::new(kernel) };
-    let (stream, n) = (run.stream(), gradient.len());
+    if !start(run, gpu, Rung::of(Add::<T, Total>::PROGRAM).named(name))? {
+        return Ok(());
+    }
+    let n = gradient.len();
     let before = run.input::<Total>("total", [n])?;
     let expected = Expected::each(n, |i| {
         let (total, term) = (before[i].to_f64(), f64::from(SCALE) * gradient[i].to_f64());
@@ -143,5 +149,5 @@ fn accumulate_in<T: Float, Total: Float>(
     });
     run.work(Work::bytes(n * (size_of::<T>() + 2 * size_of::<Total>())));
     let mut total = run.in_place("total", [n], &before, expected)?;
-    run.check_and_time(&mut total, |total| accumulation.launch(&stream, on_device, SCALE, total))
+    run.check_and_time(&mut total, |total| add_in_place(on_device).scale(SCALE).run(gpu, ViewMut::new(total, [n])?))
 }

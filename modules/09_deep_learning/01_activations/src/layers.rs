@@ -1,13 +1,15 @@
 //! The operations that follow a layer: its bias both ways, and all the steps apart and fused.
 
-use activations::internals::{BiasSums, Direction};
-use activations::{Activation, Chain};
-use cudarc::driver::CudaSlice;
-use lesson::{Expected, Float, Result, Run, Step, Sum, Work};
+use cuda_kernels::{
+    Activation, Array, Chain, Gpu, SumRows, ViewMut, activation, activation_backward, activation_backward_in_place,
+    activation_in_place, add_bias, add_in_place, dropout, sum_channels,
+};
+use lesson::{Expected, Float, Result, Run, Rung, Step, Work};
 
-use crate::functions::start;
-use crate::inputs;
+use crate::functions::{check_chain, start_chain};
+use crate::inputs::{self, Data};
 use crate::reference::{self, ROUNDOFF};
+use crate::rungs::{handle, start};
 
 const GELU: Activation = Activation::GeluTanh;
 /// Bounds on that function's slope, and on the slope's own.
@@ -15,43 +17,41 @@ const STEEPEST: f64 = 1.13;
 const MOST_CURVED: f64 = 0.8;
 
 pub fn bias<T: Float>(run: &mut Run, shape @ [batch, channels, plane]: [usize; 3]) -> Result<()> {
-    let (stream, biases) = (run.stream(), run.input::<T>("bias", [channels])?);
-    let mut input = run.input::<T>("x", shape)?;
-    if run.data() == Sum::INTEGERS {
-        // Rounding hides a lost term in a long sum of noise, but these sums are exact.
+    let (gpu, biases) = (handle(run)?, run.input::<T>("bias", [channels])?);
+    let (mut input, is_exact) = (run.input::<T>("x", shape)?, run.kind()? == Some(Data::Integers));
+    if is_exact {
         input.iter_mut().for_each(|x| *x = T::from_f64(x.to_f64().signum()));
     }
-    let (x, bias) = (stream.clone_htod(&input)?, stream.clone_htod(&biases)?);
+    let (x, bias, bytes) = (gpu.upload(&input, shape)?, gpu.upload(&biases, [channels])?, size_of_val(&input[..]));
 
-    run.work(Work::bytes(2 * x.num_bytes()));
-    let chain = Chain::new(Activation::Identity).channel_bias(&bias, plane);
-    if let Some(chain) = start(run, "add", chain, Direction::Forward, false)? {
+    run.work(Work::bytes(2 * bytes));
+    let chain = activation(Activation::Identity, &x).channel_bias(&bias);
+    if start_chain(run, &gpu, "add", chain)? {
         let expected = Expected::each(input.len(), |i| {
             let sum = input[i].to_f64() + biases[reference::channel_of(i, shape)].to_f64();
             (sum, ROUNDOFF * sum.abs())
         });
-        run.check_and_time(&mut run.output("y", shape, expected)?, |y| chain.forward(&stream, &x, y))?;
+        check_chain(run, &gpu, chain, &mut run.output("y", shape, expected)?, &shape)?;
     }
 
     // Here x stands for dy.
-    run.work(Work::bytes(x.num_bytes()));
-    if let Some(kernel) = run.rung(BiasSums::<T>::RUNG.named("gradient"))? {
-        // SAFETY: the kernels are that rung's, or the user's with the same parameters.
-        let mut sums = unsafe { BiasSums::<T>::new(kernel, &stream, shape) }?;
+    run.work(Work::bytes(bytes));
+    if start(run, &gpu, Rung::of(SumRows::<T>::PROGRAM).named("gradient"))? {
         let values = reference::channel_sums(shape, |i| input[i].to_f64());
-        let expected = if run.data() == Sum::INTEGERS {
+        let expected = if is_exact {
             Expected::close(values, 0.0, 0.0)
         } else {
-            // The first launch takes a term through at most 512 additions, and up to three more through 64 each.
+            // The first launch takes a term through at most 512 additions, and the column sum through fewer than 192 more.
             Expected::sums(
                 values,
                 reference::channel_sums(shape, |i| input[i].to_f64().abs()),
                 (batch * plane).min(704),
             )
         };
-        run.check_and_time(&mut run.output("dbias", [channels], expected)?, |dbias| sums.launch(&x, dbias))?;
+        let mut dbias = run.output("dbias", [channels], expected)?;
+        run.check_and_time(&mut dbias, |dbias| sum_channels(&x).run(&gpu, ViewMut::new(dbias, [channels])?))?;
     }
-    run.work(Work::bytes(2 * x.num_bytes()));
+    run.work(Work::bytes(2 * bytes));
     run.copy_baseline()
 }
 
@@ -59,16 +59,16 @@ pub fn bias<T: Float>(run: &mut Run, shape @ [batch, channels, plane]: [usize; 3
 struct Layer<T> {
     x: Vec<T>,
     bias: Vec<T>,
-    x_on_device: CudaSlice<T>,
-    bias_on_device: CudaSlice<T>,
+    x_on_device: Array<T>,
+    bias_on_device: Array<T>,
     probability: f32,
     seed: u64,
 }
 
 impl<T: Float> Layer<T> {
-    fn new(run: &Run, shape: [usize; 2]) -> Result<Self> {
+    fn new(run: &Run, gpu: &Gpu, shape: [usize; 2]) -> Result<Self> {
         let (x, bias) = (inputs::x::<T>(run, shape)?, run.input::<T>("bias", [shape[1]])?);
-        let (x_on_device, bias_on_device) = (run.stream().clone_htod(&x)?, run.stream().clone_htod(&bias)?);
+        let (x_on_device, bias_on_device) = (gpu.upload(&x, shape)?, gpu.upload(&bias, [shape[1]])?);
         let (probability, seed) = inputs::dropout(run);
         Ok(Self { x, bias, x_on_device, bias_on_device, probability, seed })
     }
@@ -79,23 +79,20 @@ impl<T: Float> Layer<T> {
         (sum, reference::dropout_factor(self.probability, self.seed, i))
     }
 
-    fn separate(&self) -> [Chain<'_, T>; 3] {
-        let nothing = || Chain::new(Activation::Identity);
-        [nothing().bias(&self.bias_on_device), Chain::new(GELU), nothing().dropout(self.probability, self.seed)]
-    }
-
-    fn fused(&self) -> Chain<'_, T> {
-        Chain::new(GELU).bias(&self.bias_on_device).dropout(self.probability, self.seed)
+    /// Adds the bias and dropout to GELU's own step.
+    fn fused<'a>(&'a self, gelu: Chain<'a, T>) -> Chain<'a, T> {
+        gelu.bias(&self.bias_on_device).dropout(self.probability, self.seed)
     }
 }
 
 /// y = dropout(gelu(x + bias)) + residual.
 pub fn fusion<T: Float>(run: &mut Run, shape: [usize; 2]) -> Result<()> {
-    let (stream, layer, residuals) = (run.stream(), Layer::<T>::new(run, shape)?, run.input::<T>("residual", shape)?);
-    let (x, residual) = (&layer.x_on_device, stream.clone_htod(&residuals)?);
+    let gpu = &handle(run)?;
+    let (layer, residuals) = (Layer::<T>::new(run, gpu, shape)?, run.input::<T>("residual", shape)?);
+    let (x, residual) = (&layer.x_on_device, gpu.upload(&residuals, shape)?);
     // `between` is the error of passing a value from one step to the next: through memory, it is rounded to `T`.
     let expected = |between: f64| {
-        Expected::each(x.len(), |i| {
+        Expected::each(layer.x.len(), |i| {
             let (z, factor) = layer.at(i);
             let (value, error) = reference::forward::<T>(GELU, z);
             let (y, passing) = (factor * value + residuals[i].to_f64(), STEEPEST * z.abs() + 3.0 * value.abs());
@@ -103,19 +100,19 @@ pub fn fusion<T: Float>(run: &mut Run, shape: [usize; 2]) -> Result<()> {
         })
     };
 
-    run.work(Work::bytes(3 * x.num_bytes()));
+    run.work(Work::bytes(3 * size_of_val(&layer.x[..])));
     if run.step(Step::new("separate"))? {
-        let [bias, gelu, dropout] = layer.separate();
         run.check_and_time(&mut run.output("y", shape, expected(T::ROUNDOFF))?, |y| {
-            bias.forward(&stream, x, y)?;
-            gelu.forward_in_place(&stream, y)?;
-            dropout.forward_in_place(&stream, y)?;
-            activations::accumulate(&stream, &residual, 1.0, y)
+            let mut y = ViewMut::new(y, shape)?;
+            add_bias(x, &layer.bias_on_device).run(gpu, &mut y)?;
+            activation_in_place(GELU).run(gpu, &mut y)?;
+            activation_in_place(Activation::Identity).dropout(layer.probability, layer.seed).run(gpu, &mut y)?;
+            add_in_place(&residual).run(gpu, y)
         })?;
     }
-    if let Some(chain) = start(run, "fused", layer.fused(), Direction::Forward, true)? {
-        let mut y = run.output("y", shape, expected(ROUNDOFF))?;
-        run.check_and_time(&mut y, |y| chain.forward_with_residual(&stream, x, &residual, y))?;
+    let chain = layer.fused(activation(GELU, x)).residual(&residual);
+    if start_chain(run, gpu, "fused", chain)? {
+        check_chain(run, gpu, chain, &mut run.output("y", shape, expected(ROUNDOFF))?, &shape)?;
     }
     note_saving(run);
     run.copy_baseline()
@@ -123,11 +120,12 @@ pub fn fusion<T: Float>(run: &mut Run, shape: [usize; 2]) -> Result<()> {
 
 /// dx += dropout(dy) · gelu′(x + bias).
 pub fn fusion_backward<T: Float>(run: &mut Run, shape: [usize; 2]) -> Result<()> {
-    let (stream, layer) = (run.stream(), Layer::<T>::new(run, shape)?);
+    let gpu = &handle(run)?;
+    let layer = Layer::<T>::new(run, gpu, shape)?;
     let (gradients, before) = (run.input::<T>("dy", shape)?, run.input::<T>("dx", shape)?);
-    let (x, dy) = (&layer.x_on_device, stream.clone_htod(&gradients)?);
+    let (x, dy) = (&layer.x_on_device, gpu.upload(&gradients, shape)?);
     let expected = |between: f64| {
-        Expected::each(x.len(), |i| {
+        Expected::each(layer.x.len(), |i| {
             let (z, factor) = layer.at(i);
             let kept = factor * gradients[i].to_f64();
             let (value, error) = reference::backward(GELU, z, kept);
@@ -136,20 +134,20 @@ pub fn fusion_backward<T: Float>(run: &mut Run, shape: [usize; 2]) -> Result<()>
         })
     };
 
-    run.work(Work::bytes(4 * x.num_bytes()));
+    run.work(Work::bytes(4 * size_of_val(&layer.x[..])));
     if run.step(Step::new("separate"))? {
-        let [bias, gelu, dropout] = layer.separate();
-        let (mut z, mut passed_on) = (x.try_clone()?, dy.try_clone()?);
-        bias.forward(&stream, x, &mut z)?; // A forward pass of separate kernels would have kept this.
+        let (mut z, mut passed_on) = (gpu.zeros(shape)?, gpu.zeros(shape)?);
+        // A forward pass of separate kernels would have kept this.
+        add_bias(x, &layer.bias_on_device).run(gpu, &mut z)?;
         run.check_and_time(&mut run.in_place("dx", shape, &before, expected(T::ROUNDOFF))?, |dx| {
-            dropout.backward(&stream, x, &dy, &mut passed_on)?;
-            gelu.backward_in_place(&stream, &z, &mut passed_on)?;
-            activations::accumulate(&stream, &passed_on, 1.0, dx)
+            dropout(&dy, layer.probability, layer.seed).run(gpu, &mut passed_on)?;
+            activation_backward_in_place(GELU, &z).run(gpu, &mut passed_on)?;
+            add_in_place(&passed_on).run(gpu, ViewMut::new(dx, shape)?)
         })?;
     }
-    if let Some(chain) = start(run, "fused", layer.fused(), Direction::Backward, true)? {
-        let mut dx = run.in_place("dx", shape, &before, expected(ROUNDOFF))?;
-        run.check_and_time(&mut dx, |dx| chain.backward_accumulate(&stream, x, &dy, dx))?;
+    let chain = layer.fused(activation_backward(GELU, x, &dy)).accumulate();
+    if start_chain(run, gpu, "fused", chain)? {
+        check_chain(run, gpu, chain, &mut run.in_place("dx", shape, &before, expected(ROUNDOFF))?, &shape)?;
     }
     note_saving(run);
     run.copy_baseline()

@@ -1,6 +1,8 @@
 //! Activations, bias, dropout and gradient accumulation, as safe functions on cudarc's slices of `f32`, `f16` or
 //! `bf16`.
 //!
+//! They are thin calls into `cuda_kernels`, which new code should use: it takes strided views, and can be captured.
+//!
 //! A [`Chain`] names the steps that follow a layer, and runs them in one kernel, forward or backward.
 //!
 //! ```no_run
@@ -31,22 +33,31 @@
 //! If a length does not fit, a setting is out of range, or a buffer belongs to another context; the outputs are then
 //! untouched. Also if there is no compiler, or the driver refuses an allocation or a launch.
 
-mod accumulation;
-mod activation;
-mod bias;
-mod bias_sums;
 mod chain;
+mod sums;
 
-pub use accumulation::{accumulate, accumulate_in_f32};
-pub use activation::Activation;
-pub use bias_sums::{bias_gradient, channel_bias_gradient};
+use std::sync::Arc;
+
+use cuda_kernels::Gpu;
+use cudarc::driver::CudaStream;
+
 pub use chain::Chain;
+pub use cuda_kernels::Activation;
 pub use lesson::{Error, Float, Result};
+pub use sums::{accumulate, accumulate_in_f32, bias_gradient, channel_bias_gradient};
 
-/// For this crate's lesson.
-#[doc(hidden)]
-pub mod internals {
-    pub use crate::accumulation::Accumulation;
-    pub use crate::bias_sums::BiasSums;
-    pub use crate::chain::{Direction, HEADERS};
+fn handle(stream: &Arc<CudaStream>) -> Result<Gpu> {
+    Ok(Gpu::on_stream(stream)?.fetching_compiler())
+}
+
+/// The shape `[batch, channels, plane]` of an array of `len` elements.
+fn with_batch(name: &str, len: usize, channels: usize, plane: usize) -> Result<[usize; 3]> {
+    let each = channels.saturating_mul(plane);
+    if len == 0 {
+        return Ok([0, channels, 1]);
+    } else if len.is_multiple_of(each) {
+        return Ok([len / each, channels, plane]);
+    }
+    let unit = if plane == 1 { format!("rows of {channels}") } else { format!("{channels} channels of {plane}") };
+    Err(Error::input(format!("{name} has {len} elements, which do not divide into the bias's {unit}")))
 }

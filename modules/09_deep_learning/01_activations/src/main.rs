@@ -4,11 +4,14 @@ mod functions;
 mod inputs;
 mod layers;
 mod reference;
+mod rungs;
 
 use std::process::ExitCode;
 
 use half::{bf16, f16};
-use lesson::{Float, Operation, Result, Run, Sum};
+use lesson::{Float, Operation, Result, Run};
+
+use inputs::Data;
 
 /// The bytes of each array on a GPU.
 const TIMED_BYTES: usize = 128 << 20;
@@ -49,7 +52,7 @@ fn elementwise<T: Float>(operation: &str, body: fn(&mut Run, [usize; 1]) -> Resu
 }
 
 fn function<T: Float>(operation: &str, body: fn(&mut Run, [usize; 1]) -> Result<()>) -> Operation<1> {
-    elementwise::<T>(operation, body).input::<T>("x", "N").edges([([1 << 16], inputs::EVERY_VALUE)])
+    elementwise::<T>(operation, body).input::<T>("x", "N").edges([([1 << 16], Data::EveryValue)])
 }
 
 fn ladder<T: Float>() -> Operation<1> {
@@ -83,7 +86,7 @@ fn bias<T: Float>() -> Operation<3> {
         .on_gpu([[(1 << 16) / size_of::<T>(), 3072, 1], [512 / size_of::<T>(), 128, 56 * 56]])
         .on_emulator([[32, 256, 1], [4, 8, 256]])
         .edges([[1, 1, 1], [1, 4099, 1], [500, 10, 1], [301, 264, 1], [17, 6, 49], [1, 3, 4104], [3, 2, 4099]])
-        .edges([[20_011, 1, 1], [1031, 3, 4]].map(|size| (size, Sum::INTEGERS)))
+        .edges([[20_011, 1, 1], [1031, 3, 4]].map(|size| (size, Data::Integers)))
 }
 
 fn after_a_layer<T: Float>(operation: &str, body: fn(&mut Run, [usize; 2]) -> Result<()>) -> Operation<2> {

@@ -3,7 +3,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use activations::Activation;
+use cuda_kernels::Activation;
 use lesson::Float;
 use lesson::reference::philox;
 

@@ -3,13 +3,20 @@
 use std::sync::Arc;
 
 use activations::{Activation, Chain, Float};
+use cuda_kernels::SumRows;
+use cuda_kernels::internals::rows::CHAIN;
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream};
 use half::{bf16, f16};
-use lesson::testing;
+use lesson::{SourceFile, testing};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_activations");
 
 lesson::standard_tests!(BINARY);
+
+/// As `edited_kernel!`, for one of the library's files.
+fn edited(file: SourceFile, from: &str, to: &str) -> String {
+    testing::write_edited(file, from, to, env!("CARGO_TARGET_TMPDIR"))
+}
 
 #[test]
 fn the_other_form_of_gelu_is_caught() {
@@ -20,14 +27,14 @@ fn the_other_form_of_gelu_is_caught() {
 
 #[test]
 fn a_mask_that_depends_on_the_thread_is_caught() {
-    let kernel = lesson::edited_kernel!("4_chain.cu", "apply_to(dy[pack], i)", "apply_to(dy[pack], first)");
+    let kernel = edited(CHAIN.file(), "apply_to(dy[pack], i)", "apply_to(dy[pack], first)");
     let reason = testing::caught(BINARY, &["--only", "fusion_backward_bf16/fused"], &kernel);
     assert!(reason.contains("of dx are wrong"), "{reason}");
 }
 
 #[test]
 fn a_missing_barrier_in_the_bias_gradient_is_caught() {
-    let kernel = lesson::edited_kernel!("bias_gradient.cu", "__syncthreads();", "");
+    let kernel = edited(SumRows::<f32>::PROGRAM.file(), "__syncthreads();", "");
     let reason = testing::caught(BINARY, &["--only", "bias_fp32/gradient"], &kernel);
     assert!(reason.contains("race"), "{reason}");
 }

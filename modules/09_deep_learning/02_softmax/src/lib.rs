@@ -1,5 +1,7 @@
 //! The softmax of each row of a matrix, and its gradient, as safe functions on cudarc's slices.
 //!
+//! They are thin calls into `cuda_kernels`, which new code should use: it takes strided views, and has log-softmax.
+//!
 //! ```no_run
 //! let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
 //! let mut scores = stream.clone_htod(&[1e4, 1e4, 0.0, f32::NEG_INFINITY])?;
@@ -18,16 +20,14 @@
 //! If a buffer does not have `shape`'s elements or belongs to another context, or a row is longer than 2³⁰; nothing is
 //! then written. Also if there is no compiler, or the driver refuses the launch.
 
-#[doc(hidden)] // For this lesson's binary.
-pub mod launch;
-
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use cuda_kernels::{
+    Gpu, Softmax, View, ViewMut, softmax, softmax_backward, softmax_backward_in_place, softmax_in_place,
+};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice};
+use lesson::check_buffer;
 pub use lesson::{Error, Float, Result};
-use lesson::{Rung, check_buffer};
-
-use launch::{BACKWARD, FORWARD};
 
 /// `y = exp(x) / Σ exp(x)` along each row, for logits of any size.
 ///
@@ -39,11 +39,8 @@ pub fn forward<T: Float>(
     y: &mut impl DevicePtrMut<T>,
     shape: [usize; 2],
 ) -> Result<()> {
-    check_buffer(stream, "x", x, shape)?;
-    check_buffer(stream, "y", y, shape)?;
-    let ((x, _reading), (y, _writing)) = (x.device_ptr(stream), y.device_ptr_mut(stream));
-    // SAFETY: both have that shape.
-    unsafe { queue::<T>(stream, FORWARD, &[x, y], shape) }
+    let shape = checked(stream, &[("x", x), ("y", y)], shape)?;
+    run(stream, softmax(View::new(x, shape)?), ViewMut::new(y, shape)?)
 }
 
 /// As [`forward`], with the result in place of the logits.
@@ -52,10 +49,8 @@ pub fn forward_in_place<T: Float>(
     x: &mut impl DevicePtrMut<T>,
     shape: [usize; 2],
 ) -> Result<()> {
-    check_buffer(stream, "x", x, shape)?;
-    let (x, _writing) = x.device_ptr_mut(stream);
-    // SAFETY: it has that shape, and the kernel lets its output be its input.
-    unsafe { queue::<T>(stream, FORWARD, &[x, x], shape) }
+    let shape = checked(stream, &[("x", x)], shape)?;
+    run(stream, softmax_in_place(), ViewMut::new(x, shape)?)
 }
 
 /// `dx = y · (dy − Σ y · dy)` along each row, where `y` is what [`forward`] gave and `dy` is its gradient.
@@ -66,13 +61,8 @@ pub fn backward<T: Float>(
     dx: &mut impl DevicePtrMut<T>,
     shape: [usize; 2],
 ) -> Result<()> {
-    check_buffer(stream, "y", y, shape)?;
-    check_buffer(stream, "dy", dy, shape)?;
-    check_buffer(stream, "dx", dx, shape)?;
-    let ((y, _reading_y), (dy, _reading_dy)) = (y.device_ptr(stream), dy.device_ptr(stream));
-    let (dx, _writing) = dx.device_ptr_mut(stream);
-    // SAFETY: all three have that shape.
-    unsafe { queue::<T>(stream, BACKWARD, &[y, dy, dx], shape) }
+    let shape = checked(stream, &[("y", y), ("dy", dy), ("dx", dx)], shape)?;
+    run(stream, softmax_backward(View::new(y, shape)?, View::new(dy, shape)?), ViewMut::new(dx, shape)?)
 }
 
 /// As [`backward`]: `gradient` comes in as `dy`, and goes out as `dx`.
@@ -82,20 +72,16 @@ pub fn backward_in_place<T: Float>(
     gradient: &mut impl DevicePtrMut<T>,
     shape: [usize; 2],
 ) -> Result<()> {
-    check_buffer(stream, "y", y, shape)?;
-    check_buffer(stream, "gradient", gradient, shape)?;
-    let ((y, _reading), (gradient, _writing)) = (y.device_ptr(stream), gradient.device_ptr_mut(stream));
-    // SAFETY: both have that shape, and the kernel lets dx be dy.
-    unsafe { queue::<T>(stream, BACKWARD, &[y, gradient, gradient], shape) }
+    let shape = checked(stream, &[("y", y), ("gradient", gradient)], shape)?;
+    run(stream, softmax_backward_in_place(View::new(y, shape)?), ViewMut::new(gradient, shape)?)
 }
 
-/// # Safety
-/// `matrices` must be the rung's, each with `shape`'s elements of `T`.
-unsafe fn queue<T: Float>(stream: &CudaStream, rung: Rung, matrices: &[u64], shape: [usize; 2]) -> Result<()> {
-    if shape.contains(&0) {
-        return Ok(());
-    }
-    let (rung, config) = launch::on_chip::<T>(stream.context(), rung, matrices, shape)?;
-    // SAFETY: the caller vouches for the matrices, and the variant and its grid were chosen for them.
-    unsafe { launch::launch(stream, (&rung.load(stream.context())?, config), matrices, shape) }
+/// Fails unless each buffer has this shape. An empty shape comes back as one that any view can have.
+fn checked<T>(stream: &CudaStream, buffers: &[(&str, &dyn DeviceSlice<T>)], shape: [usize; 2]) -> Result<[usize; 2]> {
+    buffers.iter().try_for_each(|(name, buffer)| check_buffer(stream, name, *buffer, shape))?;
+    Ok(if shape.contains(&0) { [0; 2] } else { shape })
+}
+
+fn run<T: Float>(stream: &Arc<CudaStream>, softmax: Softmax<T>, out: ViewMut<T>) -> Result<()> {
+    Ok(softmax.run(&Gpu::on_stream(stream)?.fetching_compiler(), out)?)
 }

@@ -6,12 +6,13 @@ mod reference;
 
 use std::process::ExitCode;
 
+use cuda_kernels::{Gpu, Softmax, View, ViewMut, softmax, softmax_backward};
 use cudarc::cudnn::CudnnDataType;
-use cudarc::driver::{CudaSlice, DevicePtr, DevicePtrMut, LaunchConfig};
+use cudarc::driver::{CudaSlice, LaunchConfig, PushKernelArg};
 use half::f16;
 use lesson::{Float, Operation, Output, PyTorch, Result, Run, Rung, Work, grid, parallel, rung};
-use softmax::launch::{self, BACKWARD, FORWARD};
 
+use logits::Logits::{Ends, Large, Masked, Special};
 use logits::logits;
 
 const THREE_PASSES: Rung = rung!("1_three_passes.cu");
@@ -35,13 +36,13 @@ fn main() -> ExitCode {
             .on_gpu([[1024, VOCABULARY], [1 << 22, 10]])
             .on_emulator([[32, 1024]])
             .edges([[1, 1], [131, 1], [67, 10], [5, 127], [5, 1023], [3, 1028], [2, 4096]])
-            .edges(["large", "masked", "special"].map(|data| ([6, 1023], data)))
-            .edges([([6, 10], "masked"), ([2, VOCABULARY], "ends")]),
+            .edges([Large, Masked, Special].map(|data| ([6, 1023], data)))
+            .edges([([6, 10], Masked), ([2, VOCABULARY], Ends)]),
         forward_operation::<f16>("fp16")
             .on_gpu([LARGE[0]])
             .on_emulator([[32, 1024]])
             .edges([[1, 1], [67, 10]])
-            .edges([([6, 1023], "large"), ([6, 1023], "masked"), ([9, 263], "ends")]),
+            .edges([([6, 1023], Large), ([6, 1023], Masked), ([9, 263], Ends)]),
         Operation::new("RxC", backward)
             .named("backward")
             .input::<f32>("y", "RxC")
@@ -50,7 +51,7 @@ fn main() -> ExitCode {
             .on_gpu([[16384, 4096]])
             .on_emulator([[32, 1024]])
             .edges([[1, 1], [67, 10]])
-            .edges([([6, 1023], "large"), ([6, 1023], "masked"), ([2, VOCABULARY], "ends"), ([1, TOO_LONG], "ends")]),
+            .edges([([6, 1023], Large), ([6, 1023], Masked), ([2, VOCABULARY], Ends), ([1, TOO_LONG], Ends)]),
     )
 }
 
@@ -60,7 +61,7 @@ fn forward_operation<T: Float + CudnnDataType>(name: &'static str) -> Operation<
 
 fn forward<T: Float + CudnnDataType>(run: &mut Run, shape @ [rows, cols]: [usize; 2]) -> Result<()> {
     let stream = run.stream();
-    let on_chip = launch::on_chip::<T>(stream.context(), FORWARD, &[0; 2], shape)?;
+    grid::as_ints([cols])?;
     let (host_x, is_noise) = (logits::<T>(run, "x", shape)?, run.data().is_empty() && run.file("x").is_none());
     let x = stream.clone_htod(&host_x)?;
     let mut y = run.output("y", shape, reference::forward(&host_x, cols, is_noise, false))?;
@@ -74,7 +75,7 @@ fn forward<T: Float + CudnnDataType>(run: &mut Run, shape @ [rows, cols]: [usize
     ] {
         try_rung(run, (rung.of_type::<T>(), config), &[&x], &mut y, shape)?;
     }
-    try_rung(run, on_chip, &[&x], &mut y, shape)?;
+    try_library(run, "on_chip", softmax(View::new(&x, shape)?), &mut y, shape)?;
 
     run.copy_baseline()?;
     cudnn::forward(run, (&host_x, &x), &mut y, shape, is_noise)?;
@@ -87,7 +88,7 @@ fn forward<T: Float + CudnnDataType>(run: &mut Run, shape @ [rows, cols]: [usize
 
 fn backward(run: &mut Run, shape @ [_, cols]: [usize; 2]) -> Result<()> {
     let stream = run.stream();
-    let on_chip = launch::on_chip::<f32>(stream.context(), BACKWARD, &[0; 3], shape)?;
+    grid::as_ints([cols])?;
     let (mut y, dy) = (logits::<f32>(run, "y", shape)?, run.input::<f32>("dy", shape)?);
     if run.file("y").is_none() {
         let exact = reference::softmax(&y, cols, f64::from);
@@ -98,9 +99,9 @@ fn backward(run: &mut Run, shape @ [_, cols]: [usize; 2]) -> Result<()> {
     let (y, dy) = (stream.clone_htod(&y)?, stream.clone_htod(&dy)?);
 
     run.work(Work::bytes(3 * y.num_bytes()));
-    for rung in [(BACKWARD_TWO_PASSES, block_for_each_row(shape)?), on_chip] {
-        try_rung(run, rung, &[&y, &dy], &mut dx, shape)?;
-    }
+    try_rung(run, (BACKWARD_TWO_PASSES, block_for_each_row(shape)?), &[&y, &dy], &mut dx, shape)?;
+    let on_chip = softmax_backward(View::new(&y, shape)?, View::new(&dy, shape)?);
+    try_library(run, "backward_on_chip", on_chip, &mut dx, shape)?;
     run.copy_baseline()?;
     cudnn::backward(run, [&y, &dy], &mut dx, shape)
 }
@@ -114,18 +115,36 @@ fn block_for_each_row([rows, cols]: [usize; 2]) -> Result<LaunchConfig> {
     grid::blocks(rows, cols.div_ceil(8).next_multiple_of(32).min(1024) as u32)
 }
 
+/// A rung takes its inputs, its output, and then the rows and the columns.
 fn try_rung<T: Float>(
     run: &mut Run,
     (rung, config): (Rung, LaunchConfig),
     inputs: &[&CudaSlice<T>],
     output: &mut Output<T>,
+    [rows, cols]: [usize; 2],
+) -> Result<()> {
+    let (stream, [cols], Some(kernel)) = (run.stream(), grid::as_ints([cols])?, run.rung(rung)?) else { return Ok(()) };
+    run.check_and_time(output, |output| {
+        let mut launch = stream.launch_builder(&kernel);
+        for &input in inputs {
+            launch.arg(input);
+        }
+        // SAFETY: these are the rung's matrices and its grid, and all have that shape.
+        unsafe { launch.arg(output).arg(&rows).arg(&cols).launch(config) }
+    })
+}
+
+/// The last rungs are the library's, which picks a team to suit the rows.
+fn try_library<T: Float>(
+    run: &mut Run,
+    name: &'static str,
+    call: Softmax<T>,
+    output: &mut Output<T>,
     shape: [usize; 2],
 ) -> Result<()> {
-    let (stream, Some(kernel)) = (run.stream(), run.rung(rung)?) else { return Ok(()) };
-    run.check_and_time(output, |output| {
-        let inputs = inputs.iter().map(|input| input.device_ptr(&stream).0);
-        let matrices: Vec<u64> = inputs.chain([output.device_ptr_mut(&stream).0]).collect();
-        // SAFETY: these are the rung's matrices and its grid. All have that shape, and are aligned as allocations are.
-        unsafe { launch::launch(&stream, (&kernel, config), &matrices, shape) }
-    })
+    let gpu = Gpu::on_stream(&run.stream())?.fetching_compiler();
+    let Some(kernel) = run.rung(Rung::of(call.program(&gpu, shape)?).named(name))? else { return Ok(()) };
+    // SAFETY: the kernel is that rung's, or the user's file with the same parameters.
+    unsafe { gpu.substitute(kernel.loaded()) };
+    run.check_and_time(output, |output| call.run(&gpu, ViewMut::new(output, shape)?))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cuda_kernels::internals::rows::SOFTMAX_BACKWARD;
 use cudarc::driver::{CudaContext, CudaStream};
 use half::{bf16, f16};
 use lesson::{Float, Random, Result, testing};
@@ -27,7 +28,8 @@ fn partial_sums_that_are_not_rescaled_are_caught() {
 
 #[test]
 fn a_gradient_without_its_sum_is_caught() {
-    let kernel = lesson::edited_kernel!("7_backward_on_chip.cu", "dy - mean_dy", "dy - 0 * mean_dy");
+    let (file, folder) = (SOFTMAX_BACKWARD.file(), env!("CARGO_TARGET_TMPDIR"));
+    let kernel = testing::write_edited(file, "dy - mean_dy", "dy - 0 * mean_dy", folder);
     let reason = testing::caught(BINARY, &["--only", "backward_on_chip"], &kernel);
     assert!(reason.contains("of dx are wrong"), "{reason}");
 }

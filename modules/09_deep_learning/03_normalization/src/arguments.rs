@@ -1,11 +1,10 @@
-//! What the norms are given, and the checks that make it safe to launch on.
+//! What the norms are given, and how it becomes the library's views.
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, result};
-use lesson::{Error, InUse, Result};
-
-use crate::job::Job;
+use cuda_kernels::{Element, Gpu, View, ViewMut};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use lesson::{Error, Result, check_buffer};
 
 /// A norm's learned weight and bias, and its epsilon. Without them the weight is 1 and the bias 0.
 #[derive(Clone, Copy)]
@@ -13,7 +12,7 @@ use crate::job::Job;
 pub struct Parameters<'a, T> {
     weight: Option<&'a dyn DevicePtr<T>>,
     bias: Option<&'a dyn DevicePtr<T>>,
-    epsilon: Option<f32>,
+    pub(crate) epsilon: Option<f32>,
 }
 
 impl<'a, T> Parameters<'a, T> {
@@ -75,80 +74,72 @@ impl<'a, T> Gradients<'a, T> {
     }
 }
 
-/// A [`Job`] whose buffers have been checked. cudarc takes them to be in use until this is dropped.
-pub(crate) struct Checked<'a> {
-    pub job: Job,
-    stream: &'a Arc<CudaStream>,
-    in_use: InUse<'a>,
+/// A handle on the caller's stream, which checks each buffer's length before it makes a view of it.
+pub(crate) struct Checker(pub Gpu);
+
+/// [`Gradients`], as views.
+pub(crate) struct CheckedGradients<'a, T> {
+    pub dx: ViewMut<'a, T>,
+    /// Of the weight and of the bias.
+    pub parameters: [Option<ViewMut<'a, T>>; 2],
+    pub accumulate: bool,
 }
 
-impl<'a> Checked<'a> {
-    /// `len` is that of the weight and of the bias.
-    pub fn new<T>(
-        stream: &'a Arc<CudaStream>,
-        parameters: &Parameters<'a, T>,
-        len: usize,
-        usual_epsilon: f32,
-    ) -> Result<Self> {
-        let epsilon = parameters.epsilon.unwrap_or(usual_epsilon);
-        if !(0.0..f32::INFINITY).contains(&epsilon) {
-            return Err(Error::input(format!("epsilon is {epsilon}, and must be finite and not negative")));
-        }
-        let mut checked = Self { job: Job { epsilon, ..Job::default() }, stream, in_use: InUse::new(stream) };
-        checked.job.weight = checked.read("weight", parameters.weight, &[len])?;
-        checked.job.bias = checked.read("bias", parameters.bias, &[len])?;
-        Ok(checked)
+impl Checker {
+    pub fn new(stream: &Arc<CudaStream>) -> Result<Self> {
+        Ok(Self(Gpu::on_stream(stream)?.fetching_compiler()))
     }
 
-    pub fn read<T>(&mut self, name: &str, buffer: Option<&'a dyn DevicePtr<T>>, shape: &[usize]) -> Result<u64> {
-        buffer.map_or(Ok(0), |buffer| self.in_use.read(name, buffer, shape))
-    }
-
-    pub fn write<T>(
-        &mut self,
+    pub fn read<'a, T: Element>(
+        &self,
         name: &str,
-        buffer: Option<&'a mut (dyn DevicePtrMut<T> + '_)>,
+        buffer: &'a dyn DevicePtr<T>,
         shape: &[usize],
-    ) -> Result<u64> {
-        buffer.map_or(Ok(0), |buffer| self.in_use.write(name, buffer, shape))
+    ) -> Result<View<'a, T>> {
+        check_buffer(self.0.stream(), name, buffer, shape)?;
+        Ok(View::new(buffer, shape)?)
     }
 
-    /// Takes in the arrays of a backward pass. Returns false if they are empty, and the pass is then complete.
-    pub fn backward<'g: 'a, T>(
-        &mut self,
-        [x, dy]: [&'a dyn DevicePtr<T>; 2],
-        gradients: Gradients<'g, T>,
+    pub fn write<'a, T: Element>(
+        &self,
+        name: &str,
+        buffer: &'a mut dyn DevicePtrMut<T>,
+        shape: &[usize],
+    ) -> Result<ViewMut<'a, T>> {
+        check_buffer(self.0.stream(), name, buffer, shape)?;
+        Ok(ViewMut::new(buffer, shape)?)
+    }
+
+    /// The weight and the bias, which have `len` elements.
+    pub fn parameters<'a, T: Element>(&self, of: &Parameters<'a, T>, len: usize) -> Result<[Option<View<'a, T>>; 2]> {
+        let read = |name, vector: Option<_>| vector.map(|vector| self.read(name, vector, &[len])).transpose();
+        Ok([read("weight", of.weight)?, read("bias", of.bias)?])
+    }
+
+    pub fn gradients<'a, T: Element>(
+        &self,
+        of: Gradients<'a, T>,
         shape: &[usize],
         len: usize,
-    ) -> Result<bool> {
-        self.job.x = self.read("x", Some(x), shape)?;
-        self.job.dy = self.read("dy", Some(dy), shape)?;
-        self.job.dx = self.write("dx", Some(gradients.dx), shape)?;
-        self.job.dweight = self.write("dweight", gradients.dweight, &[len])?;
-        self.job.dbias = self.write("dbias", gradients.dbias, &[len])?;
-        self.job.accumulate = gradients.accumulate;
-        if x.is_empty() && !gradients.accumulate {
-            // They are sums of no terms.
-            self.fill(self.job.dweight, 0, len * size_of::<T>())?;
-            self.fill(self.job.dbias, 0, len * size_of::<T>())?;
-        }
-        Ok(!x.is_empty())
-    }
-
-    /// Sets the statistics of `groups` empty rows or channels to NaN.
-    pub fn no_statistics(&self, groups: usize) -> Result<()> {
-        self.fill(self.job.statistics, 0xff, groups.saturating_mul(2 * size_of::<f32>()))
-    }
-
-    fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
-        if address != 0 && bytes > 0 {
-            self.stream.context().bind_to_thread()?;
-            // SAFETY: both callers give one of the job's outputs, and the length that it was checked to have.
-            unsafe { result::memset_d8_async(address, byte, bytes, self.stream.cu_stream()) }?;
-        }
-        Ok(())
+    ) -> Result<CheckedGradients<'a, T>> {
+        let write = |name, vector: Option<_>| vector.map(|vector| self.write(name, vector, &[len])).transpose();
+        let (dx, parameters) =
+            (self.write("dx", of.dx, shape)?, [write("dweight", of.dweight)?, write("dbias", of.dbias)?]);
+        Ok(CheckedGradients { dx, parameters, accumulate: of.accumulate })
     }
 }
+
+/// Calls each named option of a builder whose value is `Some`.
+macro_rules! with_options {
+    ($call:expr $(, $option:ident: $value:expr)*) => {{
+        let mut call = $call;
+        $(if let Some(value) = $value {
+            call = call.$option(value);
+        })*
+        call
+    }};
+}
+pub(crate) use with_options;
 
 /// The product of some of a shape's dimensions.
 pub(crate) fn elements(dimensions: &[usize]) -> Result<usize> {

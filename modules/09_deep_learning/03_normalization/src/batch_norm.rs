@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use cuda_kernels::{ViewMut, batch_norm, batch_norm_backward, batch_norm_inference};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
 use lesson::{Error, Float, Result};
 
-use crate::arguments::{Checked, Gradients, Parameters, elements};
-use crate::batch_launch::{BACKWARD, FORWARD, Shape, Sliced};
+use crate::arguments::{Checker, Gradients, Parameters, elements, with_options};
 
 /// BatchNorm for arrays of one shape: `(x − mean) / √(variance + ε) · weight + bias`, for each channel.
 ///
@@ -17,7 +17,7 @@ pub struct BatchNorm<'a, T> {
     /// The batch, the channels, and the elements of a plane.
     shape: [usize; 3],
     parameters: Parameters<'a, T>,
-    momentum: f32,
+    momentum: Option<f32>,
 }
 
 impl<'a, T: Float> BatchNorm<'a, T> {
@@ -29,13 +29,13 @@ impl<'a, T: Float> BatchNorm<'a, T> {
         let &[batch, channels, ref plane @ ..] = shape else {
             return Err(Error::input(format!("BatchNorm needs a batch and channels, and the shape is {shape:?}")));
         };
-        Ok(Self { shape: [batch, channels, elements(plane)?], parameters, momentum: crate::MOMENTUM })
+        Ok(Self { shape: [batch, channels, elements(plane)?], parameters, momentum: None })
     }
 
     /// The share of the way that the running statistics move towards each batch's. It is 0.1 unless set.
     #[must_use]
     pub fn momentum(self, momentum: f32) -> Self {
-        Self { momentum, ..self }
+        Self { momentum: Some(momentum), ..self }
     }
 
     /// Normalizes with the batch's own statistics, and saves them in `statistics`. Moves `running` towards them, with
@@ -51,21 +51,11 @@ impl<'a, T: Float> BatchNorm<'a, T> {
         statistics: &mut impl DevicePtrMut<f32>,
         running: Option<&mut dyn DevicePtrMut<f32>>,
     ) -> Result<()> {
-        let (mut checked, shape, channels) =
-            (self.check_forward(stream, x, y)?, Shape::new(self.shape)?, self.shape[1]);
-        checked.job.statistics = checked.write("statistics", Some(statistics), &[2, channels])?;
-        checked.job.running = checked.write("running", running, &[2, channels])?;
-        checked.job.momentum = self.momentum;
-        shape.check_for_training()?;
-        if !self.momentum.is_finite() {
-            return Err(Error::input(format!("the momentum is {}, and must be finite", self.momentum)));
-        } else if x.is_empty() {
-            return checked.no_statistics(channels);
-        }
-        let plan = shape.plan::<T>(FORWARD, &checked.job)?;
-        let mut sliced = Sliced::new(stream, plan, plan.rung.load(stream.context())?)?;
-        // SAFETY: the plan was made for this job, whose arrays have been checked.
-        unsafe { sliced.train(&checked.job) }
+        let (checker, pairs) = (Checker::new(stream)?, [2, self.shape[1]]);
+        let (x, y) = (checker.read("x", x, &self.shape)?, checker.write("y", y, &self.shape)?);
+        let call = batch_norm(x).statistics(checker.write("statistics", statistics, &pairs)?);
+        let running = running.map(|buffer| checker.write("running", buffer, &pairs)).transpose()?;
+        self.run(&checker, with_options!(call, running: running, momentum: self.momentum), y)
     }
 
     /// Normalizes with the `running` statistics.
@@ -76,14 +66,9 @@ impl<'a, T: Float> BatchNorm<'a, T> {
         y: &mut impl DevicePtrMut<T>,
         running: &impl DevicePtr<f32>,
     ) -> Result<()> {
-        let mut checked = self.check_forward(stream, x, y)?;
-        checked.job.statistics = checked.read("running", Some(running), &[2, self.shape[1]])?;
-        if x.is_empty() {
-            return Ok(());
-        }
-        let plan = Shape::new(self.shape)?.plan::<T>(FORWARD, &checked.job)?;
-        // SAFETY: the plan was made for this job, whose arrays have been checked.
-        unsafe { plan.normalize(stream, &plan.rung.load(stream.context())?, &checked.job) }
+        let checker = Checker::new(stream)?;
+        let (x, y) = (checker.read("x", x, &self.shape)?, checker.write("y", y, &self.shape)?);
+        self.run(&checker, batch_norm_inference(x, checker.read("running", running, &[2, self.shape[1]])?), y)
     }
 
     /// The gradients of [`train`](Self::train), from its `x` and `statistics`, and the gradient of its `y`.
@@ -110,16 +95,9 @@ impl<'a, T: Float> BatchNorm<'a, T> {
         self.queue_backward(stream, [x, dy], running, gradients, true)
     }
 
-    fn check_forward<'b>(
-        &'b self,
-        stream: &'b Arc<CudaStream>,
-        x: &'b dyn DevicePtr<T>,
-        y: &'b mut dyn DevicePtrMut<T>,
-    ) -> Result<Checked<'b>> {
-        let mut checked = Checked::new(stream, &self.parameters, self.shape[1], crate::EPSILON)?;
-        checked.job.x = checked.read("x", Some(x), &self.shape)?;
-        checked.job.y = checked.write("y", Some(y), &self.shape)?;
-        Ok(checked)
+    fn run(&self, checker: &Checker, call: cuda_kernels::BatchNorm<T>, y: ViewMut<T>) -> Result<()> {
+        let [weight, bias] = checker.parameters(&self.parameters, self.shape[1])?;
+        Ok(with_options!(call, weight: weight, bias: bias, epsilon: self.parameters.epsilon).run(&checker.0, y)?)
     }
 
     fn queue_backward(
@@ -130,15 +108,16 @@ impl<'a, T: Float> BatchNorm<'a, T> {
         gradients: Gradients<T>,
         frozen: bool,
     ) -> Result<()> {
-        let (channels, name) = (self.shape[1], if frozen { "running" } else { "statistics" });
-        let mut checked = Checked::new(stream, &self.parameters, channels, crate::EPSILON)?;
-        checked.job.statistics = checked.read(name, Some(statistics), &[2, channels])?;
-        if !checked.backward(inputs, gradients, &self.shape, channels)? {
-            return Ok(());
-        }
-        let plan = Shape::new(self.shape)?.plan::<T>(BACKWARD, &checked.job)?;
-        let mut sliced = Sliced::new(stream, plan, plan.rung.load(stream.context())?)?;
-        // SAFETY: the plan was made for this job, whose arrays have been checked.
-        unsafe { sliced.backward(&checked.job, frozen) }
+        let (checker, channels) = (Checker::new(stream)?, self.shape[1]);
+        let [weight, _] = checker.parameters(&self.parameters, channels)?;
+        let statistics = checker.read(if frozen { "running" } else { "statistics" }, statistics, &[2, channels])?;
+        let (x, dy) = (checker.read("x", inputs[0], &self.shape)?, checker.read("dy", inputs[1], &self.shape)?);
+        let (call, gradients) =
+            (batch_norm_backward(x, statistics, dy), checker.gradients(gradients, &self.shape, channels)?);
+        let call = if frozen { call.frozen() } else { call };
+        let call = with_options!(call, weight: weight, epsilon: self.parameters.epsilon)
+            .narrow_gradients(gradients.parameters);
+        let call = if gradients.accumulate { call.accumulate().accumulate_dx() } else { call };
+        Ok(call.run(&checker.0, gradients.dx)?)
     }
 }

@@ -1,5 +1,8 @@
 //! LayerNorm, RMSNorm and BatchNorm with their gradients, as safe functions on cudarc's slices.
 //!
+//! They are thin calls into `cuda_kernels`, which new code should use: it takes strided views, adds a residual in the
+//! same pass, and keeps the parameters' gradients in `f32`.
+//!
 //! ```no_run
 //! use normalization::{Gradients, Parameters, RowNorm};
 //!
@@ -29,22 +32,10 @@
 //! refuses an allocation or a launch.
 
 mod arguments;
-#[doc(hidden)] // For this lesson's binary.
-pub mod batch_launch;
 mod batch_norm;
-#[doc(hidden)] // Likewise.
-pub mod job;
-#[doc(hidden)] // Likewise.
-pub mod row_launch;
 mod row_norm;
 
 pub use arguments::{Gradients, Parameters};
 pub use batch_norm::BatchNorm;
 pub use lesson::{Error, Float, Result};
 pub use row_norm::RowNorm;
-
-/// PyTorch's defaults for LayerNorm and BatchNorm.
-#[doc(hidden)]
-pub const EPSILON: f32 = 1e-5;
-#[doc(hidden)]
-pub const MOMENTUM: f32 = 0.1;

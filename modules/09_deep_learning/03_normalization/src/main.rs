@@ -4,13 +4,14 @@ mod inputs;
 mod over_channels;
 mod over_rows;
 mod reference;
+mod rungs;
 
 use std::process::ExitCode;
 
 use half::bf16;
 use lesson::{Float, Operation, Result, Run};
 
-use inputs::LARGE_MEAN;
+use inputs::Data::{Ends, LargeMean, Special};
 use over_rows::LARGE;
 use reference::Kind;
 
@@ -29,16 +30,17 @@ fn main() -> ExitCode {
         with_bias::<f32, 2>("layer_norm", matrix, rows(Kind::Layer))
             .output::<f32>("statistics", "2xR")
             .on_gpu(LARGE)
-            .on_gpu([([4096, 1024], LARGE_MEAN)])
+            .on_gpu([([4096, 1024], LargeMean)])
             .on_emulator([[16, 1024]])
-            .on_emulator([([16, 1024], LARGE_MEAN)])
+            .on_emulator([([16, 1024], LargeMean)])
             .edges([[3, 1], [35, 10], [5, 768]])
-            .edges([([5, 1023], LARGE_MEAN), ([5, 1023], "special"), ([2, 50257], "ends")]),
+            .edges([([5, 1023], LargeMean), ([5, 1023], Special), ([2, 50257], Ends)]),
         forward::<f32, 2>("rms_norm", matrix, rows(Kind::Rms))
             .output::<f32>("statistics", "2xR")
             .on_gpu(LARGE)
             .on_emulator([[16, 1024]])
-            .edges([([3, 1], ""), ([5, 1023], "special"), ([1, TOO_LONG], "ends")]),
+            .edges([[3, 1]])
+            .edges([([5, 1023], Special), ([1, TOO_LONG], Ends)]),
         with_bias::<bf16, 2>("layer_norm_bf16", matrix, |run, shape| over_rows::forward::<bf16>(
             run,
             Kind::Layer,
@@ -46,7 +48,7 @@ fn main() -> ExitCode {
         ))
         .on_gpu([TOKENS])
         .on_emulator([[5, 768]])
-        .edges([([9, 263], "ends")]),
+        .edges([([9, 263], Ends)]),
         with_bias::<f32, 4>("layer_norm_chw", ("NxCxHxW", "CxHxW"), rows(Kind::Layer))
             .on_gpu([[1024, 16, 28, 28]])
             .on_emulator([[4, 4, 16, 16]])
@@ -55,7 +57,7 @@ fn main() -> ExitCode {
             .on_gpu([[8192, 4096], TOKENS])
             .on_emulator([[32, 768]])
             .edges([[3, 1], [133, 10], [5, 1023]])
-            .edges([([37, 768], LARGE_MEAN), ([9, 768], "special"), ([9, 8200], "ends")]),
+            .edges([([37, 768], LargeMean), ([9, 768], Special), ([9, 8200], Ends)]),
         backward("rms_norm_backward", matrix, rows_backward(Kind::Rms))
             .on_gpu([[8192, 4096]])
             .on_emulator([[32, 768]])
@@ -65,12 +67,13 @@ fn main() -> ExitCode {
             .on_gpu([IMAGES])
             .on_emulator([[8, 2, 32, 32]])
             .edges([[1, 1, 2, 2], [50, 3, 7, 7]])
-            .edges([([9, 2, 22, 22], LARGE_MEAN), ([3, 5, 3, 3], "special")]),
+            .edges([([9, 2, 22, 22], LargeMean), ([3, 5, 3, 3], Special)]),
         with_running(with_bias::<f32, 2>("batch_norm_nc", ("NxC", "C"), over_channels::train))
             .output::<f32>("running", "2xC")
             .on_gpu([[16384, 1024]])
             .on_emulator([[128, 64]])
-            .edges([([2, 33], ""), ([67, 33], LARGE_MEAN)]),
+            .edges([[2, 33]])
+            .edges([([67, 33], LargeMean)]),
         with_running(with_bias::<f32, 4>("batch_norm_inference", images, over_channels::infer))
             .on_gpu([IMAGES])
             .on_emulator([[8, 2, 32, 32]])
@@ -78,7 +81,8 @@ fn main() -> ExitCode {
         backward("batch_norm_backward", images, channels_backward(Kind::Batch))
             .on_gpu([IMAGES])
             .on_emulator([[8, 2, 32, 32]])
-            .edges([([67, 33, 1, 1], ""), ([50, 3, 7, 7], LARGE_MEAN)]),
+            .edges([[67, 33, 1, 1]])
+            .edges([([50, 3, 7, 7], LargeMean)]),
         with_running(backward("batch_norm_frozen_backward", images, channels_backward(Kind::Frozen)))
             .on_gpu([[8, 128, 56, 56]])
             .on_emulator([[8, 2, 32, 32]])

@@ -1,22 +1,36 @@
 //! The ladders of BatchNorm.
 
-use cudarc::driver::PushKernelArg;
-use lesson::{Result, Run, Rung, Work, grid, rung};
-use normalization::batch_launch::{BACKWARD, FORWARD, Shape, Sliced};
-use normalization::job::{Job, THREADS, with_headers};
+use cuda_kernels::internals::rows::Channels;
+use cuda_kernels::{
+    BatchNorm, BatchNormBackward, View, ViewMut, batch_norm, batch_norm_backward, batch_norm_inference,
+};
+use cudarc::driver::{CudaSlice, PushKernelArg};
+use lesson::{Error, Result, Run, Rung, Work, grid, rung};
 
-use crate::inputs::{Inputs, address};
-use crate::reference::Kind;
+use crate::inputs::{Backward, EPSILON, Inputs, MOMENTUM};
+use crate::reference::{Bounded, Kind};
+use crate::rungs::{THREADS, handle, plain, start};
 
-const BLOCK_PER_CHANNEL: Rung = with_headers(rung!("7_block_per_channel.cu")).define("THREADS", THREADS as i64);
+const BLOCK_PER_CHANNEL: Rung = plain(rung!("7_block_per_channel.cu"));
 
-fn start(run: &Run, kind: Kind, dimensions: &[usize]) -> Result<(Shape, Inputs<f32>)> {
+fn as_channels(run: &Run, kind: Kind, dimensions: &[usize]) -> Result<(Channels, Inputs<f32>)> {
     let groups = [dimensions[0], dimensions[1], dimensions[2..].iter().product()];
-    let shape = Shape::new(groups)?;
+    let shape = Channels::new(groups)?;
     if kind == Kind::Batch {
         shape.check_for_training()?;
     }
     Ok((shape, Inputs::new(run, kind, dimensions, groups, &dimensions[1..2])?))
+}
+
+/// x, the weight and the bias.
+fn buffers(inputs: &Inputs<f32>) -> Result<[&CudaSlice<f32>; 3]> {
+    let bias = inputs.on_device.bias.as_ref().ok_or_else(|| Error::failure("BatchNorm's case has no bias"))?;
+    Ok([&inputs.on_device.x, &inputs.on_device.weight, bias])
+}
+
+fn views<'a>(inputs: &'a Inputs<f32>, dimensions: &[usize]) -> Result<[View<'a, f32>; 3]> {
+    let ([x, weight, bias], channels) = (buffers(inputs)?, [dimensions[1]]);
+    Ok([View::new(x, dimensions)?, View::new(weight, channels)?, View::new(bias, channels)?])
 }
 
 /// The running statistics: the user's, or noise with the variances made positive.
@@ -29,63 +43,62 @@ fn running(run: &Run, channels: usize) -> Result<Vec<f32>> {
 }
 
 pub fn train(run: &mut Run, dimensions: &[usize]) -> Result<()> {
-    let (stream, (shape, inputs), channels) = (run.stream(), start(run, Kind::Batch, dimensions)?, dimensions[1]);
+    let (stream, (shape, inputs), channels) = (run.stream(), as_channels(run, Kind::Batch, dimensions)?, dimensions[1]);
     let (reference, before) = (inputs.reference(), running(run, channels)?);
     let statistics = reference.statistics();
     let y = inputs.forward(run, dimensions, &statistics)?;
-    let after = reference.running(&statistics, &before, inputs.job.momentum.into());
+    let after = reference.running(&statistics, &before, MOMENTUM.into());
     let running = run.in_place("running", [2, channels], &before, after.expected())?;
     let mut outputs = (y, run.output::<f32>("statistics", [2, channels], statistics.expected())?, running);
 
     run.work(Work::bytes(2 * size_of_val(&inputs.x[..])));
     if let Some(kernel) = run.rung(BLOCK_PER_CHANNEL)? {
-        let (job, config) = (inputs.job, grid::blocks(channels, THREADS)?);
+        let ([x, weight, bias], config) = (buffers(&inputs)?, grid::blocks(channels, THREADS)?);
         run.check_and_time(&mut outputs, |(y, statistics, running)| {
             let mut launch = stream.launch_builder(&kernel);
-            launch.arg(&job.x).arg(y).arg(&job.weight).arg(&job.bias).arg(statistics).arg(running);
+            launch.arg(x).arg(y).arg(weight).arg(bias).arg(statistics).arg(running);
             // SAFETY: these are the kernel's parameters, and the arrays were made for this shape.
-            unsafe { launch.arg(&shape).arg(&job.epsilon).arg(&job.momentum).launch(config) }
+            unsafe { launch.arg(&shape).arg(&EPSILON).arg(&MOMENTUM).launch(config) }
         })?;
     }
-    let plan = shape.plan::<f32>(FORWARD, &inputs.job)?;
-    if let Some(kernel) = run.rung(plan.rung)? {
-        let mut sliced = Sliced::new(&stream, plan, kernel)?;
+    let (gpu, [x, weight, bias], pairs) = (handle(run)?, views(&inputs, dimensions)?, [2, channels]);
+    if start(run, &gpu, Rung::of(BatchNorm::<f32>::program(shape)?))? {
         run.check_and_time(&mut outputs, |(y, statistics, running)| {
-            let job = Job { y: address(y), statistics: address(statistics), running: address(running), ..inputs.job };
-            // SAFETY: the arrays were made for this shape, and are aligned as allocations are.
-            unsafe { sliced.train(&job) }
+            let call = batch_norm(x).weight(weight).bias(bias).statistics(ViewMut::new(statistics, pairs)?);
+            call.running(ViewMut::new(running, pairs)?).run(&gpu, ViewMut::new(y, dimensions)?)
         })?;
     }
     run.copy_baseline()
 }
 
 pub fn infer(run: &mut Run, dimensions: &[usize]) -> Result<()> {
-    let (stream, (shape, mut inputs)) = (run.stream(), start(run, Kind::Frozen, dimensions)?);
-    let statistics = inputs.give_statistics(run, &running(run, dimensions[1])?)?;
-    let mut y = inputs.forward(run, dimensions, &statistics)?;
+    let (gpu, (shape, inputs)) = (handle(run)?, as_channels(run, Kind::Frozen, dimensions)?);
+    let running = running(run, dimensions[1])?;
+    let mut y = inputs.forward(run, dimensions, &Bounded::given(&running))?;
+    let ([x, weight, bias], running) = (views(&inputs, dimensions)?, gpu.upload(&running, [2, dimensions[1]])?);
 
     run.work(Work::bytes(2 * size_of_val(&inputs.x[..])));
-    let plan = shape.plan::<f32>(FORWARD, &inputs.job)?;
-    if let Some(kernel) = run.rung(plan.rung)? {
-        // SAFETY: the arrays were made for this shape, and are aligned as allocations are.
-        run.check_and_time(&mut y, |y| unsafe {
-            plan.normalize(&stream, &kernel, &Job { y: address(y), ..inputs.job })
+    if start(run, &gpu, Rung::of(BatchNorm::<f32>::program(shape)?))? {
+        run.check_and_time(&mut y, |y| {
+            batch_norm_inference(x, &running).weight(weight).bias(bias).run(&gpu, ViewMut::new(y, dimensions)?)
         })?;
     }
     run.copy_baseline()
 }
 
 pub fn backward(run: &mut Run, kind: Kind, dimensions: &[usize]) -> Result<()> {
-    let (stream, (shape, mut inputs), frozen) = (run.stream(), start(run, kind, dimensions)?, kind == Kind::Frozen);
-    let mut outputs = inputs.backward(run, dimensions, frozen.then(|| running(run, dimensions[1])).transpose()?)?;
+    let (gpu, (shape, inputs), channels) = (handle(run)?, as_channels(run, kind, dimensions)?, dimensions[1]);
+    let frozen = (kind == Kind::Frozen).then(|| running(run, channels)).transpose()?;
+    let Backward { statistics, dy, mut outputs } = inputs.backward(run, dimensions, frozen)?;
+    let (statistics, dy) = (View::new(&statistics, [2, channels])?, View::new(&dy, dimensions)?);
+    let [x, weight, _] = views(&inputs, dimensions)?;
 
     run.work(Work::bytes(3 * size_of_val(&inputs.x[..])));
-    let plan = shape.plan::<f32>(BACKWARD, &inputs.job)?;
-    if let Some(kernel) = run.rung(plan.rung)? {
-        let mut sliced = Sliced::new(&stream, plan, kernel)?;
-        // SAFETY: the arrays were made for this shape, and are aligned as allocations are.
-        run.check_and_time(&mut outputs, |gradients| unsafe {
-            sliced.backward(&inputs.job_with_gradients(gradients), frozen)
+    if start(run, &gpu, Rung::of(BatchNormBackward::<f32>::program(shape)?))? {
+        run.check_and_time(&mut outputs, |(dx, dweight, dbias)| {
+            let call = batch_norm_backward(x, statistics, dy).weight(weight);
+            let call = call.dweight(ViewMut::new(dweight, [channels])?).dbias(ViewMut::new(dbias, [channels])?);
+            if kind == Kind::Frozen { call.frozen() } else { call }.run(&gpu, ViewMut::new(dx, dimensions)?)
         })?;
     }
     run.copy_baseline()

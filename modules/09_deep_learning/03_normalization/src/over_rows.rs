@@ -1,63 +1,78 @@
 //! The ladders of LayerNorm and RMSNorm.
 
+use cuda_kernels::internals::rows::FUSED;
+use cuda_kernels::{View, ViewMut, layer_norm, layer_norm_backward, rms_norm, rms_norm_backward};
+use cudarc::driver::{CudaSlice, PushKernelArg};
 use lesson::{Float, PyTorch, Result, Run, Rung, Work, grid, rung};
-use normalization::job::{Job, THREADS, with_headers};
-use normalization::row_launch::{Backward, FUSED, Rows};
 
-use crate::inputs::{Inputs, LARGE_MEAN, address};
+use crate::inputs::{Backward, Data, Inputs, OnDevice};
 use crate::reference::Kind;
+use crate::rungs::{THREADS, handle, plain, start};
 
 const MEAN_OF_SQUARES: Rung = rung!("1_mean_of_squares.cu");
 const MEAN_FIRST: Rung = rung!("2_mean_first.cu");
+const TWO_READS: Rung = MEAN_FIRST.named("two_reads");
 const WELFORD: Rung = rung!("3_welford.cu");
 
 /// The sizes at which `torch.compile` is timed too. It takes seconds to compile for each.
 pub const LARGE: [[usize; 2]; 2] = [[32768, 4096], [4096, 32768]];
 
 /// The first of `shape`'s dimensions counts the rows, and the others are normalized over.
-fn start<T: Float + Into<f64>>(run: &Run, kind: Kind, shape: &[usize]) -> Result<(Rows, Inputs<T>)> {
+fn as_matrix<T: Float + Into<f64>>(run: &Run, kind: Kind, shape: &[usize]) -> Result<([usize; 2], Inputs<T>)> {
     let (rows, cols) = (shape[0], shape[1..].iter().product());
     grid::as_ints([cols])?;
-    let inputs = Inputs::new(run, kind, shape, [1, rows, cols], &shape[1..])?;
-    Ok((Rows { rows, cols, centered: kind == Kind::Layer }, inputs))
+    Ok(([rows, cols], Inputs::new(run, kind, shape, [1, rows, cols], &shape[1..])?))
 }
 
 pub fn forward<T: Float + Into<f64>>(run: &mut Run, kind: Kind, shape: &[usize]) -> Result<()> {
-    let (stream, (matrix, inputs)) = (run.stream(), start::<T>(run, kind, shape)?);
-    let statistics = inputs.reference().statistics();
+    let (stream, (matrix @ [rows, cols], inputs)) = (run.stream(), as_matrix::<T>(run, kind, shape)?);
+    let (statistics, centered) = (inputs.reference().statistics(), kind == Kind::Layer);
     let y = inputs.forward(run, shape, &statistics)?;
-    let mut outputs = (y, run.output::<f32>("statistics", [2, matrix.rows], statistics.expected())?);
+    let mut outputs = (y, run.output::<f32>("statistics", [2, rows], statistics.expected())?);
+    let (OnDevice { x, weight, bias }, [int_cols]) = (&inputs.on_device, grid::as_ints([cols])?);
 
-    let plain_rungs =
-        if matrix.centered { &[MEAN_OF_SQUARES, MEAN_FIRST, WELFORD][..] } else { &[MEAN_FIRST.named("two_reads")] };
-    let block_for_each_row = grid::blocks(matrix.rows, THREADS)?;
-    let plain = |&rung| (matrix.variant::<T>(with_headers(rung)).define("THREADS", THREADS.into()), block_for_each_row);
-
-    run.work(Work::bytes(2 * size_of_val(&inputs.x[..])));
-    for (rung, config) in plain_rungs.iter().map(plain).chain([matrix.on_chip::<T>(stream.context(), &inputs.job)?]) {
-        let Some(kernel) = run.rung(rung)? else { continue };
-        // SAFETY: it is a forward rung with its own grid, and the arrays were made for this shape.
-        let launch =
-            |y, statistics| unsafe { matrix.forward(&stream, &kernel, config, &Job { y, statistics, ..inputs.job }) };
-        let is_planted = rung.name() == MEAN_OF_SQUARES.name();
-        if is_planted && matrix.cols < 8 {
+    run.work(Work::bytes(2 * x.num_bytes()));
+    for &rung in if centered { &[MEAN_OF_SQUARES, MEAN_FIRST, WELFORD][..] } else { &[TWO_READS] } {
+        let Some(kernel) = run.rung(plain(rung).of_type::<T>().define("CENTERED", centered.into()))? else { continue };
+        let config = grid::blocks(rows, THREADS)?;
+        let launch = |y: &mut CudaSlice<T>, statistics: &mut CudaSlice<f32>| {
+            let mut launch = stream.launch_builder(&kernel);
+            launch.arg(x).arg(y).arg(weight);
+            match bias {
+                Some(bias) => launch.arg(bias),
+                None => launch.arg(&0_u64),
+            };
+            // SAFETY: these are the parameters of each plain rung, and the arrays were made for this shape.
+            unsafe { launch.arg(statistics).arg(&rows).arg(&int_cols).arg(&inputs.epsilon).launch(config) }
+        };
+        let is_planted = rung == MEAN_OF_SQUARES;
+        if is_planted && cols < 8 {
             run.skip("in so short a row, even noise may have a mean too large for it");
-        } else if !is_planted || run.data() != LARGE_MEAN {
-            run.check_and_time(&mut outputs, |(y, statistics)| launch(address(y), address(statistics)))?;
-        } else if matrix.rows < 4 || !(64..=8192).contains(&matrix.cols) || size_of::<T>() < 4 {
+        } else if !is_planted || run.kind()? != Some(Data::LargeMean) {
+            run.check_and_time(&mut outputs, |(y, statistics)| launch(y, statistics))?;
+        } else if rows < 4 || !(64..=8192).contains(&cols) || size_of::<T>() < 4 {
             run.skip("it is wrong on such data, but at this size or type it may stay within the tolerance");
         } else {
-            run.expect_wrong_result(&mut outputs, |(y, statistics)| launch(address(y), address(statistics)))?;
+            run.expect_wrong_result(&mut outputs, |(y, statistics)| launch(y, statistics))?;
         }
+    }
+
+    let (gpu, x, weight) = (handle(run)?, View::new(x, matrix)?, View::new(weight, [cols])?);
+    let bias = bias.as_ref().map(|bias| View::new(bias, [cols])).transpose()?;
+    let norm = || bias.map_or_else(|| rms_norm(x), |bias| layer_norm(x).bias(bias)).weight(weight);
+    if start(run, &gpu, Rung::of(norm().program(&gpu, matrix)?).named("on_chip"))? {
+        run.check_and_time(&mut outputs, |(y, statistics)| {
+            norm().statistics(ViewMut::new(statistics, [2, rows])?).run(&gpu, ViewMut::new(y, matrix)?)
+        })?;
     }
 
     run.copy_baseline()?;
     if size_of::<T>() == 4 && LARGE.iter().any(|large| large == shape) && run.data().is_empty() {
-        let function = if matrix.centered { "layer_norm" } else { "rms_norm" };
+        let function = if centered { "layer_norm" } else { "rms_norm" };
         let mut peer = PyTorch::new("torch.compile", include_str!("../peers.py"), function);
-        peer = peer.input("x", shape, &inputs.x).input("weight", [matrix.cols], &inputs.weight);
-        if matrix.centered {
-            peer = peer.input("bias", [matrix.cols], &inputs.bias);
+        peer = peer.input("x", shape, &inputs.x).input("weight", [cols], &inputs.weight);
+        if centered {
+            peer = peer.input("bias", [cols], &inputs.bias);
         }
         run.pytorch_baseline(peer, &mut outputs.0)?;
     }
@@ -65,21 +80,28 @@ pub fn forward<T: Float + Into<f64>>(run: &mut Run, kind: Kind, shape: &[usize])
 }
 
 pub fn backward(run: &mut Run, kind: Kind, shape: &[usize]) -> Result<()> {
-    let (stream, (matrix, mut inputs)) = (run.stream(), start::<f32>(run, kind, shape)?);
-    let mut outputs = inputs.backward(run, shape, None)?;
-    let (separate, fused) = matrix.backward::<f32>(stream.context(), &inputs.job)?;
+    let (gpu, (matrix @ [rows, cols], inputs)) = (handle(run)?, as_matrix::<f32>(run, kind, shape)?);
+    let Backward { statistics, dy, mut outputs } = inputs.backward(run, shape, None)?;
+    let (x, weight) = (View::new(&inputs.on_device.x, matrix)?, View::new(&inputs.on_device.weight, [cols])?);
+    let (statistics, dy) = (View::new(&statistics, [2, rows])?, View::new(&dy, matrix)?);
+    let backward = || match kind {
+        Kind::Rms => rms_norm_backward(x, statistics, dy).weight(weight),
+        _ => layer_norm_backward(x, statistics, dy).weight(weight),
+    };
 
     run.work(Work::bytes(3 * size_of_val(&inputs.x[..])));
-    for plan in [separate].into_iter().chain(fused) {
-        let Some(kernel) = run.rung(plan.rung)? else { continue };
-        let mut backward = Backward::new(&stream, plan, kernel)?;
-        // SAFETY: the arrays were made for this shape, and are aligned as allocations are.
-        run.check_and_time(&mut outputs, |gradients| unsafe {
-            backward.launch(&inputs.job_with_gradients(gradients))
-        })?;
-    }
-    if fused.is_none() {
-        run.skip_rung(FUSED, "a thread cannot keep its columns in rows this ragged or long")?;
+    let (separate, fused) = backward().programs(&gpu, matrix)?;
+    for (program, fuses) in [(Some(separate), false), (fused, true)] {
+        let Some(program) = program else {
+            run.skip_rung(Rung::of(FUSED), "a thread cannot keep its columns in rows this ragged or long")?;
+            continue;
+        };
+        if start(run, &gpu, Rung::of(program))? {
+            run.check_and_time(&mut outputs, |(dx, dweight, dbias)| {
+                let call = backward().dweight(ViewMut::new(dweight, [cols])?).dbias(ViewMut::new(dbias, [cols])?);
+                call.may_fuse(fuses).run(&gpu, ViewMut::new(dx, matrix)?)
+            })?;
+        }
     }
     run.copy_baseline()
 }

@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
+use cuda_kernels::{
+    ViewMut, layer_norm, layer_norm_backward, layer_norm_in_place, rms_norm, rms_norm_backward, rms_norm_in_place,
+};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
 use lesson::{Error, Float, Result};
 
-use crate::arguments::{Checked, Gradients, Parameters, elements};
-use crate::row_launch::{Backward, Rows};
+use crate::arguments::{Checker, Gradients, Parameters, elements, with_options};
 
 /// LayerNorm or RMSNorm for arrays of one shape. A *row* is the elements that are normalized together.
 ///
 /// Making one allocates and launches nothing, so it can be made anew for every call.
 #[derive(Clone, Copy)]
 pub struct RowNorm<'a, T> {
-    shape: Rows,
+    /// The rows, and the elements of each.
+    shape: [usize; 2],
+    centered: bool,
     parameters: Parameters<'a, T>,
 }
 
@@ -37,7 +41,7 @@ impl<'a, T: Float> RowNorm<'a, T> {
             return Err(Error::input(format!("cannot normalize over the last {trailing} dimensions of {shape:?}")));
         }
         let (leading, row) = shape.split_at(shape.len() - trailing);
-        Ok(Self { shape: Rows { rows: elements(leading)?, cols: elements(row)?, centered }, parameters })
+        Ok(Self { shape: [elements(leading)?, elements(row)?], centered, parameters })
     }
 
     /// Normalizes `x` into `y`. `statistics` gets what [`backward`](Self::backward) needs: every row's mean, and then
@@ -49,19 +53,19 @@ impl<'a, T: Float> RowNorm<'a, T> {
         y: &mut impl DevicePtrMut<T>,
         statistics: Option<&mut dyn DevicePtrMut<f32>>,
     ) -> Result<()> {
-        let (mut checked, Rows { rows, cols, .. }) = (self.check_parameters(stream)?, self.shape);
-        checked.job.x = checked.read("x", Some(x), &[rows, cols])?;
-        checked.job.y = checked.write("y", Some(y), &[rows, cols])?;
-        checked.job.statistics = checked.write("statistics", statistics, &[2, rows])?;
-        self.queue_forward(stream, &checked)
+        let checker = Checker::new(stream)?;
+        let (x, y) = (checker.read("x", x, &self.shape)?, checker.write("y", y, &self.shape)?);
+        let statistics =
+            statistics.map(|buffer| checker.write("statistics", buffer, &[2, self.shape[0]])).transpose()?;
+        let call = if self.centered { layer_norm(x) } else { rms_norm(x) };
+        self.run(&checker, with_options!(call, statistics: statistics), y)
     }
 
     /// As [`forward`](Self::forward), for inference: the result takes the place of `x`.
     pub fn forward_in_place(&self, stream: &Arc<CudaStream>, x: &mut impl DevicePtrMut<T>) -> Result<()> {
-        let mut checked = self.check_parameters(stream)?;
-        checked.job.x = checked.write("x", Some(x), &[self.shape.rows, self.shape.cols])?;
-        checked.job.y = checked.job.x;
-        self.queue_forward(stream, &checked)
+        let checker = Checker::new(stream)?;
+        let call = if self.centered { layer_norm_in_place() } else { rms_norm_in_place() };
+        self.run(&checker, call, checker.write("x", x, &self.shape)?)
     }
 
     /// The gradients, from the `x` and the `statistics` of [`forward`](Self::forward), and the gradient of its `y`.
@@ -73,29 +77,21 @@ impl<'a, T: Float> RowNorm<'a, T> {
         dy: &impl DevicePtr<T>,
         gradients: Gradients<T>,
     ) -> Result<()> {
-        let (mut checked, Rows { rows, cols, .. }) = (self.check_parameters(stream)?, self.shape);
-        checked.job.statistics = checked.read("statistics", Some(statistics), &[2, rows])?;
-        if !checked.backward([x, dy], gradients, &[rows, cols], cols)? {
-            return Ok(());
-        }
-        let (separate, fused) = self.shape.backward::<T>(stream.context(), &checked.job)?;
-        let plan = fused.filter(|_| checked.job.wants_parameter_gradients()).unwrap_or(separate);
-        let mut backward = Backward::new(stream, plan, plan.rung.load(stream.context())?)?;
-        // SAFETY: the plan was made for this job, whose arrays have been checked.
-        unsafe { backward.launch(&checked.job) }
+        let (checker, [rows, cols]) = (Checker::new(stream)?, self.shape);
+        let [weight, _] = checker.parameters(&self.parameters, cols)?;
+        let statistics = checker.read("statistics", statistics, &[2, rows])?;
+        let (x, dy) = (checker.read("x", x, &self.shape)?, checker.read("dy", dy, &self.shape)?);
+        let gradients = checker.gradients(gradients, &self.shape, cols)?;
+        let call =
+            if self.centered { layer_norm_backward(x, statistics, dy) } else { rms_norm_backward(x, statistics, dy) };
+        let call = with_options!(call, weight: weight, epsilon: self.parameters.epsilon)
+            .narrow_gradients(gradients.parameters);
+        let call = if gradients.accumulate { call.accumulate().accumulate_dx() } else { call };
+        Ok(call.run(&checker.0, gradients.dx)?)
     }
 
-    fn check_parameters<'b>(&'b self, stream: &'b Arc<CudaStream>) -> Result<Checked<'b>> {
-        let usual_epsilon = if self.shape.centered { crate::EPSILON } else { f32::EPSILON };
-        Checked::new(stream, &self.parameters, self.shape.cols, usual_epsilon)
-    }
-
-    fn queue_forward(&self, stream: &CudaStream, checked: &Checked) -> Result<()> {
-        if self.shape.rows == 0 || self.shape.cols == 0 {
-            return checked.no_statistics(self.shape.rows);
-        }
-        let (rung, config) = self.shape.on_chip::<T>(stream.context(), &checked.job)?;
-        // SAFETY: the variant and its grid were chosen for this job, whose arrays have been checked.
-        unsafe { self.shape.forward(stream, &rung.load(stream.context())?, config, &checked.job) }
+    fn run(&self, checker: &Checker, call: cuda_kernels::RowNorm<T>, y: ViewMut<T>) -> Result<()> {
+        let [weight, bias] = checker.parameters(&self.parameters, self.shape[1])?;
+        Ok(with_options!(call, weight: weight, bias: bias, epsilon: self.parameters.epsilon).run(&checker.0, y)?)
     }
 }

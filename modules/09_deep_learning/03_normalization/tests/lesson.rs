@@ -2,15 +2,21 @@
 
 use std::sync::Arc;
 
+use cuda_kernels::internals::rows::{FUSED, SLICED, SLICED_BACKWARD};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut};
 use half::{bf16, f16};
-use lesson::{Float, Random, Result, testing};
+use lesson::{Float, Random, Result, SourceFile, testing};
 use normalization::{BatchNorm, Gradients, Parameters, RowNorm};
 use reference_checks::fixtures;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_normalization");
 
 lesson::standard_tests!(BINARY);
+
+/// As `edited_kernel!`, for one of the library's files.
+fn edited(file: SourceFile, from: &str, to: &str) -> String {
+    testing::write_edited(file, from, to, env!("CARGO_TARGET_TMPDIR"))
+}
 
 #[test]
 fn the_mean_of_squares_is_shown_to_fail_and_only_a_fix_may_replace_it() {
@@ -30,17 +36,9 @@ fn planted_bugs_are_caught() {
             lesson::edited_kernel!("2_mean_first.cu", "(squares) / cols", "(squares) / (cols - 1)"),
             "y",
         ),
-        ("layer_norm_backward/fused", lesson::edited_kernel!("6_fused.cu", "dbias += dy", "dbias = dy"), "dbias"),
-        (
-            "batch_norm/sliced",
-            lesson::edited_kernel!("8_sliced.cu", "running, momentum,", "running, 1 - momentum,"),
-            "running",
-        ),
-        (
-            "batch_norm_backward/sliced_backward",
-            lesson::edited_kernel!("9_sliced_backward.cu", "? mean_dy +", "? 0 * mean_dy +"),
-            "dx",
-        ),
+        ("layer_norm_backward/fused", edited(FUSED.file(), "dbias += dy", "dbias = dy"), "dbias"),
+        ("batch_norm/sliced", edited(SLICED.file(), "running, momentum,", "running, 1 - momentum,"), "running"),
+        ("batch_norm_backward/sliced_backward", edited(SLICED_BACKWARD.file(), "? mean_dy +", "? 0 * mean_dy +"), "dx"),
     ] {
         let reason = testing::caught(BINARY, &["--only", rung], &kernel);
         assert!(reason.contains(&format!("of {output} are wrong")), "{rung}: {reason}");

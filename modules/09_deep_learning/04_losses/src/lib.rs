@@ -1,5 +1,5 @@
 //! Losses and their gradients, as safe functions on cudarc's slices of `f32`, `f16` or `bf16`. The definitions are
-//! PyTorch's.
+//! PyTorch's. They are thin calls into `cuda_kernels`, which new code should use: it takes strided views.
 //!
 //! ```no_run
 //! use losses::{CrossEntropy, Reduction};
@@ -32,13 +32,11 @@
 
 mod cross_entropy;
 mod pointwise;
-mod reduction;
+mod reducer;
 mod triplet;
 
 pub use cross_entropy::CrossEntropy;
-#[doc(hidden)] // For this crate's lesson.
-pub use cross_entropy::HEADERS;
+pub use cuda_kernels::Reduction;
 pub use lesson::{Error, Float, Result};
 pub use pointwise::Pointwise;
-pub use reduction::Reduction;
 pub use triplet::TripletMargin;

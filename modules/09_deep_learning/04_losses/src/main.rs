@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use half::bf16;
 use lesson::{Float, Operation, Result, Run};
 
-use cases::cross_entropy::{self, ALL_IGNORED, BAD_LABELS, EXTREME};
-use cases::{NOT_FINITE, pointwise, triplet};
+use cases::Data::{AllIgnored, BadLabels, Coincident, Extreme, NotFinite};
+use cases::{cross_entropy, pointwise, triplet};
 
 /// GPT-2's vocabulary. It is odd, so most rows of logits are not aligned.
 const VOCABULARY: usize = 50_257;
@@ -39,8 +39,8 @@ fn classes<T: Float>(body: Body) -> Operation<2> {
         .on_gpu([[8192 / size_of::<T>(), VOCABULARY]])
         .on_emulator([[16, 1001]])
         .edges([[1, 1], [131, 10]])
-        .edges([EXTREME, NOT_FINITE, BAD_LABELS].map(|data| ([11, 1001], data)))
-        .edges([EXTREME, BAD_LABELS, ALL_IGNORED].map(|data| ([11, 10], data)))
+        .edges([Extreme, NotFinite, BadLabels].map(|data| ([11, 1001], data)))
+        .edges([Extreme, BadLabels, AllIgnored].map(|data| ([11, 10], data)))
 }
 
 fn elements<T: Float>(body: Body) -> Operation<2> {
@@ -53,7 +53,7 @@ fn elements<T: Float>(body: Body) -> Operation<2> {
         .on_gpu([[(1 << 15) / size_of::<T>(), 4096]])
         .on_emulator([[8, 1024]])
         .edges([[1, 1], [5, 819], [7, 631]])
-        .edges([([pointwise::SPECIAL.len(); 2], NOT_FINITE)])
+        .edges([([pointwise::SPECIAL.len(); 2], NotFinite)])
 }
 
 fn triplets<T: Float>() -> Operation<2> {
@@ -65,5 +65,5 @@ fn triplets<T: Float>() -> Operation<2> {
         .on_gpu([[(1 << 17) / size_of::<T>(), 512]])
         .on_emulator([[16, 512]])
         .edges([[1, 1], [37, 1], [5, 1001]])
-        .edges([triplet::COINCIDENT, NOT_FINITE].map(|data| ([9, 512], data)))
+        .edges([Coincident, NotFinite].map(|data| ([9, 512], data)))
 }

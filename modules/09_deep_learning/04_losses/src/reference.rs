@@ -1,8 +1,8 @@
 //! The CPU references, in `f64`. Each gives a value, and a bound on what `f32` arithmetic may make of it. The check
 //! itself allows for rounding that to the output's type.
 
+use cuda_kernels::Reduction;
 use lesson::{Float, parallel};
-use losses::Reduction;
 
 /// A value and its bound.
 pub type Near = (f64, f64);

@@ -3,15 +3,21 @@
 use std::f64::consts::LN_2;
 use std::sync::Arc;
 
+use cuda_kernels::internals::rows::{CROSS_ENTROPY, POINTWISE};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream};
 use half::f16;
-use lesson::{Expected, testing};
+use lesson::{Expected, SourceFile, testing};
 use losses::{CrossEntropy, Pointwise, Reduction, TripletMargin};
 use reference_checks::fixtures;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_losses");
 
 lesson::standard_tests!(BINARY);
+
+/// As `edited_kernel!`, for one of the library's files.
+fn edited(file: SourceFile, from: &str, to: &str) -> String {
+    testing::write_edited(file, from, to, env!("CARGO_TARGET_TMPDIR"))
+}
 
 #[test]
 fn leaving_out_the_maximum_is_caught_by_the_extreme_logits_alone() {
@@ -23,14 +29,14 @@ fn leaving_out_the_maximum_is_caught_by_the_extreme_logits_alone() {
 
 #[test]
 fn a_gradient_that_forgets_the_label_is_caught() {
-    let kernel = lesson::edited_kernel!("3_on_chip.cu", "* inverse - 1", "* inverse");
+    let kernel = edited(CROSS_ENTROPY.file(), "* inverse - 1", "* inverse");
     let reason = testing::caught(BINARY, &["--only", "on_chip"], &kernel);
     assert!(reason.contains("14 of the 16016 elements of dlogits are wrong"), "{reason}");
 }
 
 #[test]
 fn the_logarithm_of_a_zero_target_is_caught() {
-    let kernel = lesson::edited_kernel!("pointwise.cu", "target == 0 ? 0 : ", "");
+    let kernel = edited(POINTWISE.file(), "target == 0 ? 0 : ", "");
     let reason = testing::caught(BINARY, &["--only", "kl_div_fp32/batchmean"], &kernel);
     assert!(reason.contains("is NaN"), "{reason}");
 }

@@ -18,8 +18,10 @@ ROW_KERNEL(64) on_chip(Batch batch) {
     const int column = label.column();
     bool has_label = false;
     row.for_each_piece([&](Piece piece) { has_label |= unsigned(column) - piece.column < piece.size(); });
+    const size_t at_logit = row.index * pitch_of(batch.logits, batch.cols) + column;
+    const size_t at_gradient = row.index * pitch_of(batch.dlogits, batch.cols) + column;
     Float chosen;
-    if (has_label) chosen = row.of(batch.logits)[column];
+    if (has_label) chosen = first_of(batch.logits)[at_logit];
 
     const float inverse = __fdividef(1, total.sum), scale = label.scale(), factor = scale * inverse;
     if (batch.dlogits) row.store(batch.dlogits, [=](float x) { return factor * quick_exp(x - total.max); }, logits);
@@ -27,7 +29,7 @@ ROW_KERNEL(64) on_chip(Batch batch) {
         const float shifted = to_float(chosen) - total.max;
         batch.losses[row.index] = logf(total.sum) - shifted;
         if (batch.dlogits)
-            row.of(batch.dlogits)[column] = from_float<Float>(scale * (quick_exp(shifted) * inverse - 1));
+            first_of(batch.dlogits)[at_gradient] = from_float<Float>(scale * (quick_exp(shifted) * inverse - 1));
     }
     if (column < 0 && row.is_leader()) batch.losses[row.index] = label.fixed_loss();
 }

@@ -17,8 +17,7 @@ struct ColumnSums {
 
 ROW_KERNEL(128)
 fused(Matrix<const Float> x, Matrix<const Float> dy, const Float* __restrict__ weight, const float* saved,
-      Matrix<Float> dx, size_t rows, int cols, float epsilon, Matrix<const Float> addend, float* partial,
-      size_t parts) {
+      Matrix<Float> dx, size_t rows, int cols, float epsilon, Addend addend, float* partial, size_t parts) {
     MatrixRow row(x, rows, cols);
     const Row first = row;
     ColumnSums dweight{}, dbias{};

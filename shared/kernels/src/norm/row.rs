@@ -116,11 +116,11 @@ impl<'a, T: Float> RowNorm<'a, T> {
         call.finish()
     }
 
-    /// The kernel that it runs on fresh arrays of this shape without a residual, and its grid.
+    /// The kernel that it runs on fresh arrays of this shape without a residual.
     #[doc(hidden)]
-    pub fn program(&self, gpu: &Gpu, shape: [usize; 2]) -> Result<(Program, LaunchConfig)> {
+    pub fn program(&self, gpu: &Gpu, shape: [usize; 2]) -> Result<Program> {
         let (shape, absent) = (Rows::new::<T>(shape), Matrix::default());
-        self.variant(gpu, shape, [shape.aligned(), absent, absent, absent], [0; 2])
+        Ok(self.variant(gpu, shape, [shape.aligned(), absent, absent, absent], [0; 2])?.0)
     }
 
     fn variant(

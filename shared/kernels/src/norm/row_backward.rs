@@ -5,7 +5,7 @@ use cuda_kernels_runtime::{Program, grid};
 
 use super::{EPSILON, NORM_HEADERS, ParameterGradients, Scaling, THREADS, gradient_options, scaling_options};
 use crate::column_sum::column_sums;
-use crate::pitch::{Matrix, Passes, Rows};
+use crate::pitch::{Matrix, Members, Passes, Rows};
 use crate::{Error, Float, Gpu, Result, View, ViewMut};
 
 const SEPARATE: Program = program!("separate.cu").headers(&NORM_HEADERS);
@@ -107,12 +107,10 @@ impl<'a, T: Float> RowNormBackward<'a, T> {
         let (rows, cols, saved) = (shape.rows, shape.int_cols()?, call.dense(statistics)?.address);
         let (x, dy) = (shape.input(&mut call, like)?, shape.input(&mut call, dy)?);
         let dx = shape.output(&mut call, dx, self.accumulates_dx)?;
-        let addend = match dsum {
-            Some(dsum) => shape.input(&mut call, dsum)?,
-            None if self.accumulates_dx => dx,
-            None => Matrix::default(),
-        };
-        let (separate, fused) = self.variants(gpu, shape, [x, dy, dx, addend], weight)?;
+        let dsum = dsum.map_or(Ok(Matrix::default()), |dsum| shape.input(&mut call, dsum))?;
+        // `fused` has too few teams to hide the wait for dx's old elements, so it holds them as it would `dsum`.
+        let addend = if self.accumulates_dx { dx } else { dsum };
+        let fused = self.fused(gpu, shape, [x, dy, dx, addend], weight)?;
         let bytes_of_part = 2 * shape.cols * size_of::<f32>();
 
         let (partial, parts) = if let Some((program, layout)) = fused.filter(|_| self.may_fuse && totals.is_wanted()) {
@@ -121,13 +119,18 @@ impl<'a, T: Float> RowNormBackward<'a, T> {
             let (parts, config) = (teams.min(rows), layout.config(teams)?);
             let partial = call.scratch(parts * bytes_of_part)?;
             // SAFETY: the arguments match the kernel's, its variant was chosen for these arrays, and `partial` has a
-            // part for each team that has a row.
+            // part for each team that has a row. An addend that is absent reads as `false`.
             unsafe {
                 launch!(gpu, kernel, config, x, dy, weight, saved, dx, rows, cols, epsilon, addend, partial, parts)
             }?;
             (partial, parts)
         } else {
-            let (kernel, config) = (gpu.load(&separate.0)?, separate.1.config(rows)?);
+            let (program, layout) = self.separate(gpu, shape, [x, dy, dx, dsum], weight)?;
+            let (kernel, config) = (gpu.load(&program)?, layout.config(rows)?);
+            let addend = match dsum.address {
+                0 => Members::new(false).with(self.accumulates_dx),
+                _ => Members::new(true).matrices(&[dsum]),
+            };
             // SAFETY: the arguments match the kernel's, and its variant and grid were chosen for these arrays.
             unsafe { launch!(gpu, kernel, config, x, dy, weight, saved, dx, rows, cols, epsilon, addend) }?;
             if !totals.is_wanted() {
@@ -153,8 +156,8 @@ impl<'a, T: Float> RowNormBackward<'a, T> {
     #[doc(hidden)]
     pub fn programs(&self, gpu: &Gpu, shape: [usize; 2]) -> Result<(Program, Option<Program>)> {
         let (shape, absent) = (Rows::new::<T>(shape), Matrix::default());
-        let (separate, fused) = self.variants(gpu, shape, [shape.aligned(), absent, absent, absent], 0)?;
-        Ok((separate.0, fused.map(|fused| fused.0)))
+        let matrices = [shape.aligned(), absent, absent, absent];
+        Ok((self.separate(gpu, shape, matrices, 0)?.0, self.fused(gpu, shape, matrices, 0)?.map(|fused| fused.0)))
     }
 
     /// Whether it may choose `fused`.
@@ -163,23 +166,22 @@ impl<'a, T: Float> RowNormBackward<'a, T> {
         Self { may_fuse, ..self }
     }
 
-    fn variants(
-        &self,
-        gpu: &Gpu,
-        shape: Rows,
-        matrices: [Matrix; 4],
-        weight: u64,
-    ) -> Result<(Variant, Option<Variant>)> {
-        let has_addend = matrices[3].address != 0;
-        let variant = |program: Program, passes| {
-            let program = program.define("CENTERED", self.is_centered.into()).define("HAS_ADDEND", has_addend.into());
-            shape.variant(gpu, program, passes, &matrices, &[weight])
-        };
-        // `fused` has twice the registers, and so has room for the addend as it is.
-        let separate = variant(SEPARATE, Passes::Several(2 + usize::from(has_addend)))?;
-        let fused @ (_, layout) = variant(FUSED, Passes::RowAfterRow(2))?;
+    /// The matrices are x, dy, dx and the addend that is held, if any.
+    fn separate(&self, gpu: &Gpu, shape: Rows, matrices: [Matrix; 4], weight: u64) -> Result<Variant> {
+        let passes = Passes::Several(if matrices[3].address == 0 { 2 } else { 3 });
+        shape.variant(gpu, self.specialize(SEPARATE, matrices[3]), passes, &matrices, &[weight])
+    }
+
+    /// Likewise, if it can take such rows. It has twice the registers, and so room for the addend as it is.
+    fn fused(&self, gpu: &Gpu, shape: Rows, matrices: [Matrix; 4], weight: u64) -> Result<Option<Variant>> {
+        let program = self.specialize(FUSED, matrices[3]);
+        let (program, layout) = shape.variant(gpu, program, Passes::RowAfterRow(2), &matrices, &[weight])?;
         let can_fuse = layout.keeps_columns() && layout.config(1)?.block_dim.0 <= LARGEST_FUSED_BLOCK;
-        Ok((separate, can_fuse.then_some(fused)))
+        Ok(can_fuse.then_some((program, layout)))
+    }
+
+    fn specialize(&self, program: Program, addend: Matrix) -> Program {
+        program.define("CENTERED", self.is_centered.into()).define("HAS_ADDEND", (addend.address != 0).into())
     }
 }
 

@@ -12,18 +12,24 @@
 #include "matrix_row.cuh"
 #include "statistics.cuh"
 
-// Writes a row of dx. `visit(n, dy, ...)` sees each element on the way, with those of `extra`. With HAS_ADDEND it adds
-// `addend`: the gradient of a residual stream, which may be dx itself.
+// What is added to dx. With HAS_ADDEND it is the gradient of a residual stream, which may be dx itself, and is held
+// like x and dy. Without, it says whether to add to dx, which is then read as it is written, and takes no registers.
+#if HAS_ADDEND
+using Addend = Matrix<const Float>;
+#else
+using Addend = bool;
+#endif
+
+// Writes a row of dx. `visit(n, dy, ...)` sees each element on the way, with those of `extra`.
 template <class Visit, class... Extra>
 __device__ __forceinline__ void row_gradient(MatrixRow& row, Matrix<const Float> x, Matrix<const Float> dy,
                                              const Float* weight, const float* saved, Matrix<Float> dx, size_t rows,
-                                             int cols, float epsilon, Matrix<const Float> addend, Visit visit,
-                                             Extra&... extra) {
+                                             int cols, float epsilon, Addend addend, Visit visit, Extra&... extra) {
     const auto inputs = row.hold(x), gradients = row.hold(dy);
 #if HAS_ADDEND
     const auto earlier = row.hold(addend);
 #else
-    const PerColumn<Float> earlier{nullptr, 0};
+    const PerColumn<Float> earlier{addend ? row.of(dx) : nullptr, 0};
 #endif
     const Statistics own = row.exists() ? Statistics::load(saved, row.index, rows) : Statistics{};
     const float scale = own.scale(epsilon);

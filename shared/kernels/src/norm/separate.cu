@@ -7,7 +7,7 @@
 
 ROW_KERNEL(64)
 separate(Matrix<const Float> x, Matrix<const Float> dy, const Float* __restrict__ weight, const float* saved,
-         Matrix<Float> dx, size_t rows, int cols, float epsilon, Matrix<const Float> addend) {
+         Matrix<Float> dx, size_t rows, int cols, float epsilon, Addend addend) {
     MatrixRow row(x, rows, cols);
     row_gradient(row, x, dy, weight, saved, dx, rows, cols, epsilon, addend, [](float, float) {});
 }

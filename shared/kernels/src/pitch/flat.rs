@@ -1,14 +1,12 @@
 //! Arrays as sequences of elements, for the kernels that treat each element alike.
 
-use std::cmp::Reverse;
-
 use cuda_kernels_runtime::grid;
 use cudarc::driver::{DeviceRepr, LaunchConfig};
 
 use super::divisor::Divisor;
 use super::rows::pitch_of;
-use crate::Result;
 use crate::handle::{Call, Operand};
+use crate::{Result, copy};
 
 /// A `Divisor` finds the row of an element only in an array of at most so many.
 const MOST_WITH_GAPS: usize = 1 << 31;
@@ -46,9 +44,7 @@ impl Flat {
 
     /// For one that does not. Arrays that are all transposed alike then cost no copy.
     pub fn in_order_of(array: Operand) -> Self {
-        let mut flat = Self::in_row_major_order(array);
-        flat.axes.sort_by_key(|&axis| Reverse(array.strides()[axis]));
-        flat
+        Self { axes: copy::memory_order(array), ..Self::in_row_major_order(array) }
     }
 
     /// An input as it lies, or a dense copy if it does not consist of evenly spaced runs of neighbours.

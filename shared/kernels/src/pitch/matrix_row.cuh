@@ -25,7 +25,7 @@ class MatrixRow : public Row {
     template <class T>
     __device__ __forceinline__ void prefetch_for_later(Matrix<T> matrix) const {
         // The later rows of a broadcast are nearer than they would be in a dense matrix, so that might overshoot.
-        if (!PITCHED || start_of_row(matrix, 1, cols) - start_of_row(matrix, 0, cols) >= cols) {
+        if (pitch_of(matrix, cols) >= size_t(cols)) {
             Row::prefetch_for_later(as_dense(matrix, index, cols));
         }
     }
@@ -41,6 +41,6 @@ class MatrixRow : public Row {
     // Where a dense matrix would start if it had this row at the same address.
     template <class T>
     __device__ __forceinline__ static T* as_dense(Matrix<T> matrix, size_t row, int cols) {
-        return PITCHED ? start_of_row(matrix, row, cols) - row * cols : start_of_row(matrix, 0, cols);
+        return first_of(matrix) + row * (pitch_of(matrix, cols) - cols);
     }
 };

@@ -16,8 +16,13 @@ struct Matrix {
 };
 
 template <class T>
-__device__ __forceinline__ T* start_of_row(Matrix<T> matrix, size_t row, size_t) {
-    return matrix.first + row * matrix.pitch;
+__device__ __forceinline__ T* first_of(Matrix<T> matrix) {
+    return matrix.first;
+}
+
+template <class T>
+__device__ __forceinline__ size_t pitch_of(Matrix<T> matrix, size_t) {
+    return matrix.pitch;
 }
 
 // For a kernel that works by elements, of which there are at most 2^31. `array + i` steps over the gaps before element
@@ -36,10 +41,20 @@ template <class T>
 using Matrix = T*;
 
 template <class T>
-__device__ __forceinline__ T* start_of_row(T* matrix, size_t row, size_t cols) {
-    return matrix + row * cols;
+__device__ __forceinline__ T* first_of(T* matrix) {
+    return matrix;
+}
+
+template <class T>
+__device__ __forceinline__ size_t pitch_of(T*, size_t cols) {
+    return cols;
 }
 
 template <class T>
 using Elements = T*;
 #endif
+
+template <class T>
+__device__ __forceinline__ T* start_of_row(Matrix<T> matrix, size_t row, size_t cols) {
+    return first_of(matrix) + row * pitch_of(matrix, cols);
+}

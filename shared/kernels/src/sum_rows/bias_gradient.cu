@@ -32,7 +32,7 @@ __device__ __forceinline__ void sum_band(Matrix<const Float> dy, float* sums, si
     float totals[N] = {};
     if (col < cols && top < rows) {
         const int rows_left = min(size_t(blockDim.y * depth), rows - top);
-        const size_t stride = start_of_row(dy, blockDim.y, cols) - start_of_row(dy, 0, cols);
+        const size_t stride = blockDim.y * pitch_of(dy, cols);
         add_packs(totals, start_of_row(dy, top, cols) + col, stride, (rows_left + blockDim.y - 1) / blockDim.y);
     }
 

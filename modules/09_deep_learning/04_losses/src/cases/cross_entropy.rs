@@ -1,72 +1,70 @@
 //! Cross-entropy: the ladder, and each reduction.
 
-use cudarc::driver::{CudaFunction, CudaSlice};
+use cuda_kernels::internals::rows::LOSS_HEADERS;
+use cuda_kernels::{Array, CrossEntropy, Gpu, Reduction, ViewMut, cross_entropy};
+use cudarc::driver::{CudaFunction, LaunchConfig};
 use lesson::{Expected, Float, Output, Result, Run, Rung, Work, grid, parallel};
-use losses::{CrossEntropy, HEADERS, Reduction};
 
-use super::{LOSS_ONLY, NOT_FINITE, REDUCTIONS, Terms, Upstream};
+use super::Data::{AllIgnored, BadLabels, Extreme, NotFinite};
+use super::rungs::{handle, start};
+use super::{LOSS_ONLY, REDUCTIONS, Terms, Upstream, as_vector};
 use crate::reference::{Classified, Near};
 
-const SEPARATE: Rung = lesson::rung!("1_separate.cu").headers(HEADERS);
-const FUSED: Rung = lesson::rung!("2_fused.cu").headers(HEADERS);
+const SEPARATE: Rung = lesson::rung!("1_separate.cu").headers(LOSS_HEADERS);
+const FUSED: Rung = lesson::rung!("2_fused.cu").headers(LOSS_HEADERS);
 const IGNORED: i32 = -100;
-
-/// Logits of ±10⁴, masks of −∞, and a large mean with a small spread. The loss is finite.
-pub const EXTREME: &str = "extreme";
-pub const BAD_LABELS: &str = "bad labels";
-pub const ALL_IGNORED: &str = "all ignored";
 
 /// A case's inputs, and its reference.
 struct Batch<T> {
+    gpu: Gpu,
     shape: [usize; 2],
     values: Vec<T>,
-    logits: CudaSlice<T>,
-    labels: CudaSlice<i32>,
+    logits: Array<T>,
+    labels: Array<i32>,
     counted: usize,
     rows: Vec<Classified>,
 }
 
 impl<T: Float> Batch<T> {
     fn new(run: &Run, shape @ [rows, cols]: [usize; 2]) -> Result<Self> {
-        let ([classes], data) = (grid::as_ints([cols])?, run.data());
+        let (gpu, [classes], data) = (handle(run)?, grid::as_ints([cols])?, run.kind()?);
         let mut labels = run.input::<i32>("labels", [rows])?;
         let is_users = run.file("labels").is_some();
         for (row, label) in labels.iter_mut().enumerate().filter(|_| !is_users) {
             *label = match (data, row % 8) {
-                (ALL_IGNORED, _) | (_, 7) => IGNORED,
-                (BAD_LABELS, kind @ 0..4) => [classes, -1, i32::MAX, i32::MIN][kind],
+                (Some(AllIgnored), _) | (_, 7) => IGNORED,
+                (Some(BadLabels), kind @ 0..4) => [classes, -1, i32::MAX, i32::MIN][kind],
                 (_, 1) => classes - 1,
                 (_, 2) => 0,
                 _ => label.rem_euclid(classes),
             };
         }
         let values = super::input::<T>(run, "logits", shape, |i, noise| {
-            if data.is_empty() {
-                return 4.0 * noise;
-            }
+            let Some(data) = data else { return 4.0 * noise };
             let (row, is_label) = (i / cols, labels[i / cols] == (i % cols) as i32);
             match (data, row % 5) {
-                (EXTREME, 0) => 1e4 * noise.signum(),
-                (EXTREME, 1) => 1e4 * noise,
-                (EXTREME, 2) => -1e4 + noise,
-                (EXTREME, 3) if !is_label => f64::NEG_INFINITY,
-                (EXTREME, 4) if !is_label && noise < 0.5 => f64::NEG_INFINITY,
-                (NOT_FINITE, 0) => f64::NEG_INFINITY,
-                (NOT_FINITE, 1) if is_label => f64::NEG_INFINITY,
-                (NOT_FINITE, 2) if i % cols == cols / 2 => f64::NAN,
-                (NOT_FINITE, 3) if i % cols == cols / 2 => f64::INFINITY,
+                (Extreme, 0) => 1e4 * noise.signum(),
+                (Extreme, 1) => 1e4 * noise,
+                (Extreme, 2) => -1e4 + noise,
+                (Extreme, 3) if !is_label => f64::NEG_INFINITY,
+                (Extreme, 4) if !is_label && noise < 0.5 => f64::NEG_INFINITY,
+                (NotFinite, 0) => f64::NEG_INFINITY,
+                (NotFinite, 1) if is_label => f64::NEG_INFINITY,
+                (NotFinite, 2) if i % cols == cols / 2 => f64::NAN,
+                (NotFinite, 3) if i % cols == cols / 2 => f64::INFINITY,
                 _ => 4.0 * noise,
             }
         })?;
         Ok(Self {
             shape,
-            logits: run.stream().clone_htod(&values)?,
-            labels: run.stream().clone_htod(&labels)?,
+            logits: gpu.upload(&values, shape)?,
+            labels: gpu.upload(&labels, [rows])?,
             counted: labels.iter().filter(|&&label| label != IGNORED).count(),
             rows: parallel::map(rows, |row| {
                 Classified::new(&super::wide_row(&values, row, cols), labels[row], IGNORED)
             }),
             values,
+            gpu,
         })
     }
 
@@ -86,63 +84,75 @@ impl<T: Float> Batch<T> {
         run.output("dlogits", self.shape, Expected::each(values.len(), gradient))
     }
 
-    /// Starts a row in which the library's own kernel runs.
-    fn start(&self, run: &mut Run, name: &'static str, reduction: Reduction) -> Result<Option<CrossEntropy>> {
-        let loss = CrossEntropy::new(self.shape[1], reduction);
-        let aligned: &[u64] = if name == LOSS_ONLY { &[0] } else { &[0, 0] };
-        let (rung, config) = loss.rung::<T>(run.stream().context(), self.shape[0], aligned)?;
-        let kernel = run.rung(rung.named(name))?;
-        // SAFETY: the kernel is that rung's, or the user's file with the same parameters, and the arrays are aligned.
-        Ok(kernel.map(|kernel| unsafe { loss.with_launches(vec![(CudaFunction::clone(&kernel), config)]) }))
+    fn call(&self, reduction: Reduction) -> CrossEntropy<'_, T> {
+        cross_entropy(&self.logits, &self.labels).reduction(reduction)
     }
 
+    /// Starts a row in which the library's own kernel runs.
+    fn start(&self, run: &mut Run, name: &'static str, call: CrossEntropy<T>) -> Result<bool> {
+        start(run, &self.gpu, Rung::of(call.program(&self.gpu, self.shape, name != LOSS_ONLY)?).named(name))
+    }
+
+    /// The work of a rung that moves the logits this many times.
+    fn work(&self, times: usize) -> Work {
+        Work::bytes(times * size_of_val(&self.values[..]) + 2 * self.shape[0] * size_of::<i32>())
+    }
+
+    /// Finishes the open row, with the library's kernel or else with a plain rung's `launches`.
     fn check(
         &self,
         run: &mut Run,
-        mut loss: CrossEntropy,
-        upstream: &Upstream,
+        (reduction, upstream): (Reduction, &Upstream),
+        launches: Option<&[(CudaFunction, LaunchConfig)]>,
         outputs: &mut (Output<f32>, Output<T>),
     ) -> Result<()> {
-        let stream = run.stream();
-        run.work(Work::bytes(2 * self.logits.num_bytes() + 2 * self.labels.num_bytes()));
-        run.check_and_time(outputs, |(total, dlogits)| {
-            loss.forward_backward(&stream, &self.logits, &self.labels, &upstream.dloss, total, dlogits)
+        run.work(self.work(2));
+        run.check_and_time(outputs, |(loss, dlogits)| {
+            let mut call = self.call(reduction).dloss(&upstream.dloss).gradient(ViewMut::new(dlogits, self.shape)?);
+            if let Some(launches) = launches {
+                // SAFETY: each of those kernels takes a `Batch` of dense floats, and has a block for each row.
+                call = unsafe { call.with_launches(launches) };
+            }
+            call.run(&self.gpu, as_vector(loss)?)
         })
+    }
+
+    fn copy_baseline(&self, run: &mut Run) -> Result<()> {
+        run.work(Work::bytes(2 * size_of_val(&self.values[..])));
+        run.copy_baseline()
     }
 }
 
 pub fn ladder(run: &mut Run, shape @ [rows, cols]: [usize; 2]) -> Result<()> {
     let (batch, mean) = (Batch::<f32>::new(run, shape)?, Reduction::Mean);
-    let upstream = batch.terms().upstream(run, mean)?;
+    let upstream = batch.terms().upstream(run, &batch.gpu, mean)?;
     let mut outputs = (batch.terms().loss(run, mean)?, batch.dlogits(run, &upstream)?);
 
     let config = grid::blocks(rows, cols.next_multiple_of(32).min(1024) as u32)?;
     for (rung, kernels) in [(SEPARATE, &["log_softmax", "separate"][..]), (FUSED, &["fused"])] {
         let Some(file) = run.rung(rung.of_type::<f32>())? else { continue };
-        let launches = kernels.iter().map(|name| Ok((file.function(name)?, config))).collect::<Result<_>>()?;
-        // SAFETY: each of these kernels takes a `Batch` of floats, and a block for each row.
-        batch.check(run, unsafe { CrossEntropy::new(cols, mean).with_launches(launches) }, &upstream, &mut outputs)?;
+        let launches: Vec<_> = kernels.iter().map(|name| Ok((file.function(name)?, config))).collect::<Result<_>>()?;
+        batch.check(run, (mean, &upstream), Some(&launches), &mut outputs)?;
     }
-    if let Some(loss) = batch.start(run, "on_chip", mean)? {
-        batch.check(run, loss, &upstream, &mut outputs)?;
+    if batch.start(run, "on_chip", batch.call(mean).dloss(&upstream.dloss))? {
+        batch.check(run, (mean, &upstream), None, &mut outputs)?;
     }
-    run.work(Work::bytes(2 * batch.logits.num_bytes()));
-    run.copy_baseline()
+    batch.copy_baseline(run)
 }
 
 pub fn reductions<T: Float>(run: &mut Run, shape: [usize; 2]) -> Result<()> {
-    let (stream, batch) = (run.stream(), Batch::<T>::new(run, shape)?);
-    if let Some(mut loss) = batch.start(run, LOSS_ONLY, Reduction::Mean)? {
-        run.work(Work::bytes(batch.logits.num_bytes() + 2 * batch.labels.num_bytes()));
-        let mut total = batch.terms().loss(run, Reduction::Mean)?;
-        run.check_and_time(&mut total, |total| loss.forward(&stream, &batch.logits, &batch.labels, total))?;
+    let (batch, mean) = (Batch::<T>::new(run, shape)?, Reduction::Mean);
+    if batch.start(run, LOSS_ONLY, batch.call(mean))? {
+        run.work(batch.work(1));
+        let mut loss = batch.terms().loss(run, mean)?;
+        run.check_and_time(&mut loss, |loss| batch.call(mean).run(&batch.gpu, as_vector(loss)?))?;
     }
     for (name, reduction) in REDUCTIONS {
-        let Some(loss) = batch.start(run, name, reduction)? else { continue };
-        let upstream = batch.terms().upstream(run, reduction)?;
-        let mut outputs = (batch.terms().loss(run, reduction)?, batch.dlogits(run, &upstream)?);
-        batch.check(run, loss, &upstream, &mut outputs)?;
+        let upstream = batch.terms().upstream(run, &batch.gpu, reduction)?;
+        if batch.start(run, name, batch.call(reduction).dloss(&upstream.dloss))? {
+            let mut outputs = (batch.terms().loss(run, reduction)?, batch.dlogits(run, &upstream)?);
+            batch.check(run, (reduction, &upstream), None, &mut outputs)?;
+        }
     }
-    run.work(Work::bytes(2 * batch.logits.num_bytes()));
-    run.copy_baseline()
+    batch.copy_baseline(run)
 }

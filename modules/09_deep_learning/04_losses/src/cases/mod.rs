@@ -3,11 +3,12 @@
 
 pub mod cross_entropy;
 pub mod pointwise;
+mod rungs;
 pub mod triplet;
 
+use cuda_kernels::{Array, Gpu, Reduction, ViewMut};
 use cudarc::driver::CudaSlice;
 use lesson::{Expected, Float, Output, Result, Run, parallel};
-use losses::Reduction;
 
 use crate::reference::{self, Near};
 
@@ -19,12 +20,23 @@ pub const LOSS_ONLY: &str = "loss_only";
 
 /// The gradient that arrives at a loss, as a weight for each term.
 pub struct Upstream {
-    pub dloss: CudaSlice<f32>,
+    pub dloss: Array<f32>,
     values: Vec<f32>,
     divisor: f64,
 }
 
 impl Upstream {
+    /// Noise, so that a kernel cannot pass without using it; or ones on the user's data, which gives the plain
+    /// gradient. The other arguments are those of the [`Terms`].
+    fn new(run: &Run, gpu: &Gpu, input: &str, shape: &[usize], counted: usize, reduction: Reduction) -> Result<Self> {
+        let mut values = run.input::<f32>("dloss", if reduction == Reduction::None { shape } else { &[1] })?;
+        if run.file(input).is_some() {
+            values.fill(1.0);
+        }
+        let divisor = reference::divisor(reduction, counted);
+        Ok(Self { dloss: gpu.upload(&values, [values.len()])?, values, divisor })
+    }
+
     pub fn weight(&self, term: usize) -> f64 {
         f64::from(self.values[term.min(self.values.len() - 1)]) / self.divisor
     }
@@ -50,20 +62,27 @@ impl<F: Fn(usize) -> Near + Sync> Terms<'_, F> {
         run.output("loss", [1], Expected::within(vec![value], vec![bound]))
     }
 
-    /// Noise, so that a kernel cannot pass without using it; or ones on the user's data, which gives the plain
-    /// gradient.
-    pub fn upstream(&self, run: &Run, reduction: Reduction) -> Result<Upstream> {
-        let mut values = run.input::<f32>("dloss", if reduction == Reduction::None { self.shape } else { &[1] })?;
-        if run.file(self.input).is_some() {
-            values.fill(1.0);
-        }
-        let divisor = reference::divisor(reduction, self.counted);
-        Ok(Upstream { dloss: run.stream().clone_htod(&values)?, values, divisor })
+    pub fn upstream(&self, run: &Run, gpu: &Gpu, reduction: Reduction) -> Result<Upstream> {
+        Upstream::new(run, gpu, self.input, self.shape, self.counted, reduction)
     }
 }
 
-/// The name of a case with infinities and NaN among its inputs.
-pub const NOT_FINITE: &str = "not finite";
+lesson::data_kinds!(pub Data {
+    /// Infinities and NaN among the inputs.
+    NotFinite = "not finite",
+    /// Logits of ±10⁴, masks of −∞, and a large mean with a small spread. The loss is finite.
+    Extreme = "extreme",
+    BadLabels = "bad labels",
+    AllIgnored = "all ignored",
+    /// Triplets in which two or all three of the inputs are the same.
+    Coincident = "coincident",
+});
+
+/// The loss's array, which has one element or one for each term.
+fn as_vector(loss: &mut CudaSlice<f32>) -> cuda_kernels::Result<ViewMut<'_, f32>> {
+    let len = loss.len();
+    ViewMut::new(loss, [len])
+}
 
 /// The user's file as it is, or else what `shaped` makes of each index and its noise.
 fn input<T: Float>(

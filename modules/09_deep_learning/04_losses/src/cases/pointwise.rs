@@ -1,10 +1,10 @@
 //! Mean squared error and KL divergence, with each reduction.
 
-use cudarc::driver::CudaSlice;
-use lesson::{Expected, Float, Result, Run, Work, parallel};
-use losses::Reduction;
+use cuda_kernels::{Array, Gpu, Reduction, ViewMut};
+use lesson::{Expected, Float, Result, Run, Rung, Work, parallel};
 
-use super::{LOSS_ONLY, NOT_FINITE, REDUCTIONS, Terms};
+use super::rungs::{handle, start};
+use super::{Data, LOSS_ONLY, REDUCTIONS, Terms, as_vector};
 use crate::reference::Pointwise;
 
 /// A case of the "not finite" kind pairs each of these with each.
@@ -14,18 +14,20 @@ pub const SPECIAL: [f64; 9] = [0.0, -0.0, 1e-40, 0.25, 1.0, -1e4, f64::INFINITY,
 struct Pair<T> {
     shape: [usize; 2],
     values: [Vec<T>; 2],
-    on_device: [CudaSlice<T>; 2],
+    on_device: [Array<T>; 2],
+    gpu: Gpu,
 }
 
 impl<T: Float> Pair<T> {
     fn new(run: &Run, shape: [usize; 2], values: [Vec<T>; 2]) -> Result<Self> {
-        let on_device = [run.stream().clone_htod(&values[0])?, run.stream().clone_htod(&values[1])?];
-        Ok(Self { shape, values, on_device })
+        let gpu = handle(run)?;
+        let on_device = [gpu.upload(&values[0], shape)?, gpu.upload(&values[1], shape)?];
+        Ok(Self { shape, values, on_device, gpu })
     }
 
     /// `x` and `target` make the inputs from noise.
     fn of_noise(run: &Run, shape: [usize; 2], x: fn(f64) -> f64, target: fn(f64) -> f64) -> Result<Self> {
-        let is_special = run.data() == NOT_FINITE;
+        let is_special = run.kind()? == Some(Data::NotFinite);
         let input =
             |name, step: usize, shaped: fn(f64) -> f64| {
                 super::input(run, name, shape, |i, noise| {
@@ -36,29 +38,32 @@ impl<T: Float> Pair<T> {
     }
 
     fn row(&self, run: &mut Run, name: &'static str, kind: Pointwise, reduction: Reduction) -> Result<()> {
-        let loss = match kind {
-            Pointwise::Mse => losses::Pointwise::mse(reduction),
-            Pointwise::KlDiv => losses::Pointwise::kl_div(reduction),
-            Pointwise::KlDivOfLogs => losses::Pointwise::kl_div_of_logs(reduction),
-        };
-        let Some(kernel) = run.rung(loss.rung::<T>().named(name))? else { return Ok(()) };
-        // SAFETY: the kernel is that rung's, or the user's file with the same parameters.
-        let mut loss = unsafe { loss.with_kernel(kernel) };
-
-        let (stream, [x, target], [xs, targets]) = (run.stream(), &self.on_device, &self.values);
+        let (gpu, [x, target], [xs, targets]) = (&self.gpu, &self.on_device, &self.values);
         let term = |i: usize| kind.loss(xs[i].to_f64(), targets[i].to_f64());
-        let terms = Terms { input: "x", shape: &self.shape, counted: x.len(), term };
-        let mut total = terms.loss(run, reduction)?;
-        if name == LOSS_ONLY {
-            run.work(Work::bytes(2 * x.num_bytes()));
-            return run.check_and_time(&mut total, |total| loss.forward(&stream, x, target, total));
+        let terms = Terms { input: "x", shape: &self.shape, counted: xs.len(), term };
+        let upstream = terms.upstream(run, gpu, reduction)?;
+        let call = || {
+            let loss = match kind {
+                Pointwise::Mse => cuda_kernels::mse(x, target),
+                Pointwise::KlDiv => cuda_kernels::kl_div(x, target),
+                Pointwise::KlDivOfLogs => cuda_kernels::kl_div_of_logs(x, target),
+            };
+            loss.reduction(reduction).dloss(&upstream.dloss)
+        };
+        if !start(run, gpu, Rung::of(call().program()).named(name))? {
+            return Ok(());
         }
-        let upstream = terms.upstream(run, reduction)?;
+
+        let (mut loss, bytes) = (terms.loss(run, reduction)?, size_of_val(&xs[..]));
+        if name == LOSS_ONLY {
+            run.work(Work::bytes(2 * bytes));
+            return run.check_and_time(&mut loss, |loss| call().run(gpu, as_vector(loss)?));
+        }
         let gradient = |i: usize| kind.gradient(xs[i].to_f64(), targets[i].to_f64(), upstream.weight(i));
-        let mut outputs = (total, run.output("dx", self.shape, Expected::each(x.len(), gradient))?);
-        run.work(Work::bytes(3 * x.num_bytes() + 2 * upstream.dloss.num_bytes()));
-        run.check_and_time(&mut outputs, |(total, dx)| {
-            loss.forward_backward(&stream, x, target, &upstream.dloss, total, dx)
+        let mut outputs = (loss, run.output("dx", self.shape, Expected::each(xs.len(), gradient))?);
+        run.work(Work::bytes(3 * bytes + 2 * size_of_val(&upstream.values[..])));
+        run.check_and_time(&mut outputs, |(loss, dx)| {
+            call().gradient(ViewMut::new(dx, self.shape)?).run(gpu, as_vector(loss)?)
         })
     }
 
@@ -68,7 +73,7 @@ impl<T: Float> Pair<T> {
     }
 
     fn copy_baseline(&self, run: &mut Run) -> Result<()> {
-        run.work(Work::bytes(3 * self.on_device[0].num_bytes()));
+        run.work(Work::bytes(3 * size_of_val(&self.values[0][..])));
         run.copy_baseline()
     }
 }
