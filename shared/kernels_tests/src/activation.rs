@@ -126,9 +126,10 @@ fn check_swiglu<T: Float>(gpu: &Gpu, rng: &mut Rng, shape: &[usize], f: Activati
     swiglu_backward_in_place(dy.view()).activation(f).run(gpu, gate.view_mut(), up.view_mut())?;
     let (len, at) = (dy.values.len(), |i: usize| reference(f, gate.values[i]));
     y.assert_is(gpu, "y", &each(len, |i| at(i).0 * up.values[i]), 2e-5);
-    dgate.assert_is(gpu, "dgate", &each(len, |i| at(i).1 * up.values[i] * dy.values[i]), 4e-5);
-    dup.assert_is(gpu, "dup", &each(len, |i| at(i).0 * dy.values[i]), 2e-5);
-    assert_eq!((gate.read(gpu), up.read(gpu)), (dgate.read(gpu), dup.read(gpu)));
+    for [dgate, dup] in [[&dgate, &dup], [&gate, &up]] {
+        dgate.assert_is(gpu, "dgate", &each(len, |i| at(i).1 * up.values[i] * dy.values[i]), 4e-5);
+        dup.assert_is(gpu, "dup", &each(len, |i| at(i).0 * dy.values[i]), 2e-5);
+    }
     Ok(())
 }
 

@@ -16,6 +16,8 @@ mod loss;
 #[cfg(feature = "part_rows")]
 mod norm;
 #[cfg(feature = "part_rows")]
+mod row_clusters;
+#[cfg(feature = "part_rows")]
 mod samples;
 #[cfg(feature = "part_rows")]
 mod softmax;

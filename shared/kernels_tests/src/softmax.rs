@@ -64,6 +64,19 @@ fn pitches_cost_no_copy() {
 }
 
 #[test]
+fn a_broadcast_row_is_read_where_it_lies() {
+    on_device(|gpu| {
+        for cols in cases(&[263, 512], &[50_256]) {
+            let (row, mut y) = (Padded::<f32>::new(gpu, &mut Rng(4), [1, cols], cols)?, gpu.zeros::<f32>([50, cols])?);
+            run_without_copies(gpu, || log_softmax(row.view().broadcast([50, cols])?).run(gpu, &mut y))?;
+            let log_sum = log_sums(&row.values, cols)[0];
+            assert_close("y", &gpu.download(&y)?, &each(50 * cols, |i| row.values[i % cols] - log_sum), |_| 1e-5);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn log_softmax_takes_masks_and_huge_logits() {
     on_device(|gpu| {
         let (inf, nan, half) = (f64::INFINITY, f64::NAN, -std::f64::consts::LN_2);

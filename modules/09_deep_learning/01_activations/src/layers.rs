@@ -41,7 +41,7 @@ pub fn bias<T: Float>(run: &mut Run, shape @ [batch, channels, plane]: [usize; 3
         let expected = if is_exact {
             Expected::close(values, 0.0, 0.0)
         } else {
-            // The first launch takes a term through at most 512 additions, and the column sum through fewer than 192 more.
+            // The first launch takes a term through at most 512 additions, and the column sum through 192 more.
             Expected::sums(
                 values,
                 reference::channel_sums(shape, |i| input[i].to_f64().abs()),
