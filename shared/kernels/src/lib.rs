@@ -47,8 +47,39 @@ macro_rules! launch {
     }};
 }
 
+mod activation;
+mod add;
+mod argmax;
+mod attention;
+mod channels;
+mod column_sum;
+mod convolution;
 mod copy;
+mod embedding;
+mod fft;
+mod gradient_norm;
 mod handle;
+mod histogram;
+mod increment;
+mod loss;
+#[allow(missing_docs)] // Its public parts, but for the operation, are hidden from the documentation.
+mod matmul;
+mod norm;
+mod optimizer;
+mod optional;
+mod padding;
+mod pitch;
+mod pooling;
+mod random;
+mod reduce;
+mod rope;
+mod scan;
+mod softmax;
+mod sort;
+mod spmv;
+mod sum_rows;
+mod swiglu;
+
 #[doc(hidden)]
 pub mod pipeline;
 #[doc(hidden)]
@@ -61,150 +92,46 @@ pub use half::{bf16, f16};
 pub use handle::{Gpu, Graph, Scalar};
 pub use tensor_core::Half;
 pub use {cudarc, half};
-
-// PART rows
-#[cfg(not(feature = "part_rows"))] // Goes with the feature.
-#[allow(dead_code)]
-mod activation {
-    pub(crate) mod function;
-}
-mod column_sum;
-#[cfg(feature = "part_rows")]
-mod activation;
-#[cfg(feature = "part_rows")]
-mod add;
-#[cfg(feature = "part_rows")]
-mod argmax;
-#[cfg(feature = "part_rows")]
-mod channels;
-#[cfg(feature = "part_rows")]
-mod loss;
-#[cfg(feature = "part_rows")]
-mod norm;
-#[cfg(feature = "part_rows")]
-mod optional;
-#[cfg(feature = "part_rows")]
-mod pitch;
-#[cfg(feature = "part_rows")]
-mod softmax;
-#[cfg(feature = "part_rows")]
-mod sum_rows;
-#[cfg(feature = "part_rows")]
-mod swiglu;
 pub use activation::function::Activation;
-#[cfg(feature = "part_rows")]
 pub use activation::{Chain, activation, activation_backward, activation_backward_in_place, activation_in_place, add_bias, dropout};
-#[cfg(feature = "part_rows")]
 pub use add::{Add, add, add_in_place};
-#[cfg(feature = "part_rows")]
 pub use argmax::{Argmax, argmax};
-#[cfg(feature = "part_rows")]
 pub use loss::cross_entropy::{CrossEntropy, cross_entropy, cross_entropy_in_place};
-#[cfg(feature = "part_rows")]
 pub use loss::pointwise::{PointwiseLoss, kl_div, kl_div_of_logs, mse};
-#[cfg(feature = "part_rows")]
 pub use loss::reduction::Reduction;
-#[cfg(feature = "part_rows")]
 pub use loss::triplet::{TripletMargin, triplet_margin};
-#[cfg(feature = "part_rows")]
 pub use norm::batch::{BatchNorm, batch_norm, batch_norm_inference};
-#[cfg(feature = "part_rows")]
 pub use norm::batch_backward::{BatchNormBackward, batch_norm_backward};
-#[cfg(feature = "part_rows")]
 pub use norm::row::{RowNorm, layer_norm, layer_norm_in_place, rms_norm, rms_norm_in_place};
-#[cfg(feature = "part_rows")]
 pub use norm::row_backward::{RowNormBackward, layer_norm_backward, rms_norm_backward};
-#[cfg(feature = "part_rows")]
 pub use softmax::{Softmax, log_softmax, log_softmax_backward, softmax, softmax_backward, softmax_backward_in_place, softmax_in_place};
-#[cfg(feature = "part_rows")]
 pub use sum_rows::{SumRows, sum_channels, sum_rows};
-#[cfg(feature = "part_rows")]
 pub use swiglu::{SwiGlu, SwiGluBackward, swiglu, swiglu_backward, swiglu_backward_in_place};
-
-// PART layers
-#[cfg(feature = "part_layers")]
-mod attention;
-#[cfg(feature = "part_layers")]
-mod convolution;
-#[cfg(feature = "part_layers")]
-mod padding;
-#[cfg(feature = "part_layers")]
-mod pooling;
-#[cfg(feature = "part_layers")]
-mod rope;
-#[cfg(feature = "part_layers")]
 pub use attention::{AppendToCache, Attention, AttentionBackward, AttentionDecode};
-#[cfg(feature = "part_layers")]
 pub use attention::{append_to_cache, attention, attention_backward, attention_decode};
-#[cfg(feature = "part_layers")]
 pub use convolution::{Conv2d, Conv2dBackwardInput, Conv2dBackwardWeights};
-#[cfg(feature = "part_layers")]
 pub use convolution::{conv2d, conv2d_backward_input, conv2d_backward_weights};
-#[cfg(feature = "part_layers")]
 pub use pooling::{AvgPool2d, AvgPool2dBackward, MaxPool2d, MaxPool2dBackward};
-#[cfg(feature = "part_layers")]
 pub use pooling::{avg_pool2d, avg_pool2d_backward, max_pool2d, max_pool2d_backward};
-#[cfg(feature = "part_layers")]
 pub use rope::{Rope, rope_backward_in_place, rope_in_place};
-
-// PART arrays
-#[cfg(feature = "part_arrays")]
-mod embedding;
-#[cfg(feature = "part_arrays")]
-mod fft;
-#[cfg(feature = "part_arrays")]
-mod gradient_norm;
-#[cfg(feature = "part_arrays")]
-mod histogram;
-#[cfg(feature = "part_arrays")]
-mod increment;
-#[cfg(feature = "part_arrays")]
-mod optimizer;
-#[cfg(feature = "part_arrays")]
-mod random;
-#[cfg(feature = "part_arrays")]
-mod reduce;
-#[cfg(feature = "part_arrays")]
-mod scan;
-#[cfg(feature = "part_arrays")]
-mod sort;
-#[cfg(feature = "part_arrays")]
-mod spmv;
-#[cfg(feature = "part_arrays")]
 pub use embedding::{Embedding, EmbeddingBackward, embedding, embedding_backward};
-#[cfg(feature = "part_arrays")]
 pub use fft::{Fft, fft};
-#[cfg(feature = "part_arrays")]
 pub use gradient_norm::{ClipGradients, GradientNorm, clip_gradients_in_place, gradient_norm};
-#[cfg(feature = "part_arrays")]
 pub use histogram::{Histogram, histogram};
-#[cfg(feature = "part_arrays")]
 pub use increment::{Counter, Increment, increment};
-#[cfg(feature = "part_arrays")]
 pub use optimizer::{AdamW, Optimizer, Sgd, adamw, sgd};
-#[cfg(feature = "part_arrays")]
 pub use random::{RandomFill, random_normal, random_uniform};
-#[cfg(feature = "part_arrays")]
 pub use reduce::{Maximum, Sum, maximum, sum};
-#[cfg(feature = "part_arrays")]
 pub use scan::{Scan, scan};
-#[cfg(feature = "part_arrays")]
 pub use sort::{Sort, SortKey, SortPairs, sort, sort_pairs};
-#[cfg(feature = "part_arrays")]
 pub use spmv::{Spmv, spmv};
-
-// PART products
-#[allow(missing_docs)]
-mod matmul;
 pub use matmul::{Matmul, matmul};
 
 /// Kernels and launch code for the course's lessons, which run them beside slower ones. They may change in any release.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::handle::{Call, Operand};
-    // INTERNALS rows
     pub use crate::column_sum::column_sums;
-    #[cfg(feature = "part_rows")]
     pub mod rows {
         pub use crate::activation::{CHAIN, CHAIN_HEADERS};
         pub use crate::loss::{LOSS_HEADERS, cross_entropy::CROSS_ENTROPY, pointwise::POINTWISE};
@@ -213,43 +140,32 @@ pub mod internals {
         pub use crate::softmax::SOFTMAX_BACKWARD;
     }
 
-    // INTERNALS layers
-    #[cfg(feature = "part_layers")]
     pub use crate::attention::internals as attention;
-    #[cfg(feature = "part_layers")]
     pub use crate::convolution::internals as convolution;
 
-    // INTERNALS arrays
     pub mod transpose {
         pub use crate::copy::tiles::{HEADERS, VECTORIZED};
     }
-    #[cfg(feature = "part_arrays")]
     pub mod fft {
         pub use crate::fft::MAX_LENGTH;
         pub use crate::fft::bluestein::padded_length;
         pub use crate::fft::power_of_two::{HEADERS, Plan, Signals};
     }
-    #[cfg(feature = "part_arrays")]
     pub mod histogram {
         pub use crate::histogram::{HEADERS, PER_LANE};
     }
-    #[cfg(feature = "part_arrays")]
     pub mod reduce {
         pub use crate::reduce::{HEADERS, REPEATABLE, THREADS, TILE};
     }
-    #[cfg(feature = "part_arrays")]
     pub mod scan {
         pub use crate::scan::{LOOK_BACK, PREFIX_HEADER, TILE};
     }
-    #[cfg(feature = "part_arrays")]
     pub mod sort {
         pub use crate::sort::onesweep::{Arrays, MAX_KEYS, check_length, for_keys, program, tile};
     }
-    #[cfg(feature = "part_arrays")]
     pub mod spmv {
         pub use crate::spmv::{MERGE_PATH, THREADS, TILE};
     }
 
-    // INTERNALS products
     pub use crate::matmul::{plan::Plan, task::Task, tile::Method, tile::Tile};
 }

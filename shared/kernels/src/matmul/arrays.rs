@@ -7,6 +7,7 @@ use crate::{Activation, Error, Result};
 
 /// The widest load, and what TMA needs of every address and stride.
 pub(super) const ALIGNMENT: usize = 16;
+const CACHE_LINE: usize = 128;
 const MOST_ROWS: usize = 1 << 30;
 
 /// In the normal form, `a` is batch × m × k, `b` is batch × n × k, and `c`, `side` and `addend` are batch × m × n. Each
@@ -159,7 +160,7 @@ fn has_neighbours(factor: &Operand) -> bool {
 
 /// Whether each matrix of a batch, and each line along dimension `across`, starts at a multiple of this many bytes.
 fn lines_start_at(array: &Operand, across: usize, bytes: usize) -> bool {
-    let fits = |axis: usize| array.shape()[axis] == 1 || (array.strides()[axis] * array.element.size()) % bytes == 0;
+    let fits = |axis: usize| array.shape()[axis] == 1 || (array.strides()[axis] * array.element.size()).is_multiple_of(bytes);
     array.address.is_multiple_of(bytes as u64) && fits(0) && fits(across)
 }
 
@@ -175,15 +176,20 @@ pub(super) fn is_factor_aligned(factor: &Operand) -> bool {
     is_aligned(factor, if is_down(factor) { 2 } else { 1 })
 }
 
-fn with_neighbours(call: &mut Call, factor: Operand) -> Result<Operand> {
-    if has_neighbours(&factor) { Ok(factor) } else { padded(call, factor) }
+pub(super) fn straddles(factor: &Operand) -> bool {
+    !lines_start_at(factor, if is_down(factor) { 2 } else { 1 }, CACHE_LINE)
 }
 
-/// A copy of a factor whose lines are aligned, and run as its own do. A matrix that serves the batch is copied once.
-pub(super) fn padded(call: &mut Call, factor: Operand) -> Result<Operand> {
+fn with_neighbours(call: &mut Call, factor: Operand) -> Result<Operand> {
+    if has_neighbours(&factor) { Ok(factor) } else { padded(call, factor, false) }
+}
+
+/// A copy of a factor whose lines are aligned, and with k running down it or not. A matrix that serves the batch is copied once.
+pub(super) fn padded(call: &mut Call, factor: Operand, is_down: bool) -> Result<Operand> {
     let [count, rows, k] = factor.extents("a batch of matrices")?;
-    let pitch = |extent: usize| extent.next_multiple_of(ALIGNMENT / factor.element.size());
-    let strides = if is_down(&factor) { [k * pitch(rows), 1, pitch(rows)] } else { [rows * pitch(k), pitch(k), 1] };
+    let bytes = factor.element.size();
+    let pitch = |extent: usize| extent.next_multiple_of(if extent * bytes > CACHE_LINE / 2 { CACHE_LINE } else { ALIGNMENT } / bytes);
+    let strides = if is_down { [k * pitch(rows), 1, pitch(rows)] } else { [rows * pitch(k), pitch(k), 1] };
     let distinct = factor.part(factor.layout.slice(0, 0..if factor.strides()[0] == 0 { 1 } else { count })?);
     let copy = call.stage(distinct, &strides)?;
     Ok(Operand { layout: Layout::broadcast(&copy.layout, factor.shape())?, ..copy })

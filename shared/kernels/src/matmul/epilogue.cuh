@@ -24,6 +24,13 @@ __device__ __forceinline__ void for_each_run(Sums& sums, PlaceOf place_of, Visit
     }
 }
 
+// Shared memory for 16 x 32 of a warp's sums. Its swizzle spreads a column over the banks.
+struct RowStage {
+    float sums[16][32];
+
+    __device__ float& at(int y, int x) { return sums[y][x ^ y % 4 * 8]; }
+};
+
 struct Epilogue {
     Matrices<OUT> c, side, addend;
     const void* bias;
@@ -57,6 +64,38 @@ struct Epilogue {
                         [&](float (&values)[N], int y, int x) { apply_rest(values, matrix, row0 + y, col0 + x); });
         for_each_run<N>(sums, place_of,
                         [&](float (&values)[N], int y, int x) { store(c, values, matrix, row0 + y, col0 + x); });
+    }
+
+    // The same for sums that a warp has put in `stage`, which are `width` columns of the tile from (top, left). Where C is
+    // not packed, a thread that stored its own sums singly would waste most of every sector. These go out row by row.
+    __device__ __forceinline__ void finish_by_rows(const Schedule& schedule, Piece piece, RowStage& stage, int top, int left,
+                                                   int width) const {
+        piece.parking = nullptr;
+        __syncwarp();  // The stage is full.
+        if (const int x = threadIdx.x % 32; x < width && piece.col0 + left + x < n) {
+#pragma unroll 1
+            for (int y = 0; y < 16; y += 8) {
+                float column[8];
+                for (int i = 0; i < 8; i++) column[i] = stage.at(y + i, x);
+                finish<1>(schedule, piece, column, [&](int i) { return int2{left + x, top + y + i}; });
+            }
+        }
+        __syncwarp();  // It has been read.
+    }
+
+    // By rows, for a warp's 16 rows as tensor cores hold them.
+    template <int COUNT>
+    __device__ __forceinline__ void finish_fragments(const Schedule& schedule, const Piece& piece,
+                                                     const float (&sums)[COUNT], int top, int left, RowStage& stage) const {
+        const int lane = threadIdx.x % 32;
+#pragma unroll
+        for (int first = 0; first < COUNT; first += 16) {
+            for (int i = 0; i < 16 && first + i < COUNT; i += 2) {
+                float& pair = stage.at(lane / 4 + i % 4 * 4, i / 4 * 8 + lane % 4 * 2);
+                reinterpret_cast<float2&>(pair) = {sums[first + i], sums[first + i + 1]};
+            }
+            finish_by_rows(schedule, piece, stage, top, left + 2 * first, 2 * (COUNT - first));
+        }
     }
 
     // These two may be asked about places past the edges of C, and what they make of those is dropped.
@@ -107,7 +146,7 @@ struct Epilogue {
     template <int CODE, int N>
     __device__ __forceinline__ void load(float (&values)[N], const Matrices<CODE>& from, int matrix, int row,
                                          int col) const {
-        if constexpr (C_PACKED) {
+        if constexpr (C_PACKED && N > 1) {
             Neighbours<CODE, N> pack{};
             if (row < m && col < n) pack = *reinterpret_cast<const Neighbours<CODE, N>*>(from.in_row(matrix, row, col));
             for (int i = 0; i < N; i++) values[i] = pack[i];
@@ -121,7 +160,7 @@ struct Epilogue {
     template <int N>
     __device__ __forceinline__ void store(const Matrices<OUT>& to, const float (&values)[N], int matrix, int row,
                                           int col) const {
-        if constexpr (C_PACKED) {
+        if constexpr (C_PACKED && N > 1) {
             const auto pack = Neighbours<OUT, N>::rounded(values);
             if (row < m && col < n) *reinterpret_cast<Neighbours<OUT, N>*>(to.in_row(matrix, row, col)) = pack;
         } else {

@@ -87,6 +87,6 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) few_rows(Factors in, Schedule schedule, Epilogue epilogue) {
-    announce_fix_up();
+    allow_next_kernel();
     schedule.for_each_piece(blockIdx.x, [&](const Piece& piece) { compute(piece, in, schedule, epilogue); });
 }

@@ -17,11 +17,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) fix_up(Schedule schedule, 
     const Piece piece = schedule.tile(schedule.whole + tile);
     const int place = (blockIdx.x * blockDim.x + threadIdx.x) * 4, y = place / schedule.cols, x = place % schedule.cols;
     const bool is_inside = y < schedule.rows && piece.row0 + y < epilogue.m && piece.col0 + x < epilogue.n;
-    const unsigned first = schedule.sharer_of(size_t(tile) * schedule.steps);
-    const unsigned last = schedule.sharer_of(size_t(tile + 1) * schedule.steps - 1);
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");  // The product's kernel has ended, and its sums can be read.
-#endif
+    const unsigned first = schedule.sharer_of(tile * schedule.steps);
+    const unsigned last = schedule.sharer_of((tile + 1) * schedule.steps - 1);
+    wait_for_last_kernel();
+    allow_next_kernel();
 
     float sums[4] = {};
     constexpr int AT_ONCE = 8;

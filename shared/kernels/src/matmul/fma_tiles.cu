@@ -75,6 +75,25 @@ struct Copier {
     }
 };
 
+// Finishes by rows. One square of 4 x 4 from each of a warp's threads fills the stage.
+__device__ __forceinline__ void finish_squares(const float (&sums)[THREAD_ROWS][THREAD_COLS], const Loop::Place& place,
+                                               const Piece& piece, const Schedule& schedule, Epilogue epilogue,
+                                               RowStage& stage) {
+    // Scaling on the way in leaves the compiler free to place the sums where the main loop runs fastest.
+    const float scale = epilogue.scale;
+    epilogue.scale = 1;
+    const int y = place.y % 16, x = place.x % 32;
+#pragma unroll
+    for (int square = 0; square < THREAD_ROWS * THREAD_COLS / 16; square++) {
+        const int i0 = square / (THREAD_COLS / 4) * 4, j0 = square % (THREAD_COLS / 4) * 4;
+        for (int i = 0; i < 4; i++) {
+            const float* four = &sums[i0 + i][j0];
+            reinterpret_cast<float4&>(stage.at(y + i, x)) = {scale * four[0], scale * four[1], scale * four[2], scale * four[3]};
+        }
+        epilogue.finish_by_rows(schedule, piece, stage, place.row(i0) - y, place.col(j0) - x, 32);
+    }
+}
+
 __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, const Schedule& schedule,
                                         const Epilogue& epilogue) {
     __shared__ Loop::Stage ring[SLOTS];
@@ -84,13 +103,18 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
     float sums[THREAD_ROWS][THREAD_COLS] = {};
     Loop::add_tiles(sums, ring, copier, place, depth);
 
-    epilogue.finish<4>(schedule, piece, sums,
-                       [&](int i) { return int2{place.col(i % THREAD_COLS), place.row(i / THREAD_COLS)}; });
+    if (C_PACKED || piece.parking) {
+        epilogue.finish<4>(schedule, piece, sums,
+                           [&](int i) { return int2{place.col(i % THREAD_COLS), place.row(i / THREAD_COLS)}; });
+    } else {
+        __syncthreads();  // Everyone has read the ring, so its memory is free.
+        finish_squares(sums, place, piece, schedule, epilogue, reinterpret_cast<RowStage*>(ring)[place.warp]);
+    }
     __syncthreads();  // Everyone has read the ring, so the next piece may fill it.
 }
 
 extern "C" __global__ void __launch_bounds__(Loop::THREADS, RESIDENT)
     fma_tiles(Factors in, Schedule schedule, Epilogue epilogue) {
-    announce_fix_up();
+    allow_next_kernel();
     schedule.for_each_piece(blockIdx.x, [&](const Piece& piece) { compute(piece, in, schedule, epilogue); });
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use cuda_kernels_runtime::{ElementType, Kernel, Layout, Program, SourceFile, grid, kernel};
-use cudarc::driver::DeviceRepr;
+use cudarc::driver::{DeviceRepr, LaunchConfig};
 use cudarc::driver::sys::{self, CUtensorMap};
 
 use super::arrays::{self, ALIGNMENT, Arrays};
@@ -70,9 +70,9 @@ impl From<Operand> for Matrices {
 pub(super) unsafe fn queue(call: &mut Call, arrays: Arrays, plan: &Plan) -> Result<()> {
     let (gpu, tile, seen) = (call.gpu(), plan.tile(), plan.seen());
     let mut arrays = if tile.is_swapped { arrays.swapped() } else { arrays };
-    for factor in [&mut arrays.a, &mut arrays.b] {
-        if tile.pads && !arrays::is_factor_aligned(factor) {
-            *factor = arrays::padded(call, *factor)?;
+    for (factor, is_turned) in [&mut arrays.a, &mut arrays.b].into_iter().zip(tile.turns) {
+        if is_turned || (tile.pads && !arrays::is_factor_aligned(factor)) {
+            *factor = arrays::padded(call, *factor, is_turned || arrays::is_down(factor))?;
         } else if matches!(tile.method, Method::Fma { .. }) && factor.element != ElementType::F32 {
             *factor = widened(call, *factor)?;
         }
@@ -99,7 +99,7 @@ pub(super) unsafe fn queue(call: &mut Call, arrays: Arrays, plan: &Plan) -> Resu
     // SAFETY: the kernel was compiled for these arrays and this schedule, and the parking has room for every piece.
     unsafe {
         match tile.method {
-            Method::Wgmma => launch!(gpu, kernel, config, factors, schedule, epilogue, maps(plan, &arrays)?),
+            Method::Wgmma => launch_early(gpu, &kernel, config, &mut [untyped(&factors), untyped(&schedule), untyped(&epilogue), untyped(&maps(plan, &arrays)?)]),
             _ => launch!(gpu, kernel, config, factors, schedule, epilogue),
         }?;
         fix_up.map_or(Ok(()), |kernel| queue_fix_up(gpu, &kernel, plan, &schedule, &epilogue))
@@ -150,8 +150,9 @@ fn product_program(plan: &Plan, arrays: &Arrays) -> Program {
                 slots,
                 ("CLUSTER_M", m),
                 ("CLUSTER_N", n),
-                ("C_BY_TMA", stores_by_tma(plan).into()),
-                ("KNOB", plan.knob as usize & 1),
+                ("C_BY_TMA", plan.stores_by_tma().into()),
+                ("C_RAGGED", (!(seen.n * seen.out_bytes).is_multiple_of(ALIGNMENT)).into()),
+                ("BOX_TURNS_AND", tile.box_turns(&seen) + 4 * usize::from(wide())),
             ];
             (define_all(define_all(program!("wgmma_tiles.cu").only_on(9, 0), &size), &more), [true; 2])
         }
@@ -176,27 +177,46 @@ fn product_program(plan: &Plan, arrays: &Arrays) -> Program {
     with_epilogue(define_all(program, &sides.map(|(name, is_set)| (name, is_set.into()))), arrays, a.element)
 }
 
-fn stores_by_tma(plan: &Plan) -> bool {
-    plan.seen().is_c_aligned && plan.tile().cols >= 16 && plan.knob & 2 == 0
-}
-
 /// `Maps` in `wgmma_tiles.cu`. The driver copies only as many of them as the kernel declares.
-fn maps(plan: &Plan, arrays: &Arrays) -> Result<TensorMaps<6>> {
+fn maps(plan: &Plan, arrays: &Arrays) -> Result<TensorMaps<10>> {
     const WARP_ROWS: usize = 16;
-    let (tile, Task { a, b, out_bytes, .. }) = (plan.tile(), plan.seen());
-    let mut maps = vec![
-        map(&arrays.a, a.is_down, [if a.is_down { 64 } else { tile.rows } / tile.cluster[1], BOX_BYTES])?,
-        map(&arrays.b, b.is_down, [if b.is_down { 64 } else { tile.cols } / tile.cluster[0], BOX_BYTES])?,
-    ];
-    for output in arrays.outputs().filter(|_| stores_by_tma(plan)) {
-        let last_box = (tile.cols * out_bytes - 1) % BOX_BYTES + 1;
-        maps.extend([map(&output, false, [WARP_ROWS, BOX_BYTES])?, map(&output, false, [WARP_ROWS, last_box])?]);
+    let (tile, Task { m, n, a, b, in_bytes, out_bytes, .. }) = (plan.tile(), plan.seen());
+    let mut maps = Vec::new();
+    for (factor, is_down, rows, of_tile, sharers) in
+        [(&arrays.a, a.is_down, m, tile.rows, tile.cluster[1]), (&arrays.b, b.is_down, n, tile.cols, tile.cluster[0])]
+    {
+        let panel = BOX_BYTES / in_bytes;
+        let boxes = if is_down {
+            let widths = [panel, last_part(last_part(rows, of_tile), panel), last_part(of_tile, panel)];
+            widths.map(|width| [panel / sharers, if wide() { 128 } else { (width * in_bytes).next_multiple_of(ALIGNMENT) }])
+        } else {
+            let share = of_tile / sharers;
+            [share, last_part(rows, share), share].map(|height| [height, BOX_BYTES])
+        };
+        let whole = map(factor, is_down, boxes[0], true)?;
+        for size in boxes {
+            maps.push(if size == boxes[0] { whole } else { map(factor, is_down, size, true)? });
+        }
+    }
+    for output in arrays.outputs().filter(|_| plan.stores_by_tma()) {
+        for width in [BOX_BYTES, last_part(tile.cols * out_bytes, BOX_BYTES)] {
+            maps.push(map(&output, false, [WARP_ROWS, width], width == BOX_BYTES)?);
+        }
     }
     Ok(TensorMaps(std::array::from_fn(|index| maps[index % maps.len()])))
 }
 
+fn wide() -> bool {
+    std::env::var_os("WIDE").is_some()
+}
+
+/// What is left for the last piece, when `length` is cut into pieces of `size`.
+fn last_part(length: usize, size: usize) -> usize {
+    (length - 1) % size + 1
+}
+
 /// A batch of matrices as lines of bytes, which are its columns if `is_down`.
-fn map(array: &Operand, is_down: bool, boxes: [usize; 2]) -> Result<CUtensorMap> {
+fn map(array: &Operand, is_down: bool, boxes: [usize; 2], is_swizzled: bool) -> Result<CUtensorMap> {
     let (shape, strides, bytes) = (array.shape(), array.strides(), array.element.size());
     let (across, along) = if is_down { (2, 1) } else { (1, 2) };
     let line = shape[along] * bytes;
@@ -205,7 +225,7 @@ fn map(array: &Operand, is_down: bool, boxes: [usize; 2]) -> Result<CUtensorMap>
         (1, _) | (_, 0) => (1, line.next_multiple_of(ALIGNMENT)),
         (extent, stride) => (extent, stride * bytes),
     };
-    tensor_map::encode_boxes(array.address, line, &[dimension(across), dimension(0)], boxes)
+    tensor_map::encode_boxes(array.address, line, &[dimension(across), dimension(0)], boxes, is_swizzled)
 }
 
 /// # Safety
@@ -224,27 +244,43 @@ unsafe fn queue_fix_up(
     let ways = plan.sharers().div_ceil(shared * PIECES_AT_ONCE).next_power_of_two().min(32);
     let across = THREADS / ways;
 
+    let (grid_dim, block_dim) = ((runs.div_ceil(across) as u32, shared as u32, 1), (across as u32, ways as u32, 1));
+    let config = LaunchConfig { grid_dim, block_dim, shared_mem_bytes: 0 };
+    // SAFETY: these are the kernel's arguments, and it waits for the product; the caller promises the rest.
+    unsafe { launch_early(gpu, kernel, config, &mut [untyped(schedule), untyped(epilogue)]) }
+}
+
+fn untyped<T>(argument: &T) -> *mut c_void {
+    std::ptr::from_ref(argument).cast_mut().cast()
+}
+
+/// Lets Hopper start a kernel while the one before still runs: programmatic dependent launch.
+///
+/// # Safety
+/// As for any launch. The kernel must also run `griddepcontrol.wait` before it touches global memory.
+unsafe fn launch_early(gpu: &Gpu, kernel: &Kernel, config: LaunchConfig, arguments: &mut [*mut c_void]) -> Result<()> {
     // SAFETY: all zeros is an attribute.
     let mut early: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
     early.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     early.value.programmaticStreamSerializationAllowed = 1;
     // Drivers before CUDA 12.3 cannot capture that in a graph.
-    let starts_early = gpu.capability() >= (9, 0) && kernel::driver_version()? >= 12030 && plan.knob & 4 == 0;
+    let starts_early = gpu.capability() >= (9, 0) && kernel::driver_version()? >= 12030;
     let config = sys::CUlaunchConfig {
-        gridDimX: runs.div_ceil(across) as u32,
-        gridDimY: shared as u32,
-        gridDimZ: 1,
-        blockDimX: across as u32,
-        blockDimY: ways as u32,
-        blockDimZ: 1,
-        sharedMemBytes: 0,
+        gridDimX: config.grid_dim.0,
+        gridDimY: config.grid_dim.1,
+        gridDimZ: config.grid_dim.2,
+        blockDimX: config.block_dim.0,
+        blockDimY: config.block_dim.1,
+        blockDimZ: config.block_dim.2,
+        sharedMemBytes: config.shared_mem_bytes,
         hStream: gpu.stream().cu_stream(),
         attrs: &mut early,
         numAttrs: starts_early.into(),
     };
-    let mut arguments: [*mut c_void; 2] =
-        [std::ptr::from_ref(schedule).cast_mut().cast(), std::ptr::from_ref(epilogue).cast_mut().cast()];
-    // SAFETY: these are the kernel's arguments, which the driver only reads; the caller promises the rest.
-    Ok(unsafe { sys::cuLaunchKernelEx(&config, kernel.cu_function(), arguments.as_mut_ptr(), std::ptr::null_mut()) }
-        .result()?)
+    // SAFETY: the caller's promise. The driver only reads the arguments.
+    let launched = unsafe { sys::cuLaunchKernelEx(&config, kernel.cu_function(), arguments.as_mut_ptr(), std::ptr::null_mut()) };
+    Ok(launched.result()?)
 }
+
+#[cfg(test)]
+mod tests;

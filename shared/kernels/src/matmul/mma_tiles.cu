@@ -124,13 +124,33 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
         if (ahead < piece.steps) a.land(next.a), b.land(next.b);
     }
 
-    epilogue.finish<2>(schedule, piece, sums, [&](int i) {
-        return int2{x + i / 4 % ACROSS * 8 + lane % 4 * 2, y + i / (4 * ACROSS) * 16 + i % 4 * 4 + lane / 4};
-    });
+    if (C_PACKED || piece.parking) {
+        // Neighbouring threads trade pairs, so that each has four columns and a store fills whole sectors.
+        const bool is_odd = lane % 2;
+        float runs[DOWN * ACROSS][4];
+#pragma unroll
+        for (int i = 0; i < DOWN * ACROSS * 2; i++) {
+            const int run = i / 2, at = i % 2, in_block = run % 2 * 2 + at;
+            const float *blocks = &sums[run / ACROSS][run % ACROSS / 2 * 2][in_block], left = blocks[0], right = blocks[4];
+            const float traded = __shfl_xor_sync(0xffffffff, is_odd ? left : right, 1);
+            runs[run][at] = is_odd ? traded : left, runs[run][2 + at] = is_odd ? right : traded;
+        }
+        epilogue.finish<4>(schedule, piece, runs, [&](int i) {
+            const int run = i / 4;
+            return int2{x + run % ACROSS / 2 * 16 + is_odd * 8 + lane % 4 / 2 * 4, y + run / ACROSS * 16 + run % 2 * 8 + lane / 4};
+        });
+    } else {
+        __syncthreads();  // Everyone has read the ring, so its memory is free.
+#pragma unroll
+        for (int i = 0; i < DOWN; i++) {
+            epilogue.finish_fragments(schedule, piece, reinterpret_cast<float (&)[ACROSS * 4]>(sums[i]), y + i * 16, x,
+                                    reinterpret_cast<RowStage*>(memory)[warp]);
+        }
+    }
     __syncthreads();  // Everyone has read the ring, so the next piece may fill it.
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) mma_tiles(Factors in, Schedule schedule, Epilogue epilogue) {
-    announce_fix_up();
+    allow_next_kernel();
     schedule.for_each_piece(blockIdx.x, [&](const Piece& piece) { compute(piece, in, schedule, epilogue); });
 }

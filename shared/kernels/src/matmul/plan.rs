@@ -13,13 +13,12 @@ pub struct Plan {
     task: Task,
     tile: Tile,
     sharers: usize,
-    pub knob: i64,
 }
 
 impl Plan {
     /// A plan for each tile that suits `task`, the largest first. In each, a block does whole tiles.
     pub fn whole_tiles(task: &Task) -> Vec<Self> {
-        Tile::all(task).into_iter().map(|tile| Self { task: *task, tile, sharers: 0, knob: 0 }).collect()
+        Tile::all(task).into_iter().map(|tile| Self { task: *task, tile, sharers: 0 }).collect()
     }
 
     /// Split-K: the same, but each tile of the last wave is cut along k into equal parts. One plan for each number of
@@ -38,6 +37,7 @@ impl Plan {
     /// Stream-K: the steps of the last wave's tiles are shared equally among all multiprocessors.
     pub fn stream_k(self) -> impl Iterator<Item = Self> {
         let sharers = (1..=self.tile.resident).map(move |blocks| blocks * self.workers());
+        let sharers = sharers.chain((self.most_sharers() < self.workers()).then(|| self.most_sharers()));
         sharers.filter(move |sharers| !sharers.is_multiple_of(self.left_over())).filter_map(move |n| self.shared_by(n))
     }
 
@@ -66,21 +66,29 @@ impl Plan {
         })
     }
 
-    /// The choice for a handle that makes one call, and so would have to allocate the memory where sums are parked.
+    /// The choice for a handle that makes one call, and so would have to allocate any scratch memory.
     pub fn quickest_once(task: &Task) -> Self {
         const TO_ALLOCATE: f64 = 100.0;
         let quickest = Self::quickest(task);
-        let whole = (quickest.sharers > 0).then(|| Self::quickest_of(Self::whole_tiles(task))).flatten();
+        let needs_none = |plan: &Self| plan.sharers == 0 && plan.tile.turns == [false; 2];
+        let whole = (!needs_none(&quickest)).then(|| Self::quickest_of(Self::whole_tiles(task).into_iter().filter(needs_none))).flatten();
         let is_near = |whole: &Self| whole.estimated_microseconds() < quickest.estimated_microseconds() + TO_ALLOCATE;
         whole.filter(is_near).unwrap_or(quickest)
     }
 
     fn shared_by(self, sharers: usize) -> Option<Self> {
-        let left = self.left_over();
-        (left > 0 && (left..=left * self.steps()).contains(&sharers)).then_some(Self { sharers, ..self })
+        let (left, steps) = (self.left_over(), self.left_over() * self.steps());
+        (left > 0 && (left..=steps.min(self.most_sharers())).contains(&sharers) && u32::try_from(steps * sharers).is_ok()).then_some(Self { sharers, ..self })
     }
 
-    /// Its time on an H200, by a model.
+    /// A GPU starts a kernel by giving each multiprocessor a run of consecutive blocks, as long as the grid can fill. If
+    /// shares made those runs longer, some multiprocessors would get all the whole tiles, and the others none.
+    fn most_sharers(&self) -> usize {
+        let full_waves = self.tiles() / self.workers();
+        if (1..self.tile.resident).contains(&full_waves) { self.workers() - 1 } else { usize::MAX }
+    }
+
+    /// Its time on an H100, by a model.
     pub fn estimated_microseconds(&self) -> f64 {
         estimate::microseconds(self)
     }
@@ -140,7 +148,21 @@ impl Plan {
     /// The steps of the busiest worker.
     pub fn most_steps(&self) -> usize {
         let [tiles, shares] = self.rounds();
-        tiles * self.steps() + shares * (self.shared_tiles() * self.steps()).div_ceil(self.sharers.max(1))
+        tiles * self.steps() + shares * self.share_steps()
+    }
+
+    pub(super) fn share_steps(&self) -> usize {
+        (self.shared_tiles() * self.steps()).div_ceil(self.sharers.max(1))
+    }
+
+    /// Whether shares run on from one tile into the next.
+    pub(super) fn is_stream_k(&self) -> bool {
+        !self.sharers.is_multiple_of(self.shared_tiles())
+    }
+
+    /// `C_BY_TMA` in `wgmma_tiles.cu`.
+    pub(super) fn stores_by_tma(&self) -> bool {
+        self.seen().is_c_aligned && self.tile.cols >= 16
     }
 
     pub(super) fn jobs(&self) -> usize {

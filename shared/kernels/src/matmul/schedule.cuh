@@ -3,7 +3,7 @@
 //
 //     tiles        | 0     | 1     | 2     | 3     | 4     | 5     |      on four multiprocessors
 //     whole        | job 0 | job 1 | job 2 | job 3 | job 4 | job 5 |      two waves, the second half empty
-//     split-K      | job 0 | job 1 | job 2 | job 3 | 4 | 5 | 6 | 7 |      each of the last tiles in equal parts
+//     split-K      | job 0 | job 1 | job 2 | job 3 | 4 | 6 | 5 | 7 |      each of the last tiles in equal parts
 //
 // Stream-K is the same with any number of sharers, so that a share may run on from one tile into the next:
 //
@@ -40,9 +40,11 @@ struct Schedule {
         return {int(matrix), int(top + in_band % height) * rows, int(in_band / height) * cols, 0, int(steps), nullptr};
     }
 
-    // The steps of all shared tiles are counted in one row. This is a sharer's first, and the sharer of a step.
-    __device__ size_t start_of(unsigned sharer) const { return size_t(sharer) * shared * steps / sharers; }
-    __device__ unsigned sharer_of(size_t step) const { return ((step + 1) * sharers - 1) / (size_t(shared) * steps); }
+    // The steps of all shared tiles are counted in one row. This is a sharer's first, and the sharer of a step. The host
+    // keeps these products within 32 bits: a wider division is a call, after which the compiler no longer knows that a
+    // warp's lanes agree.
+    __device__ unsigned start_of(unsigned sharer) const { return sharer * shared * steps / sharers; }
+    __device__ unsigned sharer_of(unsigned step) const { return ((step + 1) * sharers - 1) / (shared * steps); }
 
     // From one piece to the next the sharer grows, or the tile, or both. So their sum tells all pieces apart.
     __device__ float* parking(unsigned sharer, unsigned shared_tile) const {
@@ -52,25 +54,35 @@ struct Schedule {
     // Calls work(piece) for the job's one or two pieces.
     template <class Work>
     __device__ __forceinline__ void for_each_piece(unsigned job, Work work) const {
-        unsigned number = job, first = 0, left = steps;
+        unsigned number = job, first = 0, left = steps, sharer = job - whole;
         if (job >= whole) {
-            const size_t start = start_of(job - whole);
-            number = whole + start / steps, first = start % steps, left = start_of(job - whole + 1) - start;
+            // In split-K, neighbouring jobs take the same part of different tiles, so that they read the same data.
+            const unsigned parts = sharers / shared;
+            if (parts * shared == sharers) sharer = sharer % shared * parts + sharer / shared;
+            const unsigned start = start_of(sharer);
+            number = whole + start / steps, first = start % steps, left = start_of(sharer + 1) - start;
         }
 #pragma unroll 1
         do {
             Piece piece = tile(number);
             piece.first_step = first, piece.steps = min(left, steps - first);
-            if (job >= whole) piece.parking = parking(job - whole, number - whole);
+            if (job >= whole) piece.parking = parking(sharer, number - whole);
             work(piece);
             number++, first = 0, left -= piece.steps;
         } while (left > 0);
     }
 };
 
-// Lets the GPU set up the fix-up kernel while this one still runs (programmatic dependent launch).
-__device__ __forceinline__ void announce_fix_up() {
+// Programmatic dependent launch: the GPU may set up the next kernel while this one still runs, if the host allows it.
+__device__ __forceinline__ void allow_next_kernel() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// A kernel that is launched in that way must call this before it touches global memory.
+__device__ __forceinline__ void wait_for_last_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }

@@ -19,6 +19,8 @@ pub struct Task {
     pub out_bytes: usize,
     /// Whether TMA can write the outputs.
     pub is_c_aligned: bool,
+    /// Whether the epilogue can move four elements at a time.
+    pub is_c_packed: bool,
     pub multiprocessors: usize,
     pub capability: (u32, u32),
 }
@@ -30,13 +32,15 @@ pub struct Side {
     pub is_down: bool,
     /// Whether its lines start at multiples of 16 bytes.
     pub is_aligned: bool,
+    /// Whether they start within the cache's lines, so that TMA needs two of those for each row of a tile.
+    pub straddles: bool,
 }
 
 impl Task {
     pub(super) fn of(arrays: &Arrays, gpu: &Gpu) -> Self {
         let Arrays { a, b, c, .. } = arrays;
         let side =
-            |factor: &Operand| Side { is_down: arrays::is_down(factor), is_aligned: arrays::is_factor_aligned(factor) };
+            |factor: &Operand| Side { is_down: arrays::is_down(factor), is_aligned: arrays::is_factor_aligned(factor), straddles: arrays::straddles(factor) };
         Self {
             batch: c.shape()[0],
             m: c.shape()[1],
@@ -47,6 +51,7 @@ impl Task {
             in_bytes: a.element.size(),
             out_bytes: c.element.size(),
             is_c_aligned: arrays.outputs().all(|output| arrays::is_aligned(&output, 1)),
+            is_c_packed: arrays.is_c_packed(),
             multiprocessors: gpu.multiprocessors(),
             capability: gpu.capability(),
         }
@@ -54,6 +59,6 @@ impl Task {
 
     /// The same product as Cᵀ = Bᵀ · Aᵀ.
     pub(super) fn swapped(self) -> Self {
-        Self { m: self.n, n: self.m, a: self.b, b: self.a, is_c_aligned: false, ..self }
+        Self { m: self.n, n: self.m, a: self.b, b: self.a, is_c_aligned: false, is_c_packed: false, ..self }
     }
 }

@@ -8,6 +8,8 @@ use super::task::Task;
 const HOPPER_SHARED_BYTES: usize = 227 << 10;
 /// TMA counts a row's bytes in an `int`.
 const MOST_FOR_TMA: usize = 1 << 28;
+/// The most floats of a factor that are copied only for speed: 512 MiB.
+const MOST_TURNED: usize = 1 << 27;
 /// The elements along k in one step of the tensor cores.
 const TENSOR_DEPTH: usize = 64;
 
@@ -39,11 +41,13 @@ pub struct Tile {
     pub is_swapped: bool,
     /// Whether factors that are not aligned are first copied into lines that are.
     pub pads: bool,
+    /// Whether A and B are first transposed, so that k runs down them. FP32 tiles then load 16 bytes at a time.
+    pub turns: [bool; 2],
 }
 
 impl Tile {
     const fn new(method: Method, [rows, cols]: [usize; 2], resident: usize) -> Self {
-        Self { method, rows, cols, cluster: [1, 1], resident, is_swapped: false, pads: false }
+        Self { method, rows, cols, cluster: [1, 1], resident, is_swapped: false, pads: false, turns: [false; 2] }
     }
 
     const fn fma(size: [usize; 2], thread: [usize; 2], depth: usize, resident: usize) -> Self {
@@ -71,7 +75,7 @@ impl Tile {
         }
         let has_tensor_cores = task.in_bytes == 2 && task.capability >= (8, 0);
         let mut tiles =
-            if has_tensor_cores { [Self::wgmma(task), Self::mma(task)].concat() } else { Self::FMA.to_vec() };
+            if has_tensor_cores { [Self::wgmma(task), Self::mma(task)].concat() } else { Self::fma_tiles(task) };
         tiles.extend(Self::few_rows(task));
 
         let flat = Self::FMA.into_iter().filter(|tile| !has_tensor_cores && tile.rows == 16 && task.n <= 16);
@@ -79,19 +83,33 @@ impl Tile {
         tiles
     }
 
+    fn fma_tiles(task: &Task) -> Vec<Self> {
+        let can_turn = [(task.a, task.m), (task.b, task.n)].map(|(side, rows)| {
+            !side.is_down && task.in_bytes == 4 && rows >= 128 && task.batch * rows <= MOST_TURNED / task.k
+        });
+        let turns = [[true, false], [false, true], [true, true]].into_iter();
+        let turns = turns.filter(|turns| (0..2).all(|side| can_turn[side] || !turns[side]));
+        let turned = turns.flat_map(|turns| Self::FMA[..4].iter().map(move |tile| Self { turns, ..*tile }));
+        Self::FMA.into_iter().chain(turned).collect()
+    }
+
     fn wgmma(task: &Task) -> Vec<Self> {
         if task.capability != (9, 0) || task.m.max(task.n).max(task.k) > MOST_FOR_TMA {
             return Vec::new();
         }
         let flattest = task.m.next_power_of_two().max(8);
-        let heights = [128, 192, 64].into_iter().chain((flattest < 64 && !task.a.is_down).then_some(flattest));
+        let heights = [128, 192, 256, 64].into_iter().chain((flattest < 64 && !task.a.is_down).then_some(flattest));
         let mut tiles = Vec::new();
         for rows in heights {
-            // Three consumers have 160 registers each.
-            let widest = if rows == 192 { 192 } else { 256 };
+            // Three consumers have 160 registers each, and four have 112.
+            let widest = match rows {
+                192 => 192,
+                256 => 128,
+                _ => 256,
+            };
             for cols in (16..=widest).rev().step_by(16).chain([8]) {
                 let alone = Self { pads: true, ..Self::new(Method::Wgmma, [rows, cols], 1) };
-                let can_pair = task.multiprocessors >= 2 && rows >= 64 && cols >= 64;
+                let can_pair = task.multiprocessors >= 2 && (64..=task.m).contains(&rows) && (64..=task.n).contains(&cols);
                 tiles.extend((can_pair && task.m > rows).then_some(Self { cluster: [2, 1], ..alone }));
                 tiles.extend((can_pair && task.n > cols).then_some(Self { cluster: [1, 2], ..alone }));
                 tiles.push(alone);
@@ -120,8 +138,12 @@ impl Tile {
     /// `task` as this tile's kernel sees it.
     pub(super) fn seen(&self, task: &Task) -> Task {
         let mut seen = if self.is_swapped { task.swapped() } else { *task };
-        seen.a.is_aligned |= self.pads;
-        seen.b.is_aligned |= self.pads;
+        for (side, is_turned) in [&mut seen.a, &mut seen.b].into_iter().zip(self.turns) {
+            let is_copied = is_turned || (self.pads && !side.is_aligned);
+            side.is_aligned |= is_copied;
+            side.straddles &= !is_copied;
+            side.is_down |= is_turned;
+        }
         seen
     }
 
@@ -159,14 +181,24 @@ impl Tile {
             .map(|(rows, side)| rows.next_multiple_of(if side.is_down { 64 } else { 1 }) * TENSOR_DEPTH * 2)
     }
 
+    fn barriers_and_boxes(&self, turns: usize) -> usize {
+        1024 + self.rows.div_ceil(64) * turns * (8 << 10)
+    }
+
+    /// `BOX_TURNS` in `wgmma_tiles.cu`: two, unless that would leave the ring under four slots.
+    pub(super) fn box_turns(&self, seen: &Task) -> usize {
+        let slot: usize = self.slot_bytes(seen).iter().sum();
+        if 4 * slot + self.barriers_and_boxes(2) > HOPPER_SHARED_BYTES { 1 } else { 2 }
+    }
+
     /// The slots of its ring, and its dynamic shared memory.
     pub(super) fn ring(&self, seen: &Task) -> (usize, usize) {
         let slot: usize = self.slot_bytes(seen).iter().sum();
         match self.method {
             Method::Wgmma => {
-                let barriers_and_boxes = 1024 + self.rows.div_ceil(64) * (16 << 10);
-                let slots = ((HOPPER_SHARED_BYTES - barriers_and_boxes) / slot).min(32);
-                (slots, slots * slot + barriers_and_boxes)
+                let rest = self.barriers_and_boxes(self.box_turns(seen));
+                let slots = ((HOPPER_SHARED_BYTES - rest) / slot).min(16);
+                (slots, slots * slot + rest)
             }
             Method::Mma => {
                 let slots = if !(seen.a.is_aligned && seen.b.is_aligned) {
@@ -196,6 +228,12 @@ impl fmt::Display for Tile {
         if self.blocks() > 1 {
             write!(f, " in clusters of {}x{}", self.cluster[0], self.cluster[1])?;
         }
-        f.write_str(if self.is_swapped { ", transposed" } else { "" })
+        f.write_str(match (self.is_swapped, self.turns) {
+            (true, _) => " of Cᵀ",
+            (_, [true, true]) => " after transposing A and B",
+            (_, [true, _]) => " after transposing A",
+            (_, [_, true]) => " after transposing B",
+            _ => "",
+        })
     }
 }

@@ -14,7 +14,15 @@
 #include "epilogue.cuh"
 #include "ring.cuh"
 
+#define NARROW (BOX_TURNS_AND < 4)
+#define BOX_TURNS (BOX_TURNS_AND % 4)
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N, TILE_K = TILE_BYTES / sizeof(In);
+
+// TMA is several times slower at filling in zeros than at copying. So a box that the matrix's edge cuts short has a map
+// of its own, as has the narrow panel that may end a tile. What they leave unfilled reaches only sums that are dropped.
+struct SideMaps {
+    TensorMap whole, at_edge, narrow;
+};
 
 // A or B: its tile of ROWS x 64 in shared memory. If k runs DOWN it, the tile is panels of 64 x 64.
 template <int ROWS, bool DOWN, int SHARERS>
@@ -22,16 +30,28 @@ struct Side {
     static constexpr int PANEL = TILE_K * TILE_BYTES, PANELS = (ROWS + TILE_K - 1) / TILE_K;
     char bytes[DOWN ? PANELS * PANEL : ROWS * TILE_BYTES];
 
+    // The bytes that land, where the matrix has this many rows `left` from the tile's first. A line of a box is a
+    // multiple of 16 bytes.
+    static __device__ int arriving(int left) {
+        const int rows = max(0, min(left, ROWS));
+        if (DOWN && !NARROW) return (rows + 63) / 64 * 64 * TILE_BYTES;
+        return (DOWN ? (rows + 7) / 8 * 8 : rows) * TILE_BYTES;
+    }
+
     // Starts to fetch the share of the block of this rank among the SHARERS.
-    __device__ __forceinline__ void load(const TensorMap& map, int matrix, int row0, int k0, int rank, Barrier& full) {
-        const int line = rank * ((DOWN ? TILE_K : ROWS) / SHARERS);
+    __device__ __forceinline__ void load(const SideMaps& maps, int matrix, int row0, int left, int k0, int rank, Barrier& full) {
+        constexpr int SHARE = (DOWN ? TILE_K : ROWS) / SHARERS;
+        const int line = rank * SHARE;
         char* share = bytes + line * TILE_BYTES;
         if constexpr (DOWN) {
 #pragma unroll
-            for (int i = 0; i < PANELS; i++) {
-                load_box<SHARERS>(share + i * PANEL, map, matrix, k0 + line, (row0 + i * TILE_K) * sizeof(In), full);
+            for (int x = 0; x < ROWS; x += TILE_K) {
+                const int width = ROWS - x < TILE_K ? ROWS - x : TILE_K;
+                const TensorMap& map = left - x < width ? maps.at_edge : width < TILE_K ? maps.narrow : maps.whole;
+                if (x < left) load_box<SHARERS>(share + x * TILE_BYTES, map, matrix, k0 + line, (row0 + x) * sizeof(In), full);
             }
-        } else {
+        } else if (line < left) {
+            const TensorMap& map = left - line < SHARE ? maps.at_edge : maps.whole;
             load_box<SHARERS>(share, map, matrix, row0 + line, k0 * sizeof(In), full);
         }
     }
@@ -51,12 +71,12 @@ using Stages = Ring<Stage, SLOTS, CLUSTER>;
 
 struct Shared {
     Stages ring;
-    Boxes boxes[CONSUMER_WARPS];
+    BoxesOf<BOX_TURNS> boxes[CONSUMER_WARPS];
 };
 
 // Each output has a map for its full boxes, and one for the narrow box that may end a tile.
 struct Maps {
-    TensorMap a, b;
+    SideMaps a, b;
 #if C_BY_TMA
     TensorMap c[2];
 #ifdef KEEP
@@ -65,39 +85,61 @@ struct Maps {
 #endif
 };
 
-// Calls work(piece) for each of this block's pieces.
+// The first use of the ring waits for this, and for the kernel before.
+__device__ __forceinline__ void wait_for_start() {
+    if constexpr (CLUSTER > 1) {
+        wait_for_cluster();
+    } else {
+        asm volatile("bar.sync 0;" ::: "memory");
+    }
+    wait_for_last_kernel();
+}
+
+// Calls work(piece, is_first) for each of this block's pieces. There is at least one.
 template <class Work>
 __device__ __forceinline__ void for_each_piece(const Schedule& schedule, Work work) {
     const int y = blockIdx.x % CLUSTER_M * TILE_M, x = blockIdx.x % CLUSTER_N * TILE_N;
+    bool is_first = true;
     for (unsigned job = blockIdx.x / CLUSTER; job < schedule.jobs(); job += gridDim.x / CLUSTER) {
         schedule.for_each_piece(job, [&](Piece piece) {
             piece.row0 += y, piece.col0 += x;
             if (piece.parking) piece.parking += y * schedule.cols + x;
-            work(piece);
+            work(piece, is_first);
+            is_first = false;
         });
     }
 }
 
 __device__ __forceinline__ void produce(Stages& ring, const Maps& maps, const Factors& in, const Schedule& schedule) {
     Stages::Cursor at;
-    for_each_piece(schedule, [&](const Piece& piece) {
+    for_each_piece(schedule, [&](const Piece& piece, bool is_first) {
+        if (is_first) wait_for_start();
         // A matrix that serves the whole batch has a map of one.
         const int of_a = in.a.batch ? piece.matrix : 0, of_b = in.b.batch ? piece.matrix : 0;
+        const int rows_left = in.m - piece.row0, cols_left = in.n - piece.col0;
+        const int bytes = decltype(Stage::a)::arriving(rows_left) + decltype(Stage::b)::arriving(cols_left);
+        if (is_elected()) {
+            Stages::Cursor own = at;
 #pragma unroll 1
-        for (int step = piece.first_step; step < piece.first_step + piece.steps; step++) {
-            ring.fill(at, sizeof(Stage), [&](Stage& stage, Barrier& full) {
-                stage.b.load(maps.b, of_b, piece.col0, step * TILE_K, blockIdx.x % CLUSTER_M, full);
-                stage.a.load(maps.a, of_a, piece.row0, step * TILE_K, blockIdx.x % CLUSTER_N, full);
-            });
+            for (int step = piece.first_step; step < piece.first_step + piece.steps; step++) {
+                ring.fill(own, bytes, [&](Stage& stage, Barrier& full) {
+                    stage.b.load(maps.b, of_b, piece.col0, cols_left, step * TILE_K, blockIdx.x % CLUSTER_M, full);
+                    stage.a.load(maps.a, of_a, piece.row0, rows_left, step * TILE_K, blockIdx.x % CLUSTER_N, full);
+                });
+            }
         }
+        __syncwarp();
+        const unsigned passed = at.stage + piece.steps;
+        at = {int(passed % SLOTS), at.parity ^ int(passed / SLOTS % 2)};
     });
+    if constexpr (CLUSTER > 1) ring.drain(at);
 }
 
 __device__ __forceinline__ void multiply(float (&sums)[TILE_N / 2], Stages& ring, Stages::Cursor& at, int steps,
                                          int warp) {
     // Starting the next product before the last has ended keeps the tensor cores busy, but holds a stage for longer. A
     // short ring cannot spare one, and its large tiles need none: while one consumer waits, the other works.
-    constexpr bool OVERLAP = (SLOTS > 4 || CONSUMERS == 1) != (KNOB & 1);
+    constexpr bool OVERLAP = SLOTS > 4 || CONSUMERS == 1;
     int last = 0, step = 0;
     // A loop that might not run at all would make ptxas copy the sums, and wait for every product to do so.
 #pragma unroll 1
@@ -119,7 +161,7 @@ __device__ __forceinline__ void multiply(float (&sums)[TILE_N / 2], Stages& ring
 #if C_BY_TMA
 // Sends a warp's rows out, after `apply` has had each pair of sums.
 template <class Apply>
-__device__ __forceinline__ void send(const float (&sums)[TILE_N / 2], Boxes& boxes, const TensorMap (&maps)[2],
+__device__ __forceinline__ void send(const float (&sums)[TILE_N / 2], BoxesOf<BOX_TURNS>& boxes, const TensorMap (&maps)[2],
                                      int matrix, int row0, int col0, Apply apply) {
     using Out = Format<OUT>::Bits;
     auto finish = [&](float left, float right, int y, int x) {
@@ -137,13 +179,20 @@ __device__ __forceinline__ void send(const float (&sums)[TILE_N / 2], Boxes& box
 #endif
 
 // Finishes, or parks, the rows of one warp. They start at row `top` of the tile.
-__device__ __forceinline__ void finish(float (&sums)[TILE_N / 2], Boxes& boxes, const Maps& maps,
+__device__ __forceinline__ void finish(float (&sums)[TILE_N / 2], BoxesOf<BOX_TURNS>& boxes, const Maps& maps,
                                        const Schedule& schedule, const Epilogue& epilogue, const Piece& piece,
                                        int top) {
     auto place_of = [&](int i) { return int2{place_of_pair(i).x, top + place_of_pair(i).y}; };
-#if C_BY_TMA
-    const int row0 = piece.row0 + top;
+    auto& stage = reinterpret_cast<RowStage&>(boxes);
     if (piece.parking) return epilogue.finish<2>(schedule, piece, sums, place_of);
+#if C_BY_TMA
+    // TMA stores 16 bytes at a time, and would overrun a row that is RAGGED: one that ends within them.
+    if (C_RAGGED && piece.col0 + TILE_N > epilogue.n) {
+        wait_for_stores<0>();
+        __syncwarp();  // Lane 0 has seen the boxes fall free.
+        return epilogue.finish_fragments(schedule, piece, sums, top, 0, stage);
+    }
+    const int row0 = piece.row0 + top;
     auto linear = [&](float (&values)[2], int row, int col) { epilogue.apply_linear(values, row, col); };
 #ifdef KEEP
     send(sums, boxes, maps.side, piece.matrix, row0, piece.col0, linear);
@@ -153,7 +202,7 @@ __device__ __forceinline__ void finish(float (&sums)[TILE_N / 2], Boxes& boxes, 
         epilogue.apply_rest(values, piece.matrix, row, col);
     });
 #else
-    epilogue.finish<2>(schedule, piece, sums, place_of);
+    epilogue.finish_fragments(schedule, piece, sums, top, 0, stage);
 #endif
 }
 
@@ -162,11 +211,14 @@ __device__ __forceinline__ void consume(Shared& shared, const Maps& maps, const 
     const int lane = threadIdx.x % WARP_SIZE, top = warp * WARP_ROWS;
     Stages::Cursor at;
     float sums[TILE_N / 2] = {};
-    for_each_piece(schedule, [&](const Piece& piece) {
+    for_each_piece(schedule, [&](const Piece& piece, bool is_first) {
+        if (is_first) wait_for_start();
         const int row0 = piece.row0 + top;
         constexpr int LINE = TILE_BYTES / sizeof(Format<OUT>::Bits);
-        for (int x = lane / WARP_ROWS * LINE; x < TILE_N; x += 2 * LINE) {
-            epilogue.prefetch(piece.matrix, row0 + lane % WARP_ROWS, piece.col0 + x);
+#pragma unroll
+        for (int left = 0; left < TILE_N; left += 2 * LINE) {
+            const int x = left + lane / WARP_ROWS * LINE;
+            if (x < TILE_N) epilogue.prefetch(piece.matrix, row0 + lane % WARP_ROWS, piece.col0 + x);
         }
         multiply(sums, shared.ring, at, piece.steps, warp);
         if (row0 < epilogue.m) finish(sums, shared.boxes[warp], maps, schedule, epilogue, piece, top);
@@ -183,17 +235,25 @@ __device__ __forceinline__ void consume(Shared& shared, const Maps& maps, const 
 extern "C" __global__ void CLUSTERED __launch_bounds__((1 + CONSUMERS) * WARPGROUP, 1)
     wgmma_tiles(Factors in, Schedule schedule, Epilogue epilogue, const __grid_constant__ Maps maps) {
     Shared& shared = dynamic_shared<Shared>();
-    if (threadIdx.x / WARP_SIZE == 1 && threadIdx.x % WARP_SIZE < sizeof(Maps) / sizeof(TensorMap)) {
-        prefetch_map((&maps.a)[threadIdx.x % WARP_SIZE]);
+    // The shuffle tells the compiler that all lanes agree, so it keeps the loops' counters once for the warp.
+    const int warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP_SIZE, 0), consumer = warp - WARPGROUP / WARP_SIZE;
+    // In a small product the start counts. A warp can set up only one barrier at a time, so the consumers share them
+    // out, while the producer finds its first tile.
+    if (consumer >= 0 && is_elected()) {
+#pragma unroll 1
+        for (int i = consumer; i < sizeof(Maps) / sizeof(TensorMap); i += CONSUMER_WARPS) prefetch_map((&maps.a.whole)[i]);
+#pragma unroll 1
+        for (int slot = consumer; slot < SLOTS; slot += CONSUMER_WARPS) {
+            shared.ring.full[slot].init_unpublished(1);
+            shared.ring.empty[slot].init_unpublished(CLUSTER * CONSUMER_WARPS);
+        }
+        Barrier::publish();
     }
-    shared.ring.init();
-    CLUSTER > 1 ? sync_cluster() : __syncthreads();  // Every block's barriers are ready.
-    announce_fix_up();
+    __syncwarp();
+    if constexpr (CLUSTER > 1) arrive_at_cluster();
+    allow_next_kernel();
 
-    take_roles<CONSUMERS == 3 ? 32 : 40>([&] { produce(shared.ring, maps, in, schedule); },
-                                         [&](int warp) { consume(shared, maps, schedule, epilogue, warp); });
-    if constexpr (CLUSTER > 1) {
-        __syncwarp();
-        sync_cluster();  // No block leaves while another may still arrive at its barriers.
-    }
+    share_registers<CONSUMERS >= 3 ? 32 : 40>(
+        consumer < 0, [&] { warp == 0 ? produce(shared.ring, maps, in, schedule) : wait_for_start(); },
+        [&] { consume(shared, maps, schedule, epilogue, consumer); });
 }

@@ -6,23 +6,24 @@
 
 constexpr int WARP_ROWS = 16;
 
-// One is filled while TMA reads the other.
-struct alignas(1024) Boxes {
-    char at[2][WARP_ROWS * TILE_BYTES];
+template <int COUNT>
+struct alignas(1024) BoxesOf {
+    char at[COUNT][WARP_ROWS * TILE_BYTES];
 };
+using Boxes = BoxesOf<2>;  // One is filled while TMA reads the other.
 
 // `finish(left, right, y, x)` turns the sums at (y, x) and (y, x + 1) into a Pair<Out>. `store(box, x, is_narrow)` asks
 // TMA to store the box whose first column is x. Where the rows do not fill the last box, it is narrow and not swizzled.
 // The caller must wait_for_stores<0>() before the block ends.
-template <class Out, class Sum, int COUNT, class Finish, class Store>
-__device__ __forceinline__ void store_in_boxes(const Sum (&sums)[COUNT], Boxes& boxes, Finish finish, Store store) {
+template <class Out, class Sum, int COUNT, int TURNS, class Finish, class Store>
+__device__ __forceinline__ void store_in_boxes(const Sum (&sums)[COUNT], BoxesOf<TURNS>& boxes, Finish finish, Store store) {
     constexpr int COLS = 2 * COUNT, BOX_COLS = TILE_BYTES / sizeof(Out), BOXES = (COLS + BOX_COLS - 1) / BOX_COLS;
     static_assert(COLS % 16 == 0, "stmatrix writes 16 x 16 elements");
     const int lane = threadIdx.x % 32;
 #pragma unroll
     for (int left = 0; left < COLS; left += BOX_COLS) {
         const int width = COLS - left < BOX_COLS ? COLS - left : BOX_COLS;
-        char* box = boxes.at[left / BOX_COLS % 2];
+        char* box = boxes.at[left / BOX_COLS % TURNS];
         auto at = [&](int y, int x) {
             return box + (width == BOX_COLS ? swizzled(y, x * sizeof(Out)) : (y * width + x) * sizeof(Out));
         };
@@ -35,7 +36,7 @@ __device__ __forceinline__ void store_in_boxes(const Sum (&sums)[COUNT], Boxes& 
         }
 
         // With an odd number of boxes, the first is also the one that the last tile ended with.
-        left == 0 && BOXES % 2 ? wait_for_stores<0>() : wait_for_stores<1>();
+        left == 0 && BOXES % 2 ? wait_for_stores<0>() : wait_for_stores<TURNS - 1>();
         __syncwarp();  // Lane 0 has seen the last store from this box finish.
         if constexpr (sizeof(Out) == 2) {
 #pragma unroll

@@ -48,6 +48,11 @@ struct Ring {
         at.advance();
     }
 
+    // Waits until every slot has been read. After that, no other block will arrive at this one's barriers.
+    __device__ void drain(Cursor at) {
+        for (int i = 0; i < STAGES; i++, at.advance()) empty[at.stage].wait(at.parity ^ 1);
+    }
+
     // Waits until the next slot is full, and returns its number.
     __device__ int take(Cursor& at) {
         full[at.stage].wait(at.parity);
@@ -71,18 +76,37 @@ __device__ __forceinline__ void sync_consumers() {
     asm volatile("bar.sync 1, %0;" : : "n"(CONSUMERS * WARPGROUP) : "memory");
 }
 
-// Calls produce() in one thread, and consume(warp) in the consumers. The producer keeps only that many REGISTERS, so
+// Calls produce() in the first warpgroup, and consume() in the others. The first keeps only that many REGISTERS, so
 // that they can have more than their share. A lone consumer has all that a thread can name already.
 template <int REGISTERS, class Produce, class Consume>
-__device__ __forceinline__ void take_roles(Produce produce, Consume consume) {
+__device__ __forceinline__ void share_registers(bool is_first, Produce produce, Consume consume) {
     constexpr int AT_LAUNCH = 65536 / ((1 + CONSUMERS) * WARPGROUP) / 8 * 8;
     constexpr int GAINED = (AT_LAUNCH - REGISTERS) / CONSUMERS / 8 * 8;
-    if (threadIdx.x < WARPGROUP) {
+    if (is_first) {
         if constexpr (CONSUMERS > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(REGISTERS));
-        if (threadIdx.x == 0) produce();
+        produce();
     } else {
         if constexpr (CONSUMERS > 1) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(AT_LAUNCH + GAINED));
-        // The shuffle tells the compiler that all lanes agree, so it works out the descriptors once for the warp.
-        consume(__shfl_sync(ALL_LANES, (threadIdx.x - WARPGROUP) / WARP_SIZE, 0));
+        consume();
     }
+}
+
+// The usual roles: produce() in one thread, and consume(warp) in the consumers.
+template <int REGISTERS, class Produce, class Consume>
+__device__ __forceinline__ void take_roles(Produce produce, Consume consume) {
+    share_registers<REGISTERS>(
+        threadIdx.x < WARPGROUP,
+        [&] {
+            if (threadIdx.x == 0) produce();
+        },
+        // The shuffle tells the compiler that all lanes agree, so it works out the descriptors once for the warp.
+        [&] { consume(__shfl_sync(ALL_LANES, (threadIdx.x - WARPGROUP) / WARP_SIZE, 0)); });
+}
+
+// True in one lane of a warp. Unlike a test of threadIdx, it lets the compiler keep TMA's operands in the warp's own
+// registers, where it needs them.
+__device__ __forceinline__ bool is_elected() {
+    unsigned elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected;
 }

@@ -50,21 +50,26 @@ pub fn encode(
     outer: &[(usize, usize)],
     box_rows: usize,
 ) -> Result<CUtensorMap> {
-    encode_boxes(address, row_bytes, outer, [box_rows, BOX_BYTES])
+    encode_boxes(address, row_bytes, outer, [box_rows, BOX_BYTES], true)
 }
 
-/// As [`encode`], with boxes of this many rows and bytes. Those that are narrower than 128 bytes are not swizzled.
+/// As [`encode`], with boxes of this many rows and bytes. In shared memory a swizzled row takes 128 bytes, however
+/// narrow it is.
 pub fn encode_boxes(
     address: CUdeviceptr,
     row_bytes: usize,
     outer: &[(usize, usize)],
     [box_rows, box_bytes]: [usize; 2],
+    is_swizzled: bool,
 ) -> Result<CUtensorMap> {
+    use sys::CUtensorMapL2promotion::{CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B};
     use sys::CUtensorMapSwizzle::{CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_SWIZZLE_NONE};
     let shape: Vec<u64> = [row_bytes].into_iter().chain(outer.iter().map(|pair| pair.0)).map(|n| n as u64).collect();
     let strides: Vec<u64> = outer.iter().map(|pair| pair.1 as u64).collect();
     let steps = vec![1; shape.len()];
     let box_shape = [&[box_bytes as u32, box_rows as u32], &steps[..]].concat();
+    // L2 fetches ahead by so many bytes. Where the rows of a box straddle its lines, the larger amount slows TMA down.
+    let straddles = strides.iter().take(1).chain([&address]).any(|bytes| !bytes.is_multiple_of(BOX_BYTES as u64));
     let mut map = CUtensorMap { opaque: [0; 16] };
     // SAFETY: the arrays are long enough for that many dimensions, and the memory at `address` is not read.
     unsafe {
@@ -78,8 +83,8 @@ pub fn encode_boxes(
             box_shape.as_ptr(),
             steps.as_ptr(),
             sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-            if box_bytes == BOX_BYTES { CU_TENSOR_MAP_SWIZZLE_128B } else { CU_TENSOR_MAP_SWIZZLE_NONE },
-            sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+            if is_swizzled { CU_TENSOR_MAP_SWIZZLE_128B } else { CU_TENSOR_MAP_SWIZZLE_NONE },
+            if straddles { CU_TENSOR_MAP_L2_PROMOTION_L2_128B } else { CU_TENSOR_MAP_L2_PROMOTION_L2_256B },
             sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )
     }

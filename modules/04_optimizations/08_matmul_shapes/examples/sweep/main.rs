@@ -22,7 +22,7 @@ const SECONDS_FOR_A_PRODUCT: f64 = 0.4;
 
 fn main() -> Result<()> {
     let most_plans = std::env::args().nth(1).map_or(Ok(40), |count| count.parse())?;
-    let gpu = Gpu::new(0)?.fetching_compiler();
+    let gpu = Gpu::on_stream(&Gpu::new(0)?.stream().context().default_stream())?.fetching_compiler();
     let bench = Bench { timer: Timer::new(gpu.stream())?, blas: CudaBlas::new(gpu.stream().clone())?, gpu, most_plans };
     println!("product,cublas,cublas_lt,measured,estimated,wrong,plan");
     for line in std::io::stdin().lines() {
@@ -74,7 +74,7 @@ impl Bench {
         // Compiling takes far longer than timing, so all cores do it first.
         let context = stream.context();
         let first_calls = parallel::map(plans.len(), |i| -> lesson::Result<()> {
-            if plans[..i].iter().any(|plan| plan.tile() == plans[i].tile() && plan.knob == plans[i].knob) {
+            if plans[..i].iter().any(|plan| plan.tile() == plans[i].tile()) {
                 return Ok(());
             }
             let stream = context.default_stream();
@@ -132,24 +132,17 @@ fn output<T: Float>(stream: &Arc<CudaStream>, len: usize) -> lesson::Result<Cuda
 fn candidates(task: &Task, count: usize) -> Vec<Plan> {
     let mut plans: Vec<Plan> = Plan::all(task).collect();
     plans.sort_by(|a, b| a.estimated_microseconds().total_cmp(&b.estimated_microseconds()));
-    let slowest = 2.0 * plans[0].estimated_microseconds();
+    let slowest = 1.5 * plans[0].estimated_microseconds();
     plans.retain(|plan| plan.estimated_microseconds() <= slowest);
     let (random, mut chosen) = (Random::new(plans.len() as u64, "plans"), Vec::new());
+    // Each kernel's best comes first.
+    while let Some(at) = plans.iter().position(|plan| chosen.iter().all(|known: &Plan| known.tile().method != plan.tile().method)) {
+        chosen.push(plans.remove(at));
+    }
+    chosen.truncate(count);
     while chosen.len() < count && !plans.is_empty() {
         let further = (random.uniform(chosen.len()).powi(2) * plans.len() as f64) as usize;
         chosen.push(plans.remove(chosen.len() % 2 * further));
-    }
-    // KNOBS
-    let mut at = 1;
-    for index in [0, 2] {
-        let Some(&plan) = chosen.get(index + at - 1) else { break };
-        let is_wgmma = plan.tile().method == cuda_kernels::internals::Method::Wgmma;
-        for knob in [1, 2, 4].into_iter().filter(|&knob| if knob == 4 { plan.sharers() > 0 } else { is_wgmma }) {
-            let mut other = plan;
-            other.knob = knob;
-            chosen.insert(at, other);
-            at += 1;
-        }
     }
     chosen
 }
