@@ -85,53 +85,57 @@ pub mod pipeline;
 #[doc(hidden)]
 pub mod tensor_core;
 
-pub use copy::fill::{Fill, fill};
-pub use copy::{CopyFrom, cast, copy, transpose};
-pub use cuda_kernels_runtime::{Array, Element, Error, ErrorKind, Float, Result, View, ViewMut, ViewOf};
-pub use half::{bf16, f16};
-pub use handle::{Gpu, Graph, Scalar};
-pub use tensor_core::Half;
-pub use {cudarc, half};
 pub use activation::function::Activation;
-pub use activation::{Chain, activation, activation_backward, activation_backward_in_place, activation_in_place, add_bias, dropout};
+pub use activation::{
+    Chain, activation, activation_backward, activation_backward_in_place, activation_in_place, add_bias, dropout,
+};
 pub use add::{Add, add, add_in_place};
 pub use argmax::{Argmax, argmax};
-pub use loss::cross_entropy::{CrossEntropy, cross_entropy, cross_entropy_in_place};
-pub use loss::pointwise::{PointwiseLoss, kl_div, kl_div_of_logs, mse};
-pub use loss::reduction::Reduction;
-pub use loss::triplet::{TripletMargin, triplet_margin};
-pub use norm::batch::{BatchNorm, batch_norm, batch_norm_inference};
-pub use norm::batch_backward::{BatchNormBackward, batch_norm_backward};
-pub use norm::row::{RowNorm, layer_norm, layer_norm_in_place, rms_norm, rms_norm_in_place};
-pub use norm::row_backward::{RowNormBackward, layer_norm_backward, rms_norm_backward};
-pub use softmax::{Softmax, log_softmax, log_softmax_backward, softmax, softmax_backward, softmax_backward_in_place, softmax_in_place};
-pub use sum_rows::{SumRows, sum_channels, sum_rows};
-pub use swiglu::{SwiGlu, SwiGluBackward, swiglu, swiglu_backward, swiglu_backward_in_place};
 pub use attention::{AppendToCache, Attention, AttentionBackward, AttentionDecode};
 pub use attention::{append_to_cache, attention, attention_backward, attention_decode};
 pub use convolution::{Conv2d, Conv2dBackwardInput, Conv2dBackwardWeights};
 pub use convolution::{conv2d, conv2d_backward_input, conv2d_backward_weights};
-pub use pooling::{AvgPool2d, AvgPool2dBackward, MaxPool2d, MaxPool2dBackward};
-pub use pooling::{avg_pool2d, avg_pool2d_backward, max_pool2d, max_pool2d_backward};
-pub use rope::{Rope, rope_backward_in_place, rope_in_place};
+pub use copy::fill::{Fill, fill};
+pub use copy::{CopyFrom, cast, copy, transpose};
+pub use cuda_kernels_runtime::{Array, Element, Error, ErrorKind, Float, Result, View, ViewMut, ViewOf};
 pub use embedding::{Embedding, EmbeddingBackward, embedding, embedding_backward};
 pub use fft::{Fft, fft};
 pub use gradient_norm::{ClipGradients, GradientNorm, clip_gradients_in_place, gradient_norm};
+pub use half::{bf16, f16};
+pub use handle::{Gpu, Graph, Scalar};
 pub use histogram::{Histogram, histogram};
 pub use increment::{Counter, Increment, increment};
+pub use loss::cross_entropy::{CrossEntropy, cross_entropy, cross_entropy_in_place};
+pub use loss::pointwise::{PointwiseLoss, kl_div, kl_div_of_logs, mse};
+pub use loss::reduction::Reduction;
+pub use loss::triplet::{TripletMargin, triplet_margin};
+pub use matmul::{Matmul, matmul};
+pub use norm::batch::{BatchNorm, batch_norm, batch_norm_inference};
+pub use norm::batch_backward::{BatchNormBackward, batch_norm_backward};
+pub use norm::row::{RowNorm, layer_norm, layer_norm_in_place, rms_norm, rms_norm_in_place};
+pub use norm::row_backward::{RowNormBackward, layer_norm_backward, rms_norm_backward};
 pub use optimizer::{AdamW, Optimizer, Sgd, adamw, sgd};
+pub use pooling::{AvgPool2d, AvgPool2dBackward, MaxPool2d, MaxPool2dBackward};
+pub use pooling::{avg_pool2d, avg_pool2d_backward, max_pool2d, max_pool2d_backward};
 pub use random::{RandomFill, random_normal, random_uniform};
 pub use reduce::{Maximum, Sum, maximum, sum};
+pub use rope::{Rope, rope_backward_in_place, rope_in_place};
 pub use scan::{Scan, scan};
+pub use softmax::{
+    Softmax, log_softmax, log_softmax_backward, softmax, softmax_backward, softmax_backward_in_place, softmax_in_place,
+};
 pub use sort::{Sort, SortKey, SortPairs, sort, sort_pairs};
 pub use spmv::{Spmv, spmv};
-pub use matmul::{Matmul, matmul};
+pub use sum_rows::{SumRows, sum_channels, sum_rows};
+pub use swiglu::{SwiGlu, SwiGluBackward, swiglu, swiglu_backward, swiglu_backward_in_place};
+pub use tensor_core::Half;
+pub use {cudarc, half};
 
 /// Kernels and launch code for the course's lessons, which run them beside slower ones. They may change in any release.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::handle::{Call, Operand};
     pub use crate::column_sum::column_sums;
+    pub use crate::handle::{Call, Operand};
     pub mod rows {
         pub use crate::activation::{CHAIN, CHAIN_HEADERS};
         pub use crate::loss::{LOSS_HEADERS, cross_entropy::CROSS_ENTROPY, pointwise::POINTWISE};

@@ -112,7 +112,10 @@ fn by_random_plans<T: Float, Out: Float>(seed: u64, most_rows: usize, is_wanted:
         for round in 0..if on_gpu() { 20 } else { 6 } {
             let mut choose = |task: &Task| {
                 let is_shared = for_plans.flip();
-                let mut plans: Vec<Plan> = Plan::all(task).filter(|plan| is_wanted(plan.tile().method)).collect();
+                let mut plans: Vec<Plan> = Plan::all(task).collect();
+                if plans.iter().any(|plan| is_wanted(plan.tile().method)) {
+                    plans.retain(|plan| is_wanted(plan.tile().method));
+                }
                 if plans.iter().any(|plan| (plan.sharers() > 0) == is_shared) {
                     plans.retain(|plan| (plan.sharers() > 0) == is_shared);
                 }
@@ -137,7 +140,7 @@ macro_rules! by_random_plans {
 by_random_plans! {
     fp32_tiles: f32 => f32, 1, usize::MAX, Method::Fma { .. },
     fp32_tiles_into_bf16: f32 => bf16, 2, usize::MAX, Method::Fma { .. },
-    fp32_few_rows: f32 => f32, 3, 5, Method::FewRows,
+    fp32_few_rows: f32 => f32, 3, 7, Method::FewRows,
     bf16_few_rows: bf16 => bf16, 4, 4, Method::FewRows,
     fp16_by_mma: f16 => f16, 5, usize::MAX, Method::Mma,
     // Hopper has far more plans by wgmma than by mma.

@@ -7,7 +7,7 @@ use crate::{Activation, Error, Result};
 
 /// The widest load, and what TMA needs of every address and stride.
 pub(super) const ALIGNMENT: usize = 16;
-const CACHE_LINE: usize = 128;
+pub(super) const CACHE_LINE: usize = 128;
 const MOST_ROWS: usize = 1 << 30;
 
 /// In the normal form, `a` is batch × m × k, `b` is batch × n × k, and `c`, `side` and `addend` are batch × m × n. Each
@@ -160,7 +160,8 @@ fn has_neighbours(factor: &Operand) -> bool {
 
 /// Whether each matrix of a batch, and each line along dimension `across`, starts at a multiple of this many bytes.
 fn lines_start_at(array: &Operand, across: usize, bytes: usize) -> bool {
-    let fits = |axis: usize| array.shape()[axis] == 1 || (array.strides()[axis] * array.element.size()).is_multiple_of(bytes);
+    let fits =
+        |axis: usize| array.shape()[axis] == 1 || (array.strides()[axis] * array.element.size()).is_multiple_of(bytes);
     array.address.is_multiple_of(bytes as u64) && fits(0) && fits(across)
 }
 
@@ -176,8 +177,11 @@ pub(super) fn is_factor_aligned(factor: &Operand) -> bool {
     is_aligned(factor, if is_down(factor) { 2 } else { 1 })
 }
 
-pub(super) fn straddles(factor: &Operand) -> bool {
-    !lines_start_at(factor, if is_down(factor) { 2 } else { 1 }, CACHE_LINE)
+/// The largest power of two, up to a cache line, that each of a factor's lines starts at a multiple of.
+pub(super) fn alignment(factor: &Operand) -> usize {
+    let across = if is_down(factor) { 2 } else { 1 };
+    let wider = [CACHE_LINE, 64, 32].into_iter().find(|&bytes| lines_start_at(factor, across, bytes));
+    if is_aligned(factor, across) { wider.unwrap_or(ALIGNMENT) } else { 1 }
 }
 
 fn with_neighbours(call: &mut Call, factor: Operand) -> Result<Operand> {
@@ -188,9 +192,29 @@ fn with_neighbours(call: &mut Call, factor: Operand) -> Result<Operand> {
 pub(super) fn padded(call: &mut Call, factor: Operand, is_down: bool) -> Result<Operand> {
     let [count, rows, k] = factor.extents("a batch of matrices")?;
     let bytes = factor.element.size();
-    let pitch = |extent: usize| extent.next_multiple_of(if extent * bytes > CACHE_LINE / 2 { CACHE_LINE } else { ALIGNMENT } / bytes);
+    let pitch = |extent: usize| {
+        extent.next_multiple_of(if extent * bytes > CACHE_LINE / 2 { CACHE_LINE } else { ALIGNMENT } / bytes)
+    };
     let strides = if is_down { [k * pitch(rows), 1, pitch(rows)] } else { [rows * pitch(k), pitch(k), 1] };
     let distinct = factor.part(factor.layout.slice(0, 0..if factor.strides()[0] == 0 { 1 } else { count })?);
-    let copy = call.stage(distinct, &strides)?;
+    let is_only_padded =
+        bytes == 2 && has_neighbours(&factor) && is_down == self::is_down(&factor) && !factor.is_empty();
+    let copy = if is_only_padded { pad_lines(call, distinct, strides)? } else { call.stage(distinct, &strides)? };
     Ok(Operand { layout: Layout::broadcast(&copy.layout, factor.shape())?, ..copy })
+}
+
+/// [`Call::stage`] for 16-bit lines of neighbours, which these strides only pad.
+fn pad_lines(call: &mut Call, factor: Operand, strides: [usize; 3]) -> Result<Operand> {
+    const THREADS: usize = 256;
+    let (gpu, across) = (call.gpu(), if is_down(&factor) { 2 } else { 1 });
+    let ([count, lines, length], from) = ([0, across, 3 - across].map(|axis| factor.shape()[axis]), factor.strides());
+    let (in_line, chunks) = (strides[across] * 2 / ALIGNMENT, count * strides[0] * 2 / ALIGNMENT);
+    let (address, layout) = (call.scratch(chunks * ALIGNMENT)?, Layout::strided(factor.shape(), &strides)?);
+    let (kernel, config) =
+        (gpu.load(&program!("pad_lines.cu"))?, grid::blocks(chunks.div_ceil(THREADS), THREADS as u32)?);
+    // SAFETY: the factor is this call's and has these lines, and the scratch memory holds that many chunks.
+    unsafe {
+        launch!(gpu, kernel, config, factor.address, address, from[0], from[across], lines, length, in_line, chunks)
+    }?;
+    Ok(Operand { address, layout, ..factor })
 }

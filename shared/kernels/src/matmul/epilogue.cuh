@@ -66,10 +66,11 @@ struct Epilogue {
                         [&](float (&values)[N], int y, int x) { store(c, values, matrix, row0 + y, col0 + x); });
     }
 
-    // The same for sums that a warp has put in `stage`, which are `width` columns of the tile from (top, left). Where C is
-    // not packed, a thread that stored its own sums singly would waste most of every sector. These go out row by row.
-    __device__ __forceinline__ void finish_by_rows(const Schedule& schedule, Piece piece, RowStage& stage, int top, int left,
-                                                   int width) const {
+    // The same for sums that a warp has put in `stage`, which are `width` columns of the tile from (top, left). Where C
+    // is not packed, a thread that stored its own sums singly would waste most of every sector. These go out row by
+    // row.
+    __device__ __forceinline__ void finish_by_rows(const Schedule& schedule, Piece piece, RowStage& stage, int top,
+                                                   int left, int width) const {
         piece.parking = nullptr;
         __syncwarp();  // The stage is full.
         if (const int x = threadIdx.x % 32; x < width && piece.col0 + left + x < n) {
@@ -86,7 +87,8 @@ struct Epilogue {
     // By rows, for a warp's 16 rows as tensor cores hold them.
     template <int COUNT>
     __device__ __forceinline__ void finish_fragments(const Schedule& schedule, const Piece& piece,
-                                                     const float (&sums)[COUNT], int top, int left, RowStage& stage) const {
+                                                     const float (&sums)[COUNT], int top, int left,
+                                                     RowStage& stage) const {
         const int lane = threadIdx.x % 32;
 #pragma unroll
         for (int first = 0; first < COUNT; first += 16) {

@@ -3,12 +3,13 @@
 //! Its constants are a least-squares fit to the times that `matmul_shapes`' example `sweep` measures. Only the order of
 //! the plans matters, so it serves other GPUs too, with their own number of multiprocessors.
 
+use super::arrays::CACHE_LINE;
 use super::plan::Plan;
 use super::task::{Side, Task};
 use super::tile::{Method, Tile};
 
-const LAUNCH: f64 = 4.48;
-const MEMORY_BYTES_PER_MICROSECOND: f64 = 2.97e6;
+const LAUNCH: f64 = 4.39;
+const MEMORY_BYTES_PER_MICROSECOND: f64 = 2.83e6;
 
 /// What a block costs its multiprocessor. Work adds up over the blocks that run together, and waiting does not.
 #[derive(Default)]
@@ -28,7 +29,7 @@ pub(super) fn microseconds(plan: &Plan) -> f64 {
         Method::Fma { depth, .. } => fma(&tile, &seen, depth),
         Method::FewRows => few_rows(&tile, &seen),
     };
-    let main_loop = soft_maximum(3.04, [busiest_multiprocessor(plan, &costs), memory(plan, &tile, &seen)]);
+    let main_loop = soft_maximum(3.68, [busiest_multiprocessor(plan, &costs), memory(plan, &tile, &seen)]);
     LAUNCH + copies(&plan.task(), &tile) + costs.start + main_loop + fix_up(plan, &tile, &seen)
 }
 
@@ -45,90 +46,116 @@ fn inside(tile: &Tile, seen: &Task) -> f64 {
 fn wgmma(plan: &Plan, tile: &Tile, seen: &Task) -> Costs {
     // In cycles. A narrow wgmma takes longer to read its operands than to multiply them.
     let each = (tile.cols / 2).max(16 + tile.cols / 4);
-    let multiply = (4 * tile.rows.div_ceil(64) * each) as f64 / 1.81e3;
-    let bytes = [tile.rows.min(seen.m), tile.cols.min(seen.n)].map(|rows| 128.0 * rows as f64);
-    // A row that straddles two cache lines is two requests.
+    let multiply = (4 * tile.rows.div_ceil(64) * each) as f64 / 1.75e3;
+    // Tiles move in lines of 128 bytes. TMA is slower at those that straddle two lines of the cache.
+    let sides = [(seen.a, tile.rows.min(seen.m)), (seen.b, tile.cols.min(seen.n))];
     let starts_within_lines = seen.b.is_down && !tile.cols.is_multiple_of(64) && plan.grid()[1] > 1;
-    let straddles = [seen.a.straddles, seen.b.straddles || starts_within_lines];
-    let weighed = |factor: f64| [0, 1].map(|side| bytes[side] * if straddles[side] { factor } else { 1.0 });
-    let (arrive, ask) = ((bytes[0] + bytes[1]) / 159e3, own_share(tile, weighed(2.02)) / 536e3);
-    let limits = [multiply, arrive, ask, out_of_l2(plan, tile, weighed(2.26)), 0.0606];
+    let straddles = [seen.a.alignment < CACHE_LINE, seen.b.alignment < CACHE_LINE || starts_within_lines];
+    let requests = [0, 1].map(|i| {
+        let (side, rows) = sides[i];
+        let each: f64 = match side.alignment {
+            16 => 4.11,
+            32 => 2.49,
+            64 => 1.65,
+            _ => 1.0,
+        };
+        let each = if i == 1 && starts_within_lines { each.max(2.97) } else { each };
+        (each * rows.next_multiple_of(if side.is_down { 64 } else { 1 }) as f64) / tile.cluster[1 - i] as f64
+    });
+    let lines = sides.map(|(_, rows)| rows as f64);
+    let unhindered = soft_maximum(4.35, [multiply, (lines[0] + lines[1]) / 1.07031e3, 0.103]);
+    let limits = [unhindered, (requests[0] + requests[1]) / 1.91e3, out_of_l2(plan, lines, straddles)];
     let store = if plan.stores_by_tma() {
-        inside(tile, seen) * seen.out_bytes as f64 / 50.7e3
+        inside(tile, seen) * seen.out_bytes as f64 / 34.4e3
     } else {
-        0.355 + inside(tile, seen) / 5.25e3
+        0.328 + inside(tile, seen) / 5.62e3
     };
     Costs {
-        start: if tile.blocks() > 1 { 0.0375 } else { 0.119 } + plan.blocks() as f64 * 0.00359,
-        step_work: soft_maximum(3.85, limits),
-        tile_work: 0.31 + store,
+        start: if tile.blocks() > 1 { 0.3 } else { 0.26 } + plan.blocks() as f64 * 0.00484,
+        step_work: soft_maximum(8.0, limits),
+        tile_work: 0.326 + store,
         ..Costs::default()
     }
 }
 
-/// What a block of a cluster fetches of tiles of these sizes.
-fn own_share(tile: &Tile, [a, b]: [f64; 2]) -> f64 {
-    a / tile.cluster[1] as f64 + b / tile.cluster[0] as f64
-}
-
-/// The time for all blocks to get one step's tiles, of these sizes.
-fn out_of_l2(plan: &Plan, tile: &Tile, [a, b]: [f64; 2]) -> f64 {
-    let (blocks, across) = (plan.blocks() as f64, plan.grid()[1]);
+/// The time for all blocks to get one step's lines of A and B. The measured times fit a GPU of eight groups of
+/// multiprocessors, each of which fetches only once what its blocks have in common.
+fn out_of_l2(plan: &Plan, lines: [f64; 2], straddles: [bool; 2]) -> f64 {
+    let ([down, across], tile, [tiles, shares]) = (plan.grid().map(|count| count as f64), plan.tile(), plan.rounds());
+    let [a, b] = [0, 1].map(|i| lines[i] * tile.cluster[i] as f64 * if straddles[i] { 1.33 } else { 1.0 });
+    let (jobs, band) = ((plan.blocks() / tile.blocks()) as f64, plan.band() as f64);
+    let (in_group, parts) = ((jobs / 8.0).max(1.0), if tiles > 0 { 1.0 } else { jobs / plan.shared_tiles() as f64 });
+    // How many different tiles of a side a group needs, if its jobs are drawn at random from a wave.
+    let matrices = (jobs / parts / (down * across)).max(1.0);
+    let drawn = |in_matrix: f64| {
+        let choices = in_matrix * parts * matrices;
+        let is_apart = tiles == 0 && plan.is_stream_k();
+        if is_apart { in_group } else { choices * (1.0 - (1.0 - choices.recip()).powf(in_group)) }
+    };
+    let scattered =
+        a * drawn((jobs / parts / across).max(band).min(down)) + b * drawn((jobs / parts / band).clamp(1.0, across));
     if tile.blocks() > 1 {
-        return blocks * own_share(tile, [a, b]) / 12.8e6;
+        return scattered / 5.76e3;
     }
-    // Without clusters, the times fit those of 16 consecutive blocks that fetch what they have in common once.
-    let down = plan.band().min(16) as f64;
-    let each = if plan.is_stream_k() { a + b } else { a / (16.0 / down).min(across as f64) + b / down };
-    blocks * each * if plan.rounds()[0] > 1 { 1.1 } else { 1.0 } / 9.18e6
+    // Single blocks start in runs of 16 to a group, and then drift apart.
+    let height = band.min(16.0);
+    let in_runs = in_group * (a / (16.0 / height).min(across) + b / height);
+    let grouped = if tiles + shares > 1 || plan.is_stream_k() { scattered / 6.4e3 } else { in_runs / 4.44e3 };
+    grouped.max(jobs * (lines[0] + lines[1]) / 130e3)
 }
 
 fn mma(tile: &Tile, seen: &Task) -> Costs {
-    let singly = |rows: usize, side: Side| if side.is_aligned { 0.0 } else { rows as f64 };
+    let singly = |rows: usize, side: Side| if side.is_aligned() { 0.0 } else { rows as f64 };
     let singly = singly(tile.rows, seen.a) + singly(tile.cols, seen.b);
     Costs {
         start: 0.0,
-        step_work: (tile.rows * tile.cols) as f64 / 33.7e3 + (tile.rows + tile.cols) as f64 / 3.34e3 + singly / 670.0,
-        step_wait: if singly > 0.0 { 0.672 } else { 0.197 },
-        tile_work: inside(tile, seen) / if seen.is_c_packed { 9e3 } else { 5e3 },
-        tile_wait: 0.3,
+        step_work: (tile.rows * tile.cols) as f64 / 37.6e3 + (tile.rows + tile.cols) as f64 / 1.74e3 + singly / 514.0,
+        step_wait: if singly > 0.0 { 0.756 } else { 0.201 },
+        tile_work: inside(tile, seen) / if seen.is_c_packed { 9.49e3 } else { 5.45e3 },
+        tile_wait: 0.43,
     }
 }
 
 fn fma(tile: &Tile, seen: &Task, depth: usize) -> Costs {
     let multiply_adds_per_microsecond = match [tile.rows, tile.cols] {
-        [128, 256] => 231e3,
-        [128, 128] => 217e3,
-        [64, 128] | [128, 64] => 228e3,
-        [64, 64] => 212e3,
-        [32, 128] | [128, 32] => 200e3,
-        [32, 64] => 187e3,
-        [32, 32] => 181e3,
-        _ => 163e3,
+        [128, 256] => 225e3,
+        [128, 128] => 212e3,
+        [64, 128] | [128, 64] => 220e3,
+        [64, 64] => 204e3,
+        [32, 128] | [128, 32] => 191e3,
+        [32, 64] => 178e3,
+        [32, 32] => 171e3,
+        _ => 152e3,
     };
     // A float that is copied singly costs as much as this many multiply-adds.
     let singly = |side: Side| match side {
-        Side { is_down: false, .. } => 8.58,
-        Side { is_aligned: false, .. } => 12.1,
+        Side { is_down: false, .. } => 8.36,
+        _ if !side.is_aligned() => 12.5,
         _ => 0.0,
     };
+    let stored_per_microsecond = match (tile.is_swapped, seen.is_c_packed) {
+        (true, _) => 1.25e3,
+        (_, false) => 16.8e3,
+        _ => 22.9e3,
+    };
     let [rows, cols] = [tile.rows, tile.cols].map(|extent| extent as f64);
-    let step_work = depth as f64 * (rows * cols + rows * singly(seen.a) + cols * singly(seen.b)) / multiply_adds_per_microsecond;
+    let step_work =
+        depth as f64 * (rows * cols + rows * singly(seen.a) + cols * singly(seen.b)) / multiply_adds_per_microsecond;
     Costs {
         start: 0.0,
         step_work,
-        step_wait: 0.00249 + step_work * 1.03 / (tile.threads() / 32) as f64,
-        tile_work: inside(tile, seen) / if seen.is_c_packed { 21.3e3 } else { 12.5e3 },
-        tile_wait: 0.293,
+        step_wait: 0.0105 + step_work * 1.1 / (tile.threads() / 32) as f64,
+        tile_work: inside(tile, seen) / stored_per_microsecond,
+        tile_wait: 0.257,
     }
 }
 
 fn few_rows(tile: &Tile, seen: &Task) -> Costs {
     let (rows, depth) = (tile.rows as f64, tile.depth(seen) as f64);
-    let of_a = rows * depth / if seen.a.is_aligned && !seen.a.is_down { 170e3 } else { 1.16e3 };
-    let of_b = if seen.b.is_aligned { 0.0 } else { 1.17 };
-    let step_work = rows * tile.cols as f64 * depth / 3.56e6 + of_a + of_b;
-    Costs { start: 0.0, step_work, step_wait: 0.681, tile_work: rows * 0.0231, tile_wait: 1.02 }
+    let of_a = rows * depth / if seen.a.is_aligned() && !seen.a.is_down { 132e3 } else { 3e3 };
+    let of_b = if seen.b.is_aligned() { 0.0 } else { 1.0 };
+    let step_work = rows * tile.cols as f64 * depth / 202e3 + of_a + of_b;
+    Costs { start: 0.0, step_work, step_wait: 0.291, tile_work: 0.0, tile_wait: 2.02 }
 }
 
 fn busiest_multiprocessor(plan: &Plan, costs: &Costs) -> f64 {
@@ -144,32 +171,34 @@ fn busiest_multiprocessor(plan: &Plan, costs: &Costs) -> f64 {
 }
 
 fn memory(plan: &Plan, tile: &Tile, seen: &Task) -> f64 {
-    const L2_BYTES: f64 = 7.17e6;
+    const L2_BYTES: f64 = 8.63e6;
     let [batch, m, n, k, bytes] = [seen.batch, seen.m, seen.n, seen.k, seen.in_bytes].map(|extent| extent as f64);
     let mut read = batch * (m + n) * k * bytes;
     if plan.is_stream_k() {
         // Its jobs are all at different places along k. So they share only what stays in L2 for long.
         let (of_shared, [rows, cols]) = (read * plan.shared_tiles() as f64 / plan.tiles() as f64, tile.span());
         let apart = (plan.shared_tiles() * (rows.min(seen.m) + cols.min(seen.n))) as f64 * k * bytes;
-        read += (apart - of_shared).max(0.0) * 0.286 * (of_shared / L2_BYTES).min(1.0);
+        read += (apart - of_shared).max(0.0) * 0.452 * (of_shared / L2_BYTES).min(1.0);
     }
     if seen.b.is_down && seen.m <= tile.rows {
         // Memory is slower in short runs.
-        read *= 1.0 + if tile.method == Method::FewRows { 28.7 } else { 0.809 } / (tile.cols as f64 * bytes);
+        read *= 1.0 + if tile.method == Method::FewRows { 20.2 } else { 4.54 } / (tile.cols as f64 * bytes);
     }
-    let shallow = if tile.method == Method::Mma { 1.0 + 5.0 / 100.0 } else { 1.0 };
+    // Its ring keeps fewer bytes on their way.
+    let shallow = if tile.method == Method::Mma { 1.11 } else { 1.0 };
     shallow * (read + batch * m * n * seen.out_bytes as f64) / MEMORY_BYTES_PER_MICROSECOND
 }
 
 fn fix_up(plan: &Plan, tile: &Tile, seen: &Task) -> f64 {
-    let (pieces, [rows, cols]) = (plan.sharers() + if plan.is_stream_k() { plan.shared_tiles() } else { 0 }, tile.span());
-    if pieces == 0 { 0.0 } else { 1.99 + (pieces * rows.min(seen.m) * cols) as f64 / 684e3 }
+    let (pieces, [rows, cols]) =
+        (plan.sharers() + if plan.is_stream_k() { plan.shared_tiles() } else { 0 }, tile.span());
+    if pieces == 0 { 0.0 } else { 2.36 + 0.0007 * pieces as f64 + (pieces * rows.min(seen.m) * cols) as f64 / 468e3 }
 }
 
 /// Padding and transposing the factors.
 fn copies(task: &Task, tile: &Tile) -> f64 {
     let sides = [(task.a, task.m), (task.b, task.n)].into_iter().zip(tile.turns);
-    let copied = sides.filter(|((side, _), is_turned)| *is_turned || (tile.pads && !side.is_aligned));
-    let per_byte = 1.0 / if tile.pads { 1.19e6 } else { 1.81e6 };
-    copied.map(|((_, rows), _)| 3.09 + (task.batch * rows) as f64 * (task.k * task.in_bytes) as f64 * per_byte).sum()
+    let copied = sides.filter(|((side, _), is_turned)| *is_turned || (tile.pads && !side.is_aligned()));
+    let per_byte = 1.0 / if tile.pads { 1.1e6 } else { 1.7e6 };
+    copied.map(|((_, rows), _)| 2.96 + (task.batch * rows) as f64 * (task.k * task.in_bytes) as f64 * per_byte).sum()
 }

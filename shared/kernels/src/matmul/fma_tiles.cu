@@ -88,7 +88,8 @@ __device__ __forceinline__ void finish_squares(const float (&sums)[THREAD_ROWS][
         const int i0 = square / (THREAD_COLS / 4) * 4, j0 = square % (THREAD_COLS / 4) * 4;
         for (int i = 0; i < 4; i++) {
             const float* four = &sums[i0 + i][j0];
-            reinterpret_cast<float4&>(stage.at(y + i, x)) = {scale * four[0], scale * four[1], scale * four[2], scale * four[3]};
+            reinterpret_cast<float4&>(stage.at(y + i, x)) = {scale * four[0], scale * four[1], scale * four[2],
+                                                             scale * four[3]};
         }
         epilogue.finish_by_rows(schedule, piece, stage, place.row(i0) - y, place.col(j0) - x, 32);
     }

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use cuda_kernels_runtime::{ElementType, Kernel, Layout, Program, SourceFile, grid, kernel};
-use cudarc::driver::{DeviceRepr, LaunchConfig};
 use cudarc::driver::sys::{self, CUtensorMap};
+use cudarc::driver::{DeviceRepr, LaunchConfig};
 
 use super::arrays::{self, ALIGNMENT, Arrays};
 use super::plan::Plan;
@@ -99,7 +99,12 @@ pub(super) unsafe fn queue(call: &mut Call, arrays: Arrays, plan: &Plan) -> Resu
     // SAFETY: the kernel was compiled for these arrays and this schedule, and the parking has room for every piece.
     unsafe {
         match tile.method {
-            Method::Wgmma => launch_early(gpu, &kernel, config, &mut [untyped(&factors), untyped(&schedule), untyped(&epilogue), untyped(&maps(plan, &arrays)?)]),
+            Method::Wgmma => launch_early(
+                gpu,
+                &kernel,
+                config,
+                &mut [untyped(&factors), untyped(&schedule), untyped(&epilogue), untyped(&maps(plan, &arrays)?)],
+            ),
             _ => launch!(gpu, kernel, config, factors, schedule, epilogue),
         }?;
         fix_up.map_or(Ok(()), |kernel| queue_fix_up(gpu, &kernel, plan, &schedule, &epilogue))
@@ -152,13 +157,13 @@ fn product_program(plan: &Plan, arrays: &Arrays) -> Program {
                 ("CLUSTER_N", n),
                 ("C_BY_TMA", plan.stores_by_tma().into()),
                 ("C_RAGGED", (!(seen.n * seen.out_bytes).is_multiple_of(ALIGNMENT)).into()),
-                ("BOX_TURNS_AND", tile.box_turns(&seen) + 4 * usize::from(wide())),
+                ("BOX_TURNS", tile.box_turns(&seen)),
             ];
             (define_all(define_all(program!("wgmma_tiles.cu").only_on(9, 0), &size), &more), [true; 2])
         }
         Method::Mma => (
-            define_all(program!("mma_tiles.cu").needs(8, 0), &[size[0], size[1], slots]),
-            [seen.a.is_aligned, seen.b.is_aligned],
+            define_all(program!("mma_tiles.cu").needs(8, 0), &[size[0], size[1], slots, ("RESIDENT", tile.resident)]),
+            [seen.a.is_aligned(), seen.b.is_aligned()],
         ),
         Method::Fma { thread, depth } => {
             let sizes = [
@@ -188,7 +193,7 @@ fn maps(plan: &Plan, arrays: &Arrays) -> Result<TensorMaps<10>> {
         let panel = BOX_BYTES / in_bytes;
         let boxes = if is_down {
             let widths = [panel, last_part(last_part(rows, of_tile), panel), last_part(of_tile, panel)];
-            widths.map(|width| [panel / sharers, if wide() { 128 } else { (width * in_bytes).next_multiple_of(ALIGNMENT) }])
+            widths.map(|width| [panel / sharers, (width * in_bytes).next_multiple_of(ALIGNMENT)])
         } else {
             let share = of_tile / sharers;
             [share, last_part(rows, share), share].map(|height| [height, BOX_BYTES])
@@ -204,10 +209,6 @@ fn maps(plan: &Plan, arrays: &Arrays) -> Result<TensorMaps<10>> {
         }
     }
     Ok(TensorMaps(std::array::from_fn(|index| maps[index % maps.len()])))
-}
-
-fn wide() -> bool {
-    std::env::var_os("WIDE").is_some()
 }
 
 /// What is left for the last piece, when `length` is cut into pieces of `size`.
@@ -278,7 +279,8 @@ unsafe fn launch_early(gpu: &Gpu, kernel: &Kernel, config: LaunchConfig, argumen
         numAttrs: starts_early.into(),
     };
     // SAFETY: the caller's promise. The driver only reads the arguments.
-    let launched = unsafe { sys::cuLaunchKernelEx(&config, kernel.cu_function(), arguments.as_mut_ptr(), std::ptr::null_mut()) };
+    let launched =
+        unsafe { sys::cuLaunchKernelEx(&config, kernel.cu_function(), arguments.as_mut_ptr(), std::ptr::null_mut()) };
     Ok(launched.result()?)
 }
 

@@ -54,17 +54,18 @@ struct Copier {
     }
 
     __device__ __forceinline__ void start(Tile& tile) {
+        const In* next = from;  // Stepped, since an offset for each pass would take up registers.
 #pragma unroll
-        for (int pass = 0; pass < PASSES; pass++) {
+        for (int pass = 0; pass < PASSES; pass++, next += LINES_AT_ONCE * pitch) {
             const int down = pass * LINES_AT_ONCE, inside = down < lines_left ? min(max(width_left, 0), AT_ONCE) : 0;
             if constexpr (PACKED) {
                 // It reads only so many bytes, and fills the rest of its 16 with zeros.
                 asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                              :
-                             : "r"(unsigned(__cvta_generic_to_shared(tile.at(line + down, x)))),
-                               "l"(from + down * pitch), "r"(inside * int(sizeof(In))));
+                             : "r"(unsigned(__cvta_generic_to_shared(tile.at(line + down, x)))), "l"(next),
+                               "r"(inside * int(sizeof(In))));
             } else {
-                held[pass] = inside ? from[down * pitch] : 0;
+                held[pass] = inside ? *next : 0;
             }
         }
         from += K_DOWN ? TILE_K * pitch : TILE_K;
@@ -131,26 +132,29 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
 #pragma unroll
         for (int i = 0; i < DOWN * ACROSS * 2; i++) {
             const int run = i / 2, at = i % 2, in_block = run % 2 * 2 + at;
-            const float *blocks = &sums[run / ACROSS][run % ACROSS / 2 * 2][in_block], left = blocks[0], right = blocks[4];
+            const float *blocks = &sums[run / ACROSS][run % ACROSS / 2 * 2][in_block], left = blocks[0],
+                        right = blocks[4];
             const float traded = __shfl_xor_sync(0xffffffff, is_odd ? left : right, 1);
             runs[run][at] = is_odd ? traded : left, runs[run][2 + at] = is_odd ? right : traded;
         }
         epilogue.finish<4>(schedule, piece, runs, [&](int i) {
             const int run = i / 4;
-            return int2{x + run % ACROSS / 2 * 16 + is_odd * 8 + lane % 4 / 2 * 4, y + run / ACROSS * 16 + run % 2 * 8 + lane / 4};
+            return int2{x + run % ACROSS / 2 * 16 + is_odd * 8 + lane % 4 / 2 * 4,
+                        y + run / ACROSS * 16 + run % 2 * 8 + lane / 4};
         });
     } else {
         __syncthreads();  // Everyone has read the ring, so its memory is free.
 #pragma unroll
         for (int i = 0; i < DOWN; i++) {
             epilogue.finish_fragments(schedule, piece, reinterpret_cast<float (&)[ACROSS * 4]>(sums[i]), y + i * 16, x,
-                                    reinterpret_cast<RowStage*>(memory)[warp]);
+                                      reinterpret_cast<RowStage*>(memory)[warp]);
         }
     }
     __syncthreads();  // Everyone has read the ring, so the next piece may fill it.
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) mma_tiles(Factors in, Schedule schedule, Epilogue epilogue) {
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+    mma_tiles(Factors in, Schedule schedule, Epilogue epilogue) {
     allow_next_kernel();
     schedule.for_each_piece(blockIdx.x, [&](const Piece& piece) { compute(piece, in, schedule, epilogue); });
 }

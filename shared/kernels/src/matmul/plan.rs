@@ -71,14 +71,19 @@ impl Plan {
         const TO_ALLOCATE: f64 = 100.0;
         let quickest = Self::quickest(task);
         let needs_none = |plan: &Self| plan.sharers == 0 && plan.tile.turns == [false; 2];
-        let whole = (!needs_none(&quickest)).then(|| Self::quickest_of(Self::whole_tiles(task).into_iter().filter(needs_none))).flatten();
+        let whole = (!needs_none(&quickest))
+            .then(|| Self::quickest_of(Self::whole_tiles(task).into_iter().filter(needs_none)))
+            .flatten();
         let is_near = |whole: &Self| whole.estimated_microseconds() < quickest.estimated_microseconds() + TO_ALLOCATE;
         whole.filter(is_near).unwrap_or(quickest)
     }
 
     fn shared_by(self, sharers: usize) -> Option<Self> {
         let (left, steps) = (self.left_over(), self.left_over() * self.steps());
-        (left > 0 && (left..=steps.min(self.most_sharers())).contains(&sharers) && u32::try_from(steps * sharers).is_ok()).then_some(Self { sharers, ..self })
+        (left > 0
+            && (left..=steps.min(self.most_sharers())).contains(&sharers)
+            && u32::try_from(steps * sharers).is_ok())
+        .then_some(Self { sharers, ..self })
     }
 
     /// A GPU starts a kernel by giving each multiprocessor a run of consecutive blocks, as long as the grid can fill. If
@@ -184,3 +189,6 @@ impl Plan {
         (together * cols / rows).isqrt().clamp(1, self.grid()[0])
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -40,9 +40,9 @@ struct Schedule {
         return {int(matrix), int(top + in_band % height) * rows, int(in_band / height) * cols, 0, int(steps), nullptr};
     }
 
-    // The steps of all shared tiles are counted in one row. This is a sharer's first, and the sharer of a step. The host
-    // keeps these products within 32 bits: a wider division is a call, after which the compiler no longer knows that a
-    // warp's lanes agree.
+    // The steps of all shared tiles are counted in one row. This is a sharer's first, and the sharer of a step. The
+    // host keeps these products within 32 bits: a wider division is a call, after which the compiler no longer knows
+    // that a warp's lanes agree.
     __device__ unsigned start_of(unsigned sharer) const { return sharer * shared * steps / sharers; }
     __device__ unsigned sharer_of(unsigned step) const { return ((step + 1) * sharers - 1) / (shared * steps); }
 

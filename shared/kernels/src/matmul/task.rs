@@ -30,17 +30,21 @@ pub struct Task {
 pub struct Side {
     /// Whether k runs down it, from line to line, and not along its lines.
     pub is_down: bool,
-    /// Whether its lines start at multiples of 16 bytes.
-    pub is_aligned: bool,
-    /// Whether they start within the cache's lines, so that TMA needs two of those for each row of a tile.
-    pub straddles: bool,
+    /// The bytes that its lines start at multiples of: 16, 32, 64 or 128, and otherwise 1.
+    pub alignment: usize,
+}
+
+impl Side {
+    /// Whether TMA, or 16-byte loads, can follow it.
+    pub(super) fn is_aligned(self) -> bool {
+        self.alignment >= arrays::ALIGNMENT
+    }
 }
 
 impl Task {
     pub(super) fn of(arrays: &Arrays, gpu: &Gpu) -> Self {
         let Arrays { a, b, c, .. } = arrays;
-        let side =
-            |factor: &Operand| Side { is_down: arrays::is_down(factor), is_aligned: arrays::is_factor_aligned(factor), straddles: arrays::straddles(factor) };
+        let side = |factor: &Operand| Side { is_down: arrays::is_down(factor), alignment: arrays::alignment(factor) };
         Self {
             batch: c.shape()[0],
             m: c.shape()[1],

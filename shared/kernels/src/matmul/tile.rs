@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::arrays::CACHE_LINE;
 use super::task::Task;
 
 /// What a block may have on Hopper.
@@ -109,7 +110,8 @@ impl Tile {
             };
             for cols in (16..=widest).rev().step_by(16).chain([8]) {
                 let alone = Self { pads: true, ..Self::new(Method::Wgmma, [rows, cols], 1) };
-                let can_pair = task.multiprocessors >= 2 && (64..=task.m).contains(&rows) && (64..=task.n).contains(&cols);
+                let can_pair =
+                    task.multiprocessors >= 2 && (64..=task.m).contains(&rows) && (64..=task.n).contains(&cols);
                 tiles.extend((can_pair && task.m > rows).then_some(Self { cluster: [2, 1], ..alone }));
                 tiles.extend((can_pair && task.n > cols).then_some(Self { cluster: [1, 2], ..alone }));
                 tiles.push(alone);
@@ -122,26 +124,34 @@ impl Tile {
         let [large, medium, small] =
             [(128, 2), (64, 3), (32, 4)].map(|(side, resident)| Self::new(Method::Mma, [side; 2], resident));
         let mut tiles = [large, medium, small].map(|tile| Self { pads: true, ..tile }).to_vec();
-        if !(task.a.is_aligned && task.b.is_aligned) {
+        if !(task.a.is_aligned() && task.b.is_aligned()) {
             tiles.extend([medium, small]);
         }
         tiles
     }
 
+    /// Past a few rows, or where neighbouring threads would read only short runs of B, the other kernels are faster.
+    /// This one is then left for the 16-bit factors that they would first have to copy.
     fn few_rows(task: &Task) -> Vec<Self> {
-        let (rows, in_16_bytes) = (task.m.next_power_of_two().min(8), 16 / task.in_bytes);
-        let widths = if task.b.is_down { [4, 8, 16, 32].map(|lanes| lanes * in_16_bytes) } else { [4, 8, 16, 32] };
-        let widths = widths.into_iter().rev().filter(|&cols| task.m <= 16 && cols <= 128);
-        widths.map(|cols| Self::new(Method::FewRows, [rows, cols], if rows <= 4 { 3 } else { 2 })).collect()
+        let (rows, is_wide) = (task.m.next_power_of_two().min(8), task.in_bytes == 4);
+        let saves_a_copy = !is_wide && (!task.b.is_aligned() || task.capability < (8, 0));
+        let widths: &[usize] = match (task.m, task.b.is_down) {
+            (..=4, false) => &[16, 8, 4],
+            (..=16, false) if saves_a_copy || (is_wide && !task.a.is_down) => &[16],
+            (..=4, true) if is_wide => &[16],
+            (..=16, true) if saves_a_copy => &[128, 32],
+            _ => &[],
+        };
+        widths.iter().map(|&cols| Self::new(Method::FewRows, [rows, cols], if rows <= 4 { 3 } else { 2 })).collect()
     }
 
     /// `task` as this tile's kernel sees it.
     pub(super) fn seen(&self, task: &Task) -> Task {
         let mut seen = if self.is_swapped { task.swapped() } else { *task };
         for (side, is_turned) in [&mut seen.a, &mut seen.b].into_iter().zip(self.turns) {
-            let is_copied = is_turned || (self.pads && !side.is_aligned);
-            side.is_aligned |= is_copied;
-            side.straddles &= !is_copied;
+            if is_turned || (self.pads && !side.is_aligned()) {
+                side.alignment = CACHE_LINE;
+            }
             side.is_down |= is_turned;
         }
         seen
@@ -201,7 +211,7 @@ impl Tile {
                 (slots, slots * slot + rest)
             }
             Method::Mma => {
-                let slots = if !(seen.a.is_aligned && seen.b.is_aligned) {
+                let slots = if !(seen.a.is_aligned() && seen.b.is_aligned()) {
                     2
                 } else if self.rows == 128 {
                     3

@@ -14,8 +14,6 @@
 #include "epilogue.cuh"
 #include "ring.cuh"
 
-#define NARROW (BOX_TURNS_AND < 4)
-#define BOX_TURNS (BOX_TURNS_AND % 4)
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N, TILE_K = TILE_BYTES / sizeof(In);
 
 // TMA is several times slower at filling in zeros than at copying. So a box that the matrix's edge cuts short has a map
@@ -34,12 +32,12 @@ struct Side {
     // multiple of 16 bytes.
     static __device__ int arriving(int left) {
         const int rows = max(0, min(left, ROWS));
-        if (DOWN && !NARROW) return (rows + 63) / 64 * 64 * TILE_BYTES;
         return (DOWN ? (rows + 7) / 8 * 8 : rows) * TILE_BYTES;
     }
 
     // Starts to fetch the share of the block of this rank among the SHARERS.
-    __device__ __forceinline__ void load(const SideMaps& maps, int matrix, int row0, int left, int k0, int rank, Barrier& full) {
+    __device__ __forceinline__ void load(const SideMaps& maps, int matrix, int row0, int left, int k0, int rank,
+                                         Barrier& full) {
         constexpr int SHARE = (DOWN ? TILE_K : ROWS) / SHARERS;
         const int line = rank * SHARE;
         char* share = bytes + line * TILE_BYTES;
@@ -48,7 +46,8 @@ struct Side {
             for (int x = 0; x < ROWS; x += TILE_K) {
                 const int width = ROWS - x < TILE_K ? ROWS - x : TILE_K;
                 const TensorMap& map = left - x < width ? maps.at_edge : width < TILE_K ? maps.narrow : maps.whole;
-                if (x < left) load_box<SHARERS>(share + x * TILE_BYTES, map, matrix, k0 + line, (row0 + x) * sizeof(In), full);
+                if (x < left)
+                    load_box<SHARERS>(share + x * TILE_BYTES, map, matrix, k0 + line, (row0 + x) * sizeof(In), full);
             }
         } else if (line < left) {
             const TensorMap& map = left - line < SHARE ? maps.at_edge : maps.whole;
@@ -161,8 +160,8 @@ __device__ __forceinline__ void multiply(float (&sums)[TILE_N / 2], Stages& ring
 #if C_BY_TMA
 // Sends a warp's rows out, after `apply` has had each pair of sums.
 template <class Apply>
-__device__ __forceinline__ void send(const float (&sums)[TILE_N / 2], BoxesOf<BOX_TURNS>& boxes, const TensorMap (&maps)[2],
-                                     int matrix, int row0, int col0, Apply apply) {
+__device__ __forceinline__ void send(const float (&sums)[TILE_N / 2], BoxesOf<BOX_TURNS>& boxes,
+                                     const TensorMap (&maps)[2], int matrix, int row0, int col0, Apply apply) {
     using Out = Format<OUT>::Bits;
     auto finish = [&](float left, float right, int y, int x) {
         float values[2] = {left, right};
@@ -241,7 +240,8 @@ extern "C" __global__ void CLUSTERED __launch_bounds__((1 + CONSUMERS) * WARPGRO
     // out, while the producer finds its first tile.
     if (consumer >= 0 && is_elected()) {
 #pragma unroll 1
-        for (int i = consumer; i < sizeof(Maps) / sizeof(TensorMap); i += CONSUMER_WARPS) prefetch_map((&maps.a.whole)[i]);
+        for (int i = consumer; i < sizeof(Maps) / sizeof(TensorMap); i += CONSUMER_WARPS)
+            prefetch_map((&maps.a.whole)[i]);
 #pragma unroll 1
         for (int slot = consumer; slot < SLOTS; slot += CONSUMER_WARPS) {
             shared.ring.full[slot].init_unpublished(1);

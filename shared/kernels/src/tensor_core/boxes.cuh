@@ -16,7 +16,8 @@ using Boxes = BoxesOf<2>;  // One is filled while TMA reads the other.
 // TMA to store the box whose first column is x. Where the rows do not fill the last box, it is narrow and not swizzled.
 // The caller must wait_for_stores<0>() before the block ends.
 template <class Out, class Sum, int COUNT, int TURNS, class Finish, class Store>
-__device__ __forceinline__ void store_in_boxes(const Sum (&sums)[COUNT], BoxesOf<TURNS>& boxes, Finish finish, Store store) {
+__device__ __forceinline__ void store_in_boxes(const Sum (&sums)[COUNT], BoxesOf<TURNS>& boxes, Finish finish,
+                                               Store store) {
     constexpr int COLS = 2 * COUNT, BOX_COLS = TILE_BYTES / sizeof(Out), BOXES = (COLS + BOX_COLS - 1) / BOX_COLS;
     static_assert(COLS % 16 == 0, "stmatrix writes 16 x 16 elements");
     const int lane = threadIdx.x % 32;

@@ -136,7 +136,9 @@ fn candidates(task: &Task, count: usize) -> Vec<Plan> {
     plans.retain(|plan| plan.estimated_microseconds() <= slowest);
     let (random, mut chosen) = (Random::new(plans.len() as u64, "plans"), Vec::new());
     // Each kernel's best comes first.
-    while let Some(at) = plans.iter().position(|plan| chosen.iter().all(|known: &Plan| known.tile().method != plan.tile().method)) {
+    while let Some(at) =
+        plans.iter().position(|plan| chosen.iter().all(|known: &Plan| known.tile().method != plan.tile().method))
+    {
         chosen.push(plans.remove(at));
     }
     chosen.truncate(count);

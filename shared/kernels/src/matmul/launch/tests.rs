@@ -18,9 +18,25 @@ fn on_hopper([m, n, k]: [usize; 3], is_down: [bool; 2], output: ElementType, is_
     let (extra, function) = (is_fused.then_some(c), is_fused.then_some((Activation::Gelu, [0.0; 3])));
     let finish = Finish { scale: 1.0, function, is_gradient: false, accumulate: false, is_bias_down: false };
     let arrays = Arrays { a, b, c, side: extra, addend: extra, bias: extra, finish };
-    let ([a, b], out_bytes) = (is_down.map(|is_down| Side { is_down, is_aligned: true, straddles: false }), output.size());
+    let ([a, b], out_bytes) = (is_down.map(|is_down| Side { is_down, alignment: 128 }), output.size());
     let (is_c_aligned, multiprocessors, capability) = (n % 8 == 0, 132, (9, 0));
-    (Task { batch: 1, m, n, k, a, b, in_bytes: 2, out_bytes, is_c_aligned, is_c_packed: is_c_aligned, multiprocessors, capability }, arrays)
+    (
+        Task {
+            batch: 1,
+            m,
+            n,
+            k,
+            a,
+            b,
+            in_bytes: 2,
+            out_bytes,
+            is_c_aligned,
+            is_c_packed: is_c_aligned,
+            multiprocessors,
+            capability,
+        },
+        arrays,
+    )
 }
 
 #[test]
