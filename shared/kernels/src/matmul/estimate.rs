@@ -101,7 +101,8 @@ fn out_of_l2(plan: &Plan, lines: [f64; 2], straddles: [bool; 2]) -> f64 {
     let height = band.min(16.0);
     let in_runs = in_group * (a / (16.0 / height).min(across) + b / height);
     let grouped = if tiles + shares > 1 || plan.is_stream_k() { scattered / 6.4e3 } else { in_runs / 4.44e3 };
-    grouped.max(jobs * (lines[0] + lines[1]) / 130e3)
+    let touched = |lines: f64, side: Side| if side.alignment < CACHE_LINE { 2.0 * lines } else { lines };
+    grouped.max(jobs * (touched(lines[0], plan.seen().a) + touched(lines[1], plan.seen().b)) / 116e3)
 }
 
 fn mma(tile: &Tile, seen: &Task) -> Costs {

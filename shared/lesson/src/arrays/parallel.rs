@@ -14,9 +14,11 @@ pub fn map<T: Send>(len: usize, f: impl Fn(usize) -> T + Sync) -> Vec<T> {
 
 /// Calls `f(number, chunk)` on each chunk of `chunk_len` values, such as each row of a matrix. The last may be short.
 pub fn for_chunks<T: Send>(values: &mut [T], chunk_len: usize, f: impl Fn(usize, &mut [T]) + Sync) {
-    let visit: &(dyn Fn((usize, &mut [T])) + Sync) = &|(number, chunk)| f(number, chunk);
+    let visit: &Visit<T> = &|(number, chunk)| f(number, chunk);
     values.par_chunks_mut(chunk_len.max(1)).enumerate().for_each(visit);
 }
+
+type Visit<'a, T> = dyn Fn((usize, &mut [T])) + Sync + 'a;
 
 #[cfg(test)]
 mod tests {

@@ -8,7 +8,7 @@ fn alignment(pitch: usize) -> usize {
 /// A · Bᵀ of dense matrices on an H100.
 fn task(in_bytes: usize, [m, n, k]: [usize; 3]) -> Task {
     let side = Side { is_down: false, alignment: alignment(k * in_bytes) };
-    let (is_c_aligned, is_c_packed, out_bytes) = (n * in_bytes % 16 == 0, n % 4 == 0, in_bytes);
+    let (is_c_aligned, is_c_packed, out_bytes) = ((n * in_bytes).is_multiple_of(16), n.is_multiple_of(4), in_bytes);
     let (multiprocessors, capability) = (132, (9, 0));
     Task {
         batch: 1,
