@@ -30,3 +30,4 @@ mod sort;
 mod spmv;
 mod sum_rows;
 mod support;
+mod transformer;

@@ -66,10 +66,6 @@ fn multiply<T: Float>(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()>
             plans.extend(plan.map(|plan| (name, plan)));
         }
     }
-    if run.step(Step::new(rungs::LIBRARY))? {
-        run.check_and_time(&mut c, |c| matmul(left, right).run(&gpu, ViewMut::new(c, [m, n])?))?;
-        plans.extend(rungs::choice_of_library(plans.first().map(|(_, plan)| plan)));
-    }
 
     if run.step(CUBLAS)? {
         let blas = CudaBlas::new(stream.clone())?;

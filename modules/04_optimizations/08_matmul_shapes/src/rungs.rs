@@ -6,9 +6,14 @@ pub const LIBRARY: &str = "library";
 
 type Choose = fn(&Task) -> Plan;
 
-/// Those before the library's own.
-pub const RUNGS: [(&str, Choose); 4] =
-    [("one_tile", one_tile), ("fitted_tile", fitted_tile), ("split_k", split_k), ("stream_k", stream_k)];
+/// The last is all that `matmul(a, b).run(..)` does: it weighs every plan, and takes the quickest.
+pub const RUNGS: [(&str, Choose); 5] = [
+    ("one_tile", one_tile),
+    ("fitted_tile", fitted_tile),
+    ("split_k", split_k),
+    ("stream_k", stream_k),
+    (LIBRARY, Plan::quickest),
+];
 
 /// The large tile that is best at 8192³, whatever the shape.
 fn one_tile(task: &Task) -> Plan {
@@ -33,9 +38,4 @@ fn stream_k(task: &Task) -> Plan {
 /// The kernel for few rows is left to the last rung.
 fn tiles(task: &Task) -> impl Iterator<Item = Plan> + use<> {
     Plan::whole_tiles(task).into_iter().filter(|plan| plan.tile().method != Method::FewRows)
-}
-
-/// What `matmul` does with the task of another plan: it weighs all of the above, and takes the quickest.
-pub fn choice_of_library(other: Option<&Plan>) -> Option<(&'static str, Plan)> {
-    other.map(|plan| (LIBRARY, Plan::quickest(&plan.task())))
 }

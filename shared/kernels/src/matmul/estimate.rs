@@ -1,7 +1,8 @@
 //! A model of a plan's time on an H100, in microseconds, with a cold L2 cache.
 //!
-//! Its constants are a least-squares fit to the times that `matmul_shapes`' example `sweep` measures. Only the order of
-//! the plans matters, so it serves other GPUs too, with their own number of multiprocessors.
+//! Its numbers are rates for each microsecond, fixed times, and factors, fitted by least squares to
+//! the times that `matmul_shapes`' example `sweep` measures. Only the order of the plans
+//! matters, so it serves other GPUs too, with their own number of multiprocessors.
 
 use super::arrays::CACHE_LINE;
 use super::plan::Plan;
@@ -63,7 +64,7 @@ fn wgmma(plan: &Plan, tile: &Tile, seen: &Task) -> Costs {
         (each * rows.next_multiple_of(if side.is_down { 64 } else { 1 }) as f64) / tile.cluster[1 - i] as f64
     });
     let lines = sides.map(|(_, rows)| rows as f64);
-    let unhindered = soft_maximum(4.35, [multiply, (lines[0] + lines[1]) / 1.07031e3, 0.103]);
+    let unhindered = soft_maximum(4.35, [multiply, (lines[0] + lines[1]) / 1.07e3, 0.103]);
     let limits = [unhindered, (requests[0] + requests[1]) / 1.91e3, out_of_l2(plan, lines, straddles)];
     let store = if plan.stores_by_tma() {
         inside(tile, seen) * seen.out_bytes as f64 / 34.4e3
@@ -172,20 +173,20 @@ fn busiest_multiprocessor(plan: &Plan, costs: &Costs) -> f64 {
 }
 
 fn memory(plan: &Plan, tile: &Tile, seen: &Task) -> f64 {
-    const L2_BYTES: f64 = 8.63e6;
+    const STAYS_IN_L2: f64 = 8.63e6;
     let [batch, m, n, k, bytes] = [seen.batch, seen.m, seen.n, seen.k, seen.in_bytes].map(|extent| extent as f64);
     let mut read = batch * (m + n) * k * bytes;
     if plan.is_stream_k() {
         // Its jobs are all at different places along k. So they share only what stays in L2 for long.
         let (of_shared, [rows, cols]) = (read * plan.shared_tiles() as f64 / plan.tiles() as f64, tile.span());
         let apart = (plan.shared_tiles() * (rows.min(seen.m) + cols.min(seen.n))) as f64 * k * bytes;
-        read += (apart - of_shared).max(0.0) * 0.452 * (of_shared / L2_BYTES).min(1.0);
+        read += (apart - of_shared).max(0.0) * 0.452 * (of_shared / STAYS_IN_L2).min(1.0);
     }
     if seen.b.is_down && seen.m <= tile.rows {
         // Memory is slower in short runs.
         read *= 1.0 + if tile.method == Method::FewRows { 20.2 } else { 4.54 } / (tile.cols as f64 * bytes);
     }
-    // Its ring keeps fewer bytes on their way.
+    // The ring of `mma_tiles.cu` keeps fewer bytes on their way.
     let shallow = if tile.method == Method::Mma { 1.11 } else { 1.0 };
     shallow * (read + batch * m * n * seen.out_bytes as f64) / MEMORY_BYTES_PER_MICROSECOND
 }

@@ -1,23 +1,17 @@
-//! Compiles and queues the kernels of a plan.
+//! Queues the kernels of a plan.
 
 use std::ffi::c_void;
 
-use cuda_kernels_runtime::{ElementType, Kernel, Layout, Program, SourceFile, grid, kernel};
-use cudarc::driver::sys::{self, CUtensorMap};
-use cudarc::driver::{DeviceRepr, LaunchConfig};
+use cuda_kernels_runtime::{ElementType, Kernel, Layout, grid, kernel};
+use cudarc::driver::{DeviceRepr, LaunchConfig, sys};
 
-use super::arrays::{self, ALIGNMENT, Arrays};
+use super::arrays::{self, Arrays};
+use super::maps::maps;
 use super::plan::Plan;
-use super::task::Task;
+use super::programs;
 use super::tile::Method;
 use crate::handle::{Call, Operand};
-use crate::tensor_core::tensor_map::{self, BOX_BYTES, TensorMaps};
-use crate::tensor_core::{self, joined};
-use crate::{Gpu, Result, activation, copy, pipeline};
-
-const OWN_HEADERS: [SourceFile; 3] = [source!("matrix.cuh"), source!("schedule.cuh"), source!("epilogue.cuh")];
-const LOOPS: [SourceFile; 10] = joined(&tensor_core::HEADERS, &pipeline::FILES);
-const HEADERS: [SourceFile; 15] = joined(&LOOPS, &joined::<5>(&OWN_HEADERS, activation::function::HEADERS));
+use crate::{Gpu, Result, copy};
 
 /// `Matrices` in `matrix.cuh`.
 #[repr(C)]
@@ -92,9 +86,8 @@ pub(super) unsafe fn queue(call: &mut Call, arrays: Arrays, plan: &Plan) -> Resu
         settings: arrays.finish.function.map_or([0.0; 3], |(_, settings)| settings),
     };
 
-    let kernel = gpu.load(&product_program(plan, &arrays))?;
-    let fix_up =
-        (shared > 0).then(|| gpu.load(&with_epilogue(program!("fix_up.cu"), &arrays, ElementType::F32))).transpose()?;
+    let kernel = gpu.load(&programs::product(plan, &arrays))?;
+    let fix_up = (shared > 0).then(|| gpu.load(&programs::fix_up(&arrays))).transpose()?;
     let config = grid::blocks_with_shared(&kernel, plan.blocks(), tile.threads() as u32, tile.ring(&seen).1)?;
     // SAFETY: the kernel was compiled for these arrays and this schedule, and the parking has room for every piece.
     unsafe {
@@ -119,114 +112,6 @@ fn widened(call: &mut Call, factor: Operand) -> Result<Operand> {
     // SAFETY: both are this call's floats, of one shape.
     unsafe { copy::queue(call.gpu(), factor, wide) }?;
     Ok(wide)
-}
-
-fn with_epilogue(program: Program, arrays: &Arrays, factors: ElementType) -> Program {
-    let mut program = program.headers(&HEADERS).define("IN", factors.float_code());
-    program = program.define("OUT", arrays.c.element.float_code()).define("C_PACKED", arrays.is_c_packed().into());
-    if let Some(bias) = arrays.bias {
-        program =
-            program.define("BIAS", bias.element.float_code()).define("BIAS_DOWN", arrays.finish.is_bias_down.into());
-    }
-    if let Some((function, _)) = arrays.finish.function {
-        program = program.flags(function.flags());
-    }
-    if arrays.side.is_some() {
-        program = program.define(if arrays.finish.is_gradient { "GRADIENT" } else { "KEEP" }, 1);
-    }
-    if arrays.addend.is_some() { program.define("ADD", 1) } else { program }
-}
-
-fn product_program(plan: &Plan, arrays: &Arrays) -> Program {
-    let (tile, seen, Arrays { a, b, .. }) = (plan.tile(), plan.seen(), arrays);
-    let define_all = |program: Program, defines: &[(&'static str, usize)]| {
-        defines.iter().fold(program, |program, &(name, value)| program.define(name, value as i64))
-    };
-    let (size, slots) = ([("TILE_M", tile.rows), ("TILE_N", tile.cols)], ("SLOTS", tile.ring(&seen).0));
-    // Only the tensor core kernels can take a line whose last 16 bytes are not full.
-    let is_whole = |factor: &Operand| {
-        let line = factor.shape()[if arrays::is_down(factor) { 1 } else { 2 }] * factor.element.size();
-        arrays::is_factor_aligned(factor) && line.is_multiple_of(ALIGNMENT)
-    };
-    let (program, packed) = match tile.method {
-        Method::Wgmma => {
-            let [m, n] = tile.cluster;
-            let more = [
-                slots,
-                ("CLUSTER_M", m),
-                ("CLUSTER_N", n),
-                ("C_BY_TMA", plan.stores_by_tma().into()),
-                ("C_RAGGED", (!(seen.n * seen.out_bytes).is_multiple_of(ALIGNMENT)).into()),
-                ("BOX_TURNS", tile.box_turns(&seen)),
-            ];
-            (define_all(define_all(program!("wgmma_tiles.cu").only_on(9, 0), &size), &more), [true; 2])
-        }
-        Method::Mma => (
-            define_all(program!("mma_tiles.cu").needs(8, 0), &[size[0], size[1], slots, ("RESIDENT", tile.resident)]),
-            [seen.a.is_aligned(), seen.b.is_aligned()],
-        ),
-        Method::Fma { thread, depth } => {
-            let sizes = [
-                ("TILE_ROWS", tile.rows),
-                ("TILE_COLS", tile.cols),
-                ("THREAD_ROWS", thread[0]),
-                ("THREAD_COLS", thread[1]),
-            ];
-            let program = define_all(program!("fma_tiles.cu"), &[("DEPTH", depth), slots, ("RESIDENT", tile.resident)]);
-            (define_all(program, &sizes), [a, b].map(|factor| arrays::is_down(factor) && is_whole(factor)))
-        }
-        Method::FewRows => (define_all(program!("few_rows.cu"), &size), [!seen.a.is_down && is_whole(a), is_whole(b)]),
-    };
-    let sides =
-        [("A_DOWN", seen.a.is_down), ("B_DOWN", seen.b.is_down), ("A_PACKED", packed[0]), ("B_PACKED", packed[1])];
-    with_epilogue(define_all(program, &sides.map(|(name, is_set)| (name, is_set.into()))), arrays, a.element)
-}
-
-/// `Maps` in `wgmma_tiles.cu`. The driver copies only as many of them as the kernel declares.
-fn maps(plan: &Plan, arrays: &Arrays) -> Result<TensorMaps<10>> {
-    const WARP_ROWS: usize = 16;
-    let (tile, Task { m, n, a, b, in_bytes, out_bytes, .. }) = (plan.tile(), plan.seen());
-    let mut maps = Vec::new();
-    for (factor, is_down, rows, of_tile, sharers) in
-        [(&arrays.a, a.is_down, m, tile.rows, tile.cluster[1]), (&arrays.b, b.is_down, n, tile.cols, tile.cluster[0])]
-    {
-        let panel = BOX_BYTES / in_bytes;
-        let boxes = if is_down {
-            let widths = [panel, last_part(last_part(rows, of_tile), panel), last_part(of_tile, panel)];
-            widths.map(|width| [panel / sharers, (width * in_bytes).next_multiple_of(ALIGNMENT)])
-        } else {
-            let share = of_tile / sharers;
-            [share, last_part(rows, share), share].map(|height| [height, BOX_BYTES])
-        };
-        let whole = map(factor, is_down, boxes[0], true)?;
-        for size in boxes {
-            maps.push(if size == boxes[0] { whole } else { map(factor, is_down, size, true)? });
-        }
-    }
-    for output in arrays.outputs().filter(|_| plan.stores_by_tma()) {
-        for width in [BOX_BYTES, last_part(tile.cols * out_bytes, BOX_BYTES)] {
-            maps.push(map(&output, false, [WARP_ROWS, width], width == BOX_BYTES)?);
-        }
-    }
-    Ok(TensorMaps(std::array::from_fn(|index| maps[index % maps.len()])))
-}
-
-/// What is left for the last piece, when `length` is cut into pieces of `size`.
-fn last_part(length: usize, size: usize) -> usize {
-    (length - 1) % size + 1
-}
-
-/// A batch of matrices as lines of bytes, which are its columns if `is_down`.
-fn map(array: &Operand, is_down: bool, boxes: [usize; 2], is_swizzled: bool) -> Result<CUtensorMap> {
-    let (shape, strides, bytes) = (array.shape(), array.strides(), array.element.size());
-    let (across, along) = if is_down { (2, 1) } else { (1, 2) };
-    let line = shape[along] * bytes;
-    // TMA checks the stride even of a dimension that has one index.
-    let dimension = |axis: usize| match (shape[axis], strides[axis]) {
-        (1, _) | (_, 0) => (1, line.next_multiple_of(ALIGNMENT)),
-        (extent, stride) => (extent, stride * bytes),
-    };
-    tensor_map::encode_boxes(array.address, line, &[dimension(across), dimension(0)], boxes, is_swizzled)
 }
 
 /// # Safety
@@ -283,6 +168,3 @@ unsafe fn launch_early(gpu: &Gpu, kernel: &Kernel, config: LaunchConfig, argumen
         unsafe { sys::cuLaunchKernelEx(&config, kernel.cu_function(), arguments.as_mut_ptr(), std::ptr::null_mut()) };
     Ok(launched.result()?)
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,12 +1,15 @@
 //! Matrix multiplication at any shape.
 //!
 //! `arrays` brings a call to one form, `task` says what matters of it for speed, `tile` lists the kernels that could
-//! serve, `plan` deals their work out, `estimate` picks the quickest, and `launch` queues it.
+//! serve, `plan` deals their work out, `estimate` picks the quickest, and `launch` queues it, with its
+//! `programs` and its `maps` for TMA.
 
 mod arrays;
 mod estimate;
 mod launch;
+mod maps;
 pub mod plan;
+mod programs;
 pub mod task;
 pub mod tile;
 

@@ -1,13 +1,14 @@
 //! Compiles an H100's kernels, which the emulator cannot run.
 
+use cuda_kernels_runtime::Layout;
 use toolkit::{Target, Toolkit};
 
 use super::super::arrays::Finish;
-use super::super::task::Side;
+use super::super::task::{Side, Task};
 use super::*;
 use crate::Activation;
 
-/// The plans of a product on an H100, and arrays that suit them.
+/// A product on an H100, and arrays that suit them.
 fn on_hopper([m, n, k]: [usize; 3], is_down: [bool; 2], output: ElementType, is_fused: bool) -> (Task, Arrays) {
     let array = |element, [rows, cols]: [usize; 2], is_down| {
         let strides = if is_down { [0, 1, rows] } else { [0, cols, 1] };
@@ -55,7 +56,7 @@ fn hoppers_tiles_neither_spill_nor_serialise() {
         let (task, arrays) = on_hopper(size, is_down, output, is_fused);
         let plan = Plan::whole_tiles(&task).into_iter().find(|plan| plan.tile().span() == span).unwrap();
         assert_eq!(plan.tile().method, Method::Wgmma);
-        let source = product_program(&plan, &arrays).source(None).flag("-Xptxas=--warn-on-spills");
+        let source = product(&plan, &arrays).source(None).flag("-Xptxas=--warn-on-spills");
         assert_eq!(toolkit.compile(&source).unwrap().log, "", "{plan:?}");
     }
 }
