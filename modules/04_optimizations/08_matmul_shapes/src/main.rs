@@ -67,6 +67,9 @@ fn multiply<T: Float>(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()>
         }
     }
 
+    if size_of::<T>() == 2 {
+        c.set_roundoff(baselines_roundoff::<T>(k));
+    }
     if run.step(CUBLAS)? {
         let blas = CudaBlas::new(stream.clone())?;
         run.check_and_time(&mut c, |c| gemm.by_cublas(&blas, &a, &b, c))?;
@@ -77,4 +80,34 @@ fn multiply<T: Float>(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()>
     }
     load::explain(run, &plans);
     Ok(())
+}
+
+/// Where rows are not aligned, NVIDIA's libraries split k and round each running total to the type of C. They are timed
+/// as users get them, so they, and none of our rungs, are checked as sums with √k such roundings.
+fn baselines_roundoff<T: Float>(k: usize) -> f64 {
+    (T::ROUNDOFF / (k as f64).sqrt()).max(truncating_roundoff(k))
+}
+
+#[cfg(test)]
+mod tests {
+    use lesson::Random;
+
+    use super::*;
+
+    /// On noise the check allows `roundoff` × 10 × the sum of the terms' magnitudes, and a little more.
+    #[test]
+    fn a_baseline_may_round_its_running_total_but_not_drop_a_step() {
+        let (k, random) = (4097, Random::new(0, "terms"));
+        let errors = |dropped: usize| {
+            (0..200).map(move |element| {
+                let noise = |i| 2.0 * random.uniform(2 * element * k + i) - 1.0;
+                let terms: Vec<f64> = (0..k).map(|i| noise(i) * noise(k + i)).collect();
+                let add = |total: f64, part: &[f64]| bf16::from_f64(total + part.iter().sum::<f64>()).to_f64();
+                let error = terms[dropped..].chunks(512).fold(0.0, add) - terms.iter().sum::<f64>();
+                error.abs() / (10.0 * terms.iter().map(|term| term.abs()).sum::<f64>())
+            })
+        };
+        let (largest, allowed) = (|dropped| errors(dropped).fold(0.0, f64::max), baselines_roundoff::<bf16>(k));
+        assert!(truncating_roundoff(k) < largest(0) && largest(0) < allowed && allowed < largest(8));
+    }
 }

@@ -33,6 +33,13 @@ impl<T: Element> Output<T> {
         Ok(Self { slice: ManuallyDrop::new(slice), address, slot })
     }
 
+    /// As [`Expected::with_roundoff`](crate::Expected::with_roundoff), for the rows from here on.
+    #[doc(hidden)]
+    pub fn set_roundoff(&mut self, unit_roundoff: f64) {
+        self.slot.reference.set_roundoff(unit_roundoff);
+        self.slot.poison = None;
+    }
+
     /// What the last rung left in it, right or wrong, for a lesson that draws its result.
     pub fn to_host(&self) -> Result<Vec<T>> {
         Ok(self.slice.stream().clone_dtoh(&*self.slice)?)

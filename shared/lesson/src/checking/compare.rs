@@ -140,6 +140,12 @@ impl Reference {
         }
     }
 
+    pub fn set_roundoff(&mut self, unit_roundoff: f64) {
+        if let Self::Near(_, Tolerance::Sums { roundoff, .. }) = self {
+            *roundoff = unit_roundoff;
+        }
+    }
+
     /// Whether an element that still held this byte throughout might be taken for right.
     pub fn might_accept(&self, element: ElementType, poison: u8) -> bool {
         let (size, poison) = (element.size(), [poison; 8]);

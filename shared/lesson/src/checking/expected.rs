@@ -59,9 +59,7 @@ impl<T: Element> Expected<T> {
     /// For [`sums`](Self::sums) in other arithmetic: the error of one of its operations, as a share of the value.
     /// TF32 has 2⁻¹¹. It changes no other kind of tolerance.
     pub fn with_roundoff(mut self, unit_roundoff: f64) -> Self {
-        if let Reference::Near(_, Tolerance::Sums { roundoff, .. }) = &mut self.reference {
-            *roundoff = unit_roundoff;
-        }
+        self.reference.set_roundoff(unit_roundoff);
         self
     }
 
