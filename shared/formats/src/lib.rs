@@ -2,6 +2,7 @@
 //! need not build the decoders.
 
 mod csr;
+pub mod edge_list;
 pub mod image;
 pub mod matrix_market;
 

@@ -22,6 +22,13 @@ pub fn shape(path: &Path) -> Result<Vec<usize>> {
         .map_err(|error| error.about(path.display()))
 }
 
+/// Whether a file starts as a Matrix Market file does, or else is named as one.
+pub fn is_one(path: &Path) -> bool {
+    let first_line = Lines::open(path).and_then(|mut lines| lines.advance(true).map(|_| lines.text));
+    first_line.is_ok_and(|line| line.trim_ascii().to_ascii_lowercase().starts_with(b"%%matrixmarket"))
+        || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mtx"))
+}
+
 /// The file's matrix, with both halves of a symmetric one.
 pub fn read(path: &Path) -> Result<Csr> {
     Lines::open(path).and_then(|mut lines| read_matrix(&mut lines)).map_err(|error| error.about(path.display()))
@@ -171,7 +178,12 @@ impl Header {
         let word = if self.has_values { words[wanted - 1] } else { "1" };
         // Fortran writes exponents with a D.
         let value = word.parse().or_else(|_| word.replace(['d', 'D'], "e").parse());
-        Ok((row as u32, column as u32, value.map_err(|_| lines.error(format!("`{word}` is not a number")))?))
+        let value: f64 = value.map_err(|_| lines.error(format!("`{word}` is not a number")))?;
+        // An infinity that is spelt out is meant.
+        if (value as f32).is_infinite() && word.contains(|letter: char| letter.is_ascii_digit()) {
+            return Err(lines.error(format!("{word} does not fit in f32")));
+        }
+        Ok((row as u32, column as u32, value))
     }
 }
 
@@ -202,7 +214,14 @@ fn read_matrix(lines: &mut Lines) -> Result<Csr> {
     for alike in entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
         matrix.offsets[alike[0].0 as usize + 1] += 1;
         matrix.columns.push(alike[0].1);
-        matrix.values.push(alike.iter().map(|entry| entry.2).sum::<f64>() as f32);
+        let sum: f64 = alike.iter().map(|entry| entry.2).sum();
+        if sum.is_finite() && (sum as f32).is_infinite() {
+            let (row, column) = (alike[0].0 + 1, alike[0].1 + 1);
+            return Err(Error::input(format!(
+                "the entries at {row} {column} add up to {sum:e}, which does not fit in f32"
+            )));
+        }
+        matrix.values.push(sum as f32);
     }
     (1..matrix.offsets.len()).for_each(|row| matrix.offsets[row] += matrix.offsets[row - 1]);
     Ok(matrix)

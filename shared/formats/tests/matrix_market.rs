@@ -41,6 +41,9 @@ fn a_malformed_file_gets_its_line_and_the_cause() {
     let general = |body: &str| format!("%%MatrixMarket matrix coordinate real general\n{body}");
     for (text, wanted) in [
         (String::new(), "line 1: it must start like"),
+        (general("2 2 1\n1 1 1e300\n"), "line 3: 1e300 does not fit in f32"),
+        (general("2 2 1\n1 1 -1D999\n"), "line 3: -1D999 does not fit in f32"),
+        (general("2 2 2\n1 2 3e38\n1 2 3e38\n"), "the entries at 1 2 add up to 6e38"),
         (general("").replace("real", "complex"), "line 1: the values are `complex`"),
         (general("2 2\n"), "line 2: expected the numbers of rows, columns and entries"),
         (general("2 3 0\n").replace("general", "symmetric"), "line 2: a symmetric matrix must be square"),

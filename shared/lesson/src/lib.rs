@@ -49,7 +49,7 @@ pub mod testing;
 
 use arrays::{element, npy, output, random};
 use checking::{compare, expected, sum};
-use command::{cases, console, destination, options, plan, progress, restart, session};
+use command::{cases, console, destination, options, pipes, plan, progress, restart, session};
 use hardware::{buffer, device, emulation, memory, probe, timing};
 use ladder::{cub, data_kind, kernel, operation, pytorch, rung, signature, step};
 use reporting::{explain, figures, table};
@@ -72,6 +72,8 @@ pub use kernel::Kernel;
 pub use ladder::gemm;
 pub use memory::check_host as check_host_memory;
 pub use npy::shape as npy_shape;
+#[doc(hidden)]
+pub use npy::{NpyKind, complex_shape as npy_complex_shape, is_npy, kind as npy_kind, values as npy_values};
 pub use operation::{Case, Encode, Operation, ShapeOf};
 pub use output::{HostOutput, Output, Outputs};
 pub use pytorch::PyTorch;

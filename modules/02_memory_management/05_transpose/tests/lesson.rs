@@ -21,3 +21,10 @@ fn a_swizzle_that_is_not_undone_is_caught() {
     let reason = testing::caught(BINARY, &["--only", "swizzled", "--size", "32"], &kernel);
     assert!(reason.starts_with("992 of the 1024 elements of y are wrong"), "{reason}");
 }
+
+#[test]
+fn a_size_beyond_the_processs_memory_limit_is_refused_at_once() {
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", "ulimit -d 1000000 && exec \"$0\" --device emulator --only padded --size 4096", BINARY]);
+    testing::Finished::of(&mut limited).assert_error(2, &["of host memory"]);
+}

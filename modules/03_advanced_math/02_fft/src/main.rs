@@ -24,7 +24,7 @@ fn main() -> ExitCode {
     let operation = |name, direction| {
         Operation::new("BxN", move |run, size| fft(run, size, direction))
             .named(name)
-            .input::<f32>("x", "BxNx2")
+            .input_in_format::<f32>("x", "BxNx2", lesson::npy_complex_shape)
             .output::<f32>("y", "BxNx2")
             .workspace(workspace)
     };

@@ -57,3 +57,16 @@ fn the_users_file_takes_the_place_of_the_librarys_kernel() {
     let reason = testing::caught(BINARY, &["--only", "forward/registers", "--size", "2x1024"], &kernel);
     assert!(reason.contains("of y are wrong"), "{reason}");
 }
+
+#[test]
+fn complex_numbers_go_in_and_come_out() {
+    let [x, y] = ["x", "y"].map(|name| format!("{}/fft_complex_{name}.npy", env!("CARGO_TARGET_TMPDIR")));
+    let signal = [1.0, 2.0, 3.0, 5.0].map(f64::to_le_bytes).concat();
+    std::fs::write(&x, testing::npy_bytes("{'descr': '<c16', 'fortran_order': False, 'shape': (2,)}", &signal))
+        .unwrap();
+    testing::run(BINARY, &["--only", "forward", "--input", &format!("x={x}"), "--output", &y])
+        .assert_prints(0, &["1x2"]);
+    let saved = std::fs::read(y).unwrap();
+    assert!(String::from_utf8_lossy(&saved).contains("'<c8', 'fortran_order': False, 'shape': (1, 2)"));
+    assert!(saved.ends_with(&[4.0, 7.0, -2.0, -3.0].map(f32::to_le_bytes).concat()));
+}

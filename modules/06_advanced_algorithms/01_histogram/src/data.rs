@@ -53,6 +53,7 @@ fn channels_of_image(path: &Path, pixels: usize) -> Result<Vec<Channel>> {
         .collect())
 }
 
+/// An array of two or three dimensions is an image.
 fn is_array(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+    lesson::is_npy(path) && !lesson::npy_shape(path).is_ok_and(|shape| shape.len() > 1)
 }

@@ -18,6 +18,7 @@ fn main() -> ExitCode {
         .named("grey")
         .input_in_format::<u8>("image", "HxWxC", image::shape)
         .output_in_format::<u8>("grey", "HxW", image::encode_png)
+        .file_ending("png")
         .on_gpu([[16384, 16384, 3]])
         .on_emulator([[128, 256, 3]])
         // Around a thread's 16 pixels and a block's 4096, and every number of channels.
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
             .named(name)
             .input_in_format::<u8>("image", "HxWxC", image::shape)
             .output_in_format::<u8>("blurred", "HxWxC", image::encode_png)
+            .file_ending("png")
             .workspace(|[height, width, channels, _]| 4.0 * height * width * channels)
             .on_gpu([[2160, 3840, 3, 4]])
             .on_emulator([[32, 64, 3, 4]])

@@ -43,3 +43,23 @@ fn what_cannot_be_done_is_refused() {
     filter(&["--only", "box", "--size", "1x3x3x49"], "out.png").0.assert_error(2, &["48 at most"]);
     testing::run(BINARY, &["--size", "2x2x5"]).assert_error(2, &["4 at most"]);
 }
+
+#[test]
+fn an_array_is_an_image_and_a_bad_output_is_refused_before_the_run() {
+    let [image, grey] = ["array", "grey"].map(|name| format!("{}/filters_{name}.npy", env!("CARGO_TARGET_TMPDIR")));
+    let array = testing::npy_bytes("{'descr': '|u1', 'fortran_order': True, 'shape': (2, 2)}", &[1, 3, 2, 4]);
+    std::fs::write(&image, array).unwrap();
+    let run = |output: &str| {
+        testing::run(BINARY, &["--only", "grey", "--input", &format!("image={image}"), "--output", output])
+    };
+    run(&grey).assert_prints(0, &["2x2x1"]);
+    assert!(std::fs::read(&grey).unwrap().ends_with(&[1, 2, 3, 4]));
+
+    for (output, cause) in
+        [("grey.jpg", "grey is saved as .png or .npy"), ("gray=a.png", "no output `gray`; the outputs are: grey")]
+    {
+        let refused = run(output);
+        refused.assert_error(2, &[cause]);
+        assert!(!refused.stdout.contains("pass"));
+    }
+}

@@ -1,7 +1,9 @@
 //! Graphs on the host: the user's, the generated ones, and the CPU's search.
 
 use std::collections::VecDeque;
+use std::path::Path;
 
+use formats::edge_list::{self, EdgeList};
 use formats::{Csr, matrix_market};
 use lesson::{Error, Result, Run, parallel};
 
@@ -72,14 +74,45 @@ impl Adjacency {
     }
 }
 
-/// The case's graph of `n` vertices.
-pub fn for_case(run: &Run, n: usize) -> Result<Adjacency> {
-    if let Some(path) = run.file("graph") {
+/// The vertices of a user's file: a Matrix Market file, or else an edge list.
+pub fn vertices_in(path: &Path) -> Result<Vec<usize>> {
+    if !matrix_market::is_one(path) {
+        return Ok(vec![edge_list::read(path)?.ids.len()]);
+    }
+    match matrix_market::shape(path)?[..] {
+        [rows, columns] if rows != columns => {
+            Err(Error::input(format!("a graph's matrix must be square, and {} is {rows}x{columns}", path.display())))
+        }
+        ref shape => Ok(shape[..1].to_vec()),
+    }
+}
+
+/// The case's graph of `n` vertices, and the ids of its vertices if an edge list gave them any.
+pub fn for_case(run: &mut Run, n: usize) -> Result<(Adjacency, Option<Vec<u64>>)> {
+    let Some(path) = run.file("graph") else { return Ok((generated(run, n)?, None)) };
+    if matrix_market::is_one(path) {
         let matrix = matrix_market::read(path)?;
         let edges = (0..n).flat_map(|row| matrix.row(row).map(move |(column, _)| (row, column)));
         lesson::check_host_memory("the graph", 48.0 * matrix.columns.len() as f64)?;
-        return Ok(Adjacency::from_list(n, edges));
+        return Ok((Adjacency::from_list(n, edges), None));
     }
+    let EdgeList { ids, edges, is_undirected, .. } = edge_list::read(path)?;
+    if ids.len() != n {
+        return Err(Error::input(format!("{} changed while it was being read", path.display())));
+    }
+    let ways = if is_undirected { 2 } else { 1 };
+    lesson::check_host_memory("the graph", 48.0 * (ways * edges.len()) as f64)?;
+    let how = if is_undirected { "both ways, as a comment says" } else { "from its first id to its second" };
+    run.note(format!(
+        "Each edge runs {how}. The levels are in ascending order of id, from {} to {}.",
+        ids[0],
+        ids[n - 1]
+    ));
+    let edges = edges.iter().map(|edge| edge.map(|vertex| vertex as usize));
+    Ok((Adjacency::from_list(n, edges.flat_map(|[a, b]| [(a, b), (b, a)].into_iter().take(ways))), Some(ids)))
+}
+
+fn generated(run: &Run, n: usize) -> Result<Adjacency> {
     if n > Csr::LIMIT / MEAN_DEGREE {
         return Err(Error::input(format!("V may be {} at most for a generated graph", Csr::LIMIT / MEAN_DEGREE)));
     }

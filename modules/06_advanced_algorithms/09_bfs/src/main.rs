@@ -3,11 +3,9 @@
 mod graph;
 mod search;
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use cuda_kernels::internals::scan::PREFIX_HEADER;
-use formats::matrix_market;
 use lesson::{Error, Expected, Operation, Result, Run, Rung, SourceFile, Work};
 
 use graph::Family::{Directed, Disconnected, Grid, NoEdges, PowerLaw, Star};
@@ -26,8 +24,8 @@ const HEADERS: &[SourceFile] = &[lesson::source!("search.cuh"), PREFIX_HEADER];
 
 fn main() -> ExitCode {
     let operation = Operation::new("V", bfs)
-        .sparse_input("graph", "V", vertices_in)
-        .input::<u32>("source", "1")
+        .sparse_input("graph", "V", graph::vertices_in)
+        .input::<u64>("source", "1")
         .output::<i32>("levels", "V")
         .workspace(|[n]| (32.0 + 12.0 * MEAN_DEGREE as f64) * n)
         .on_gpu([([1 << 20], PowerLaw), ([1 << 18], Grid)])
@@ -38,30 +36,27 @@ fn main() -> ExitCode {
     lesson::run!(operation)
 }
 
-fn vertices_in(path: &Path) -> Result<Vec<usize>> {
-    match matrix_market::shape(path)?[..] {
-        [rows, columns] if rows != columns => {
-            Err(Error::input(format!("a graph's matrix must be square, and {} is {rows}x{columns}", path.display())))
-        }
-        ref shape => Ok(shape[..1].to_vec()),
-    }
-}
-
 fn bfs(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
-    let source = if run.file("source").is_some() { run.input::<u32>("source", [1])?[0] as usize } else { 0 };
-    if source >= n {
-        return Err(Error::input(format!("the source is {source}, and the vertices are 0 to {}", n - 1)));
-    }
-    let graph = graph::for_case(run, n)?;
+    let given = run.file("source").map(|_| run.input::<u64>("source", [1])).transpose()?.map(|source| source[0]);
+    let (graph, ids) = graph::for_case(run, n)?;
+    let source = match (given, &ids) {
+        (None, _) => 0,
+        (Some(id), Some(ids)) => ids
+            .binary_search(&id)
+            .map_err(|_| Error::input(format!("the source is {id}, which no edge has at an end")))?,
+        (Some(source), None) if source < n as u64 => source as usize,
+        (Some(source), None) => {
+            return Err(Error::input(format!("the source is {source}, and the vertices are 0 to {}", n - 1)));
+        }
+    };
+    let id = ids.map_or(source as u64, |ids| ids[source]);
     let expected = graph.levels_from(source);
 
     // As in Graph500, every rung is credited with the edges of the vertices reached, however many it looked at.
     let reached = || (0..n).filter(|&v| expected[v] != UNSEEN);
     let edges: usize = reached().map(|v| graph.neighbours(v).len()).sum();
     let (count, depth) = (reached().count(), reached().map(|v| expected[v]).max().unwrap_or(0));
-    run.note(format!(
-        "Vertex {source} reaches {count} of {n} vertices and {edges} edges; the deepest level is {depth}."
-    ));
+    run.note(format!("Vertex {id} reaches {count} of {n} vertices and {edges} edges; the deepest level is {depth}."));
     run.work(Work::items(edges, "edges", size_of::<u32>() * (edges + 2 * n)));
 
     let mut levels = run.output("levels", [n], Expected::exact(expected))?;

@@ -1,7 +1,7 @@
 //! The inputs of one case, and what the rungs should make of them.
 
 use attention::Attention;
-use lesson::{Error, Expected, Float, Result, Run, parallel};
+use lesson::{Error, Expected, Float, NpyKind, Result, Run, parallel};
 
 use crate::matrix::Matrix;
 use crate::reference::{Arithmetic, Bounded, Head, Results};
@@ -161,7 +161,14 @@ impl<T: Float> Case<T> {
 /// The user's mask, or one whose sequences take turns: padding on the left, keys hidden at random, and no key at all.
 fn mask(run: &Run, [batch, keys]: [usize; 2]) -> Result<Vec<f32>> {
     let mut mask = run.input::<f32>("mask", [batch, keys])?;
-    if run.file("mask").is_none() {
+    let kind = run.file("mask").map(lesson::npy_kind).transpose()?;
+    if kind == Some(NpyKind::Boolean) {
+        mask.iter_mut().for_each(|is_seen| *is_seen = if *is_seen == 0.0 { f32::NEG_INFINITY } else { 0.0 });
+    } else if kind == Some(NpyKind::Integer) && mask.contains(&1.0) && mask.iter().all(|x| [0.0, 1.0].contains(x)) {
+        return Err(Error::input(
+            "a mask of the integers 0 and 1 may mean two things: save it as bool if 0 hides a key, or as floats to add it to the scores",
+        ));
+    } else if kind.is_none() {
         for (index, bias) in mask.iter_mut().enumerate() {
             let is_hidden = [index % keys < keys * 2 / 3, *bias < 0.0, true][index / keys % 3];
             *bias = if is_hidden { f32::NEG_INFINITY } else { *bias };

@@ -155,3 +155,21 @@ fn a_refusal_names_its_cause_and_writes_nothing() {
         Ok(())
     });
 }
+
+#[test]
+fn false_in_a_mask_hides_a_key_and_integers_are_not_guessed_at() {
+    let [mask, v, out] = ["mask", "v", "out"].map(|name| format!("{}/boolean_{name}.npy", env!("CARGO_TARGET_TMPDIR")));
+    testing::write_floats(&v, &[1, 1, 2, 64], &[[5.0; 64], [7.0; 64]].concat());
+    let run = |descr: &str| {
+        let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': (1, 2)}}");
+        std::fs::write(&mask, testing::npy_bytes(&header, &[0, 1])).unwrap();
+        let (mask, v) = (format!("mask={mask}"), format!("v={v}"));
+        testing::run(BINARY, &["--only", "fp32_forward/naive", "--input", &mask, "--input", &v, "--output", &out])
+    };
+    run("|b1").assert_prints(0, &["pass"]);
+    let saved = std::fs::read(&out).unwrap();
+    let values = saved[128..].chunks(4).map(|bytes| f32::from_le_bytes(bytes.try_into().unwrap()).round());
+    // It is causal, so the first query sees no key at all.
+    assert_eq!(values.collect::<Vec<_>>(), [[0.0; 64], [7.0; 64]].concat());
+    run("|u1").assert_error(2, &["save it as bool"]);
+}

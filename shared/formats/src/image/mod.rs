@@ -1,4 +1,4 @@
-//! PNG and JPEG files, as 8-bit samples the right way up. docs/formats.md says what becomes of each kind.
+//! PNG, JPEG and `.npy` files, as 8-bit samples the right way up. docs/formats.md says what becomes of each kind.
 
 mod jpeg;
 mod orientation;
@@ -44,13 +44,20 @@ impl Image {
 
 /// The height, width and channels that [`read`] gives, found without decoding the pixels.
 pub fn shape(path: &Path) -> Result<Vec<usize>> {
+    if lesson::is_npy(path) {
+        return Ok(shape_of_array(path)?.into());
+    }
     let (_, _, header, orientation) = open(path).map_err(|cause| bad_file(path, cause))?;
     let [height, width] = orientation.upright_size(header.height, header.width);
     Ok(vec![height, width, header.channels])
 }
 
-/// Decodes a PNG or a JPEG, whatever the file is called, and turns it as its EXIF data says.
+/// Decodes a PNG or a JPEG, whatever the file is called, and turns it as its EXIF data says. An array is taken as it is.
 pub fn read(path: &Path) -> Result<Image> {
+    if lesson::is_npy(path) {
+        let shape @ [height, width, channels] = shape_of_array(path)?;
+        return Ok(Image { height, width, channels, samples: lesson::npy_values(path, &shape)? });
+    }
     let decode = || {
         let (format, file, Header { height, width, channels, .. }, orientation) = open(path)?;
         let samples = match format {
@@ -78,6 +85,16 @@ pub fn encode_png(samples: &[u8], shape: &[usize], path: &Path) -> Result<Vec<u8
     contents.map_err(|cause| Error::input(cause).about(format_args!("cannot write {}", path.display())))
 }
 
+fn shape_of_array(path: &Path) -> Result<[usize; 3]> {
+    match lesson::npy_shape(path)?[..] {
+        [height, width] => Ok([height, width, 1]),
+        [height, width, channels @ 1..=4] => Ok([height, width, channels]),
+        ref shape => {
+            Err(bad_file(path, format!("its shape is {shape:?}, and an image is HxW, or HxWxC with C from 1 to 4")))
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Format {
     Png,
@@ -95,7 +112,7 @@ struct Header {
 
 /// Reads the header, and refuses one that claims too much.
 fn open(path: &Path) -> Result<(Format, File, Header, Orientation), String> {
-    // Opening a pipe could wait for ever, and the file is read more than once.
+    // A device could be read for ever.
     let metadata = path.metadata().map_err(text)?;
     if !metadata.is_file() {
         return Err(format!("it is {}", if metadata.is_dir() { "a folder" } else { "not a regular file" }));

@@ -4,6 +4,7 @@ pub(crate) mod cases;
 pub(crate) mod console;
 pub(crate) mod destination;
 pub(crate) mod options;
+pub(crate) mod pipes;
 pub(crate) mod plan;
 pub(crate) mod progress;
 pub(crate) mod restart;

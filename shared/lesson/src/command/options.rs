@@ -19,7 +19,7 @@ Options:
   --only RUNG                 one rung, or one operation of a lesson that has several
   --seed N                    other random inputs
   --kernel FILE.cu            with --only: run your file in place of that rung's
-  --input NAME=FILE           your own data for an input; the size follows from it
+  --input NAME=FILE           your own data for an input, or - for stdin; the size follows from it
   --output [NAME=]FILE        save the result, if every rung passed
   --explain                   run on the emulator, and show what each source line costs
   --json                      the report as JSON, alone on stdout

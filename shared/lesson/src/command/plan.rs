@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::operation::{AnyCase, Declaration, Encode};
 use crate::options::{self, Options};
 use crate::report::DeviceKind;
-use crate::{Error, Result, destination, figures};
+use crate::{Error, NpyKind, Result, destination, figures, npy};
 
 /// One case of one operation.
 pub(crate) struct Job<'a> {
@@ -69,6 +69,7 @@ fn request<'a>(operation: &'a Declaration, options: &Options) -> Result<Request<
         let shown = if shape.is_empty() { "a scalar".to_owned() } else { figures::size(&shape) };
         let origin = format!("{name}={} ({shown})", path.display());
         let parts: Vec<&str> = array.shape.split('x').collect();
+        let shape = if shape.is_empty() && parts.len() == 1 { vec![1] } else { shape };
         let fixed_differs =
             parts.iter().zip(&shape).any(|(part, extent)| part.parse().is_ok_and(|n: usize| n != *extent));
         if parts.len() != shape.len() || fixed_differs {
@@ -119,7 +120,7 @@ pub(crate) struct Wanted {
 
 /// Matches each `--output` to an output, and makes sure that every file can be written and overwrites nothing in use.
 pub(crate) fn files_to_write(jobs: &[Job], options: &Options) -> Result<Vec<Wanted>> {
-    let wanted: Vec<Wanted> = options.outputs.iter().map(|value| want(jobs, value)).collect::<Result<_>>()?;
+    let wanted: Vec<Wanted> = options.outputs.iter().map(|value| want(jobs, value, options)).collect::<Result<_>>()?;
     let read = options.inputs.iter().map(|(_, path)| path).chain(&options.kernel);
     let mut taken: Vec<PathBuf> = read.map(|path| destination::resolve(path)).collect();
     for path in wanted.iter().map(|wanted| &wanted.path).chain(&options.plot) {
@@ -132,7 +133,7 @@ pub(crate) fn files_to_write(jobs: &[Job], options: &Options) -> Result<Vec<Want
     Ok(wanted)
 }
 
-fn want(jobs: &[Job], value: &Path) -> Result<Wanted> {
+fn want(jobs: &[Job], value: &Path, options: &Options) -> Result<Wanted> {
     let [job] = jobs else {
         let names = list(jobs.iter().map(Job::name));
         return Err(Error::input(format!(
@@ -140,16 +141,31 @@ fn want(jobs: &[Job], value: &Path) -> Result<Wanted> {
         )));
     };
     let outputs = &job.operation.outputs;
-    let named = options::split_name(value.as_os_str())
-        .and_then(|(name, path)| Some((outputs.iter().find(|(array, _)| array.name == name)?, path)));
-    let Some(((array, encode), path)) = named.or_else(|| Some((outputs.first()?, value.to_owned()))) else {
+    // `./n=3.npy` is a file, and `n=3.npy` names an output.
+    let named = options::split_name(value.as_os_str()).filter(|(name, _)| !name.contains(['/', '.']));
+    let Some(first) = outputs.first() else {
         return Err(Error::input("this lesson has no array for --output to save"));
     };
-    let is_npy = path.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("npy"));
-    if !is_npy && encode.is_none() {
-        return Err(Error::input(format!("{} is saved as .npy, which {} does not end in", array.name, path.display())));
+    let (name, path) = named.unwrap_or_else(|| (first.0.name.to_owned(), value.to_owned()));
+    let Some((array, encode)) = outputs.iter().find(|(array, _)| array.name == name) else {
+        let (names, value) = (list(outputs.iter().map(|(array, _)| array.name)), value.display());
+        return Err(Error::input(format!(
+            "there is no output `{name}`; the outputs are: {names}. For a file of that name, write ./{value}"
+        )));
+    };
+    let ends_in = |ending: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(ending));
+    if path.extension().is_none() || ends_in("npy") {
+        let is_complex = |(_, file): &(String, PathBuf)| npy::kind(file) == Ok(NpyKind::Complex);
+        let as_complex = array.shape.ends_with("x2") && options.inputs.iter().any(is_complex);
+        return Ok(Wanted { name: array.name, path, encode: as_complex.then_some(npy::encode_complex as Encode) });
     }
-    Ok(Wanted { name: array.name, path, encode: encode.filter(|_| !is_npy) })
+    match (encode, job.operation.file_ending) {
+        (Some(_), Some(ending)) if !ends_in(ending) => {
+            Err(Error::input(format!("{name} is saved as .{ending} or .npy, which {} does not end in", path.display())))
+        }
+        (Some(_), _) => Ok(Wanted { name: array.name, path, encode: *encode }),
+        (None, _) => Err(Error::input(format!("{name} is saved as .npy, which {} does not end in", path.display()))),
+    }
 }
 
 pub(crate) fn list(names: impl Iterator<Item = impl Into<String>>) -> String {

@@ -6,17 +6,20 @@ use std::io::{self, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use crate::pipes::{self, Pipes};
 use crate::report::Report;
 use crate::{Error, Result};
 
 const VARIABLE: &str = "CUDA_KERNELS_RESTARTED";
 
 /// Starts the lesson again with the same arguments. It returns only if that fails.
-pub(crate) fn with(report: &Report) -> io::Result<Infallible> {
+pub(crate) fn with(report: &Report, pipes: &Pipes) -> io::Result<Infallible> {
     let mut file = tempfile::tempfile()?;
     serde_json::to_writer(&mut file, report)?;
     file.rewind()?;
-    Err(Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).env(VARIABLE, "1").stdin(file).exec())
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(std::env::args_os().skip(1)).env(VARIABLE, "1").env(pipes::VARIABLE, pipes.descriptors());
+    Err(command.stdin(file).exec())
 }
 
 /// The report so far, if this process is such a restart.
@@ -27,5 +30,5 @@ pub(crate) fn earlier_report() -> Result<Option<Report>> {
 
 /// Keeps a process that this one starts from taking itself for a restart.
 pub(crate) fn hide_from(command: &mut Command) {
-    command.env_remove(VARIABLE);
+    command.env_remove(VARIABLE).env_remove(pipes::VARIABLE);
 }

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use crate::cases::End;
 use crate::operation::{AnyCase, Array, Declaration};
 use crate::options::{self, Options};
+use crate::pipes::Pipes;
 use crate::plan::{self, Job};
 use crate::report::{Report, Status};
 use crate::run::State;
@@ -41,17 +42,18 @@ pub struct Lesson {
 impl Lesson {
     pub fn main(self) -> ExitCode {
         cases::hold_back_panics();
-        let outcome = cases::without_panic(|| self.obey());
+        let mut pipes = Pipes::default();
+        let outcome = cases::without_panic(|| self.obey(&mut pipes));
         progress::end();
         ExitCode::from(outcome.unwrap_or_else(|error| {
-            console::tell(&format!("error: {}\n", error.to_string().trim_end()));
+            console::tell(&format!("error: {}\n", pipes.renamed(error.to_string()).trim_end()));
             error.kind().exit_status()
         }))
     }
 
     /// Returns the exit status.
-    fn obey(&self) -> Result<u8> {
-        let options =
+    fn obey(&self, pipes: &mut Pipes) -> Result<u8> {
+        let mut options =
             Options::parse(std::env::args_os().skip(1).collect(), std::env::var_os(options::DEVICE_VARIABLE))?;
         if let Some(mistake) = self.operations.iter().find_map(Declaration::mistake) {
             return Err(Error::failure(format!("an operation of this lesson is declared wrongly: {mistake}")));
@@ -64,12 +66,13 @@ impl Lesson {
         // Under --json, whatever else is printed must not get into the report.
         let diversion = options.json.then(|| console::Diversion::to(io::stderr().as_fd()));
         let earlier = restart::earlier_report()?;
+        pipes.keep(&mut options)?;
         let outcome = self.run_cases(&options, earlier.clone());
         drop(diversion);
         let state = match (outcome, earlier) {
             (Ok((state, End::Finished)), _) => state,
             (Ok((state, End::DeviceLost)), _) => {
-                let Err(cause) = restart::with(&state.report);
+                let Err(cause) = restart::with(&state.report, pipes);
                 give_up(state, &cause.to_string())?
             }
             (Err(cause), Some(report)) => {

@@ -1,6 +1,7 @@
 //! Refuses a size that memory cannot hold, before anything is allocated.
 
 use std::fs;
+use std::path::Path;
 
 use crate::plan::Job;
 use crate::report::DeviceKind;
@@ -48,8 +49,8 @@ fn check(subject: &str, memory: &str, needed: f64, free: f64) -> Result<()> {
     Err(Error::input(format!("{subject} needs {needed} of {memory}, and {free} is free; try a smaller --size")))
 }
 
-/// What the system could give without swapping, within a container's limit.
-fn host_free() -> f64 {
+/// What the system could give without swapping, within the limits of the process and its containers.
+pub(crate) fn host_free() -> f64 {
     // The number after `key` in a file.
     let number = |file: &str, key: &str| -> Option<f64> {
         fs::read_to_string(file)
@@ -58,10 +59,19 @@ fn host_free() -> f64 {
             .find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
     };
     let system = number("/proc/meminfo", "MemAvailable:").map(|kib| kib * 1024.0);
-    let container = |limit, stat, used| Some(number(limit, "")? - number(stat, used).unwrap_or(0.0));
-    let version_2 = container("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon ");
+    let container = |limit: &str, stat: &str, used: &str| Some(number(limit, "")? - number(stat, used).unwrap_or(0.0));
+    let own_group = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let own_group = own_group.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/");
+    let version_2 = Path::new(own_group).ancestors().filter_map(|group| {
+        let file = |name| format!("/sys/fs/cgroup{}/{name}", group.display());
+        container(&file("memory.max"), &file("memory.stat"), "anon ")
+    });
     let version_1 =
         container("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat", "rss ");
-    let address_space = number("/proc/self/limits", "Max address space");
-    [system, version_2, version_1, address_space].into_iter().flatten().fold(isize::MAX as f64, f64::min)
+    // `ulimit -v` and `ulimit -d`, less what the process has already.
+    let process = [("Max address space", "VmSize:"), ("Max data size", "VmData:")].map(|(limit, used)| {
+        Some(number("/proc/self/limits", limit)? - 1024.0 * number("/proc/self/status", used).unwrap_or(0.0))
+    });
+    let limits = [system, version_1].into_iter().chain(process).flatten().chain(version_2);
+    limits.fold(isize::MAX as f64, f64::min).max(0.0)
 }

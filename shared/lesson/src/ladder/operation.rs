@@ -52,6 +52,7 @@ pub struct Declaration {
     pub(crate) body: Box<Body>,
     pub(crate) inputs: Vec<(Array, ShapeOf)>,
     pub(crate) outputs: Vec<(Array, Option<Encode>)>,
+    pub(crate) file_ending: Option<&'static str>,
     pub(crate) workspace: Option<Box<Workspace>>,
     pub(crate) gpu: Vec<AnyCase>,
     pub(crate) emulator: Vec<AnyCase>,
@@ -118,6 +119,12 @@ impl<const N: usize> Operation<N> {
         self
     }
 
+    /// What the names of files in that format end in, such as "png". Any other name is then refused before the run.
+    pub fn file_ending(mut self, ending: &'static str) -> Self {
+        self.0.file_ending = Some(ending);
+        self
+    }
+
     /// The bytes of device memory that it needs beyond its inputs and outputs. Floats keep a huge size from wrapping.
     pub fn workspace(mut self, bytes: fn([f64; N]) -> f64) -> Self {
         self.0.workspace = Some(Box::new(move |size| bytes(std::array::from_fn(|i| size[i] as f64))));
@@ -164,6 +171,7 @@ impl Declaration {
             body,
             inputs: Vec::new(),
             outputs: Vec::new(),
+            file_ending: None,
             workspace: None,
             gpu: Vec::new(),
             emulator: Vec::new(),

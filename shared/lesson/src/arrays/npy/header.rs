@@ -5,19 +5,34 @@ use std::io::Read;
 use crate::element::ElementType::{self, *};
 use crate::figures;
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// A plain array's dictionary takes about a hundred bytes.
 const LONGEST_DICTIONARY: u64 = 1 << 20;
 
 #[rustfmt::skip]
-const TYPE_CODES: [(&str, ElementType); 12] = [
+const TYPE_CODES: [(&str, ElementType); 14] = [
     ("f2", F16), ("f4", F32), ("f8", F64),
     ("i1", I8), ("i2", I16), ("i4", I32), ("i8", I64),
     ("u1", U8), ("u2", U16), ("u4", U32), ("u8", U64), ("b1", U8),
+    ("c8", F32), ("c16", F64),
 ];
+
+/// What the elements of a `.npy` file are, whatever their size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NpyKind {
+    /// They are read as 0 and 1.
+    Boolean,
+    /// Signed or not.
+    Integer,
+    /// Real numbers.
+    Float,
+    /// They are read as pairs of floats, in one more dimension.
+    Complex,
+}
 
 #[derive(Debug)]
 pub(super) struct Header {
+    pub kind: NpyKind,
     pub element: ElementType,
     /// Whether the bytes of an element are in the opposite order to this machine's.
     pub swapped: bool,
@@ -77,8 +92,13 @@ impl Header {
         let descr = between("descr", '\'', '\'')?;
         let code = descr.trim_start_matches(['<', '>', '|', '=']);
         let Some(&(_, element)) = TYPE_CODES.iter().find(|(known, _)| *known == code) else {
-            let kind = if code.starts_with('c') { "complex numbers" } else { "values" };
-            return Err(format!("it holds {kind} of type {descr:?}; save float16, 32 or 64, integers or booleans"));
+            return Err(format!("it holds values of type {descr:?}; save float16, 32 or 64, integers or booleans"));
+        };
+        let kind = match &code[..1] {
+            "b" => NpyKind::Boolean,
+            "c" => NpyKind::Complex,
+            "f" => NpyKind::Float,
+            _ => NpyKind::Integer,
         };
         let fortran_order = match value("fortran_order")? {
             text if text.starts_with("True") => true,
@@ -87,32 +107,41 @@ impl Header {
         };
         // Python 2 wrote an L after long integers.
         let extents = between("shape", '(', ')')?.split_terminator(',').map(|text| text.trim_end_matches('L').parse());
-        let shape: Vec<usize> = extents.collect::<Result<_, _>>().map_err(|_| damaged("shape"))?;
+        let mut shape: Vec<usize> = extents.collect::<Result<_, _>>().map_err(|_| damaged("shape"))?;
+        shape.extend((kind == NpyKind::Complex).then_some(2));
         let data_bytes = shape.iter().try_fold(element.size(), |bytes, &extent| bytes.checked_mul(extent));
         let data_bytes =
             data_bytes.ok_or_else(|| format!("its header claims an impossible shape, {}", figures::size(&shape)))?;
         let swapped = descr.starts_with(if cfg!(target_endian = "little") { '>' } else { '<' });
-        Ok(Self { element, swapped, shape, data_bytes, fortran_order })
+        Ok(Self { kind, element, swapped, shape, data_bytes, fortran_order })
     }
 
     /// Where the element with this row-major index lies in the data.
-    pub fn place_of(&self, mut index: usize) -> usize {
+    pub fn place_of(&self, index: usize) -> usize {
         if !self.fortran_order {
             return index;
         }
-        let mut place = 0;
-        for extent in self.shape.iter().rev() {
+        // A complex number's two parts are neighbours in either order.
+        let (parts, rank) =
+            if self.kind == NpyKind::Complex { (2, self.shape.len() - 1) } else { (1, self.shape.len()) };
+        let (part, mut index, mut place) = (index % parts, index / parts, 0);
+        for extent in self.shape[..rank].iter().rev() {
             (index, place) = (index / extent, place * extent + index % extent);
         }
-        place
+        place * parts + part
     }
 }
 
 /// A version 1.0 header, padded as NumPy pads it.
 pub(super) fn encode(shape: &[usize], element: ElementType) -> Vec<u8> {
     let code = TYPE_CODES.iter().find(|(_, known)| *known == element).map_or("", |(code, _)| code);
-    let order = match element.size() {
-        1 => '|',
+    encode_code(shape, code)
+}
+
+/// The same, for the type that NumPy calls `code`.
+pub(super) fn encode_code(shape: &[usize], code: &str) -> Vec<u8> {
+    let order = match code {
+        "i1" | "u1" => '|',
         _ if cfg!(target_endian = "little") => '<',
         _ => '>',
     };

@@ -8,20 +8,58 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use header::Header;
+pub use header::NpyKind;
 
-use crate::element::{self, ElementType, Numeric};
-use crate::{Error, Result, figures, parallel};
+use crate::element::{self, Element, ElementType, Numeric};
+use crate::{Error, Result, figures, memory, parallel};
 
 /// The shape of the array in a `.npy` file, once the file is known to hold all of it.
 pub fn shape(path: &Path) -> Result<Vec<usize>> {
-    open(path).map(|(header, _)| header.shape).map_err(|cause| bad_file(path, cause))
+    match header_of(path)? {
+        Header { kind: NpyKind::Complex, .. } => {
+            Err(bad_file(path, "it holds complex numbers; save float16, 32 or 64, integers or booleans".into()))
+        }
+        header => Ok(header.shape),
+    }
 }
 
-/// Reads an array of this shape into `values`, row-major and as `element`s.
+/// As [`shape`], for a batch of signals: batch × points × 2. Complex numbers are their own last dimension, and one
+/// signal of them is a batch.
+pub fn complex_shape(path: &Path) -> Result<Vec<usize>> {
+    let Header { kind, shape, .. } = header_of(path)?;
+    Ok(if kind == NpyKind::Complex && shape.len() == 2 { [&[1], &shape[..]].concat() } else { shape })
+}
+
+/// What a `.npy` file's elements are.
+pub fn kind(path: &Path) -> Result<NpyKind> {
+    Ok(header_of(path)?.kind)
+}
+
+/// Whether a file starts as a `.npy` file does, or else is named as one.
+pub fn is_npy(path: &Path) -> bool {
+    let mut start = [0; header::MAGIC.len()];
+    let was_read = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    (was_read && start == header::MAGIC) || path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npy"))
+}
+
+/// The row-major elements of a `.npy` file that has this shape.
+pub fn values<T: Element>(path: &Path, shape: &[usize]) -> Result<Vec<T>> {
+    let bytes = shape.iter().map(|&extent| extent as f64).product::<f64>() * (size_of::<T>() + size_of::<f64>()) as f64;
+    memory::check_host(&path.display().to_string(), bytes)?;
+    let mut values = vec![T::default(); shape.iter().product()];
+    read(path, shape, T::TYPE, element::as_bytes_mut(&mut values)).map(|()| values)
+}
+
+fn header_of(path: &Path) -> Result<Header> {
+    open(path).map(|(header, _)| header).map_err(|cause| bad_file(path, cause))
+}
+
+/// Reads an array of this shape into `values`, row-major and as `element`s. Dimensions of 1 may be left out.
 pub(crate) fn read(path: &Path, shape: &[usize], element: ElementType, values: &mut [u8]) -> Result<()> {
     let read = |values| {
         let (header, mut file) = open(path)?;
-        if header.shape != shape {
+        let matters = |extent: &&usize| **extent != 1;
+        if !header.shape.iter().filter(matters).eq(shape.iter().filter(matters)) {
             return Err(format!(
                 "its shape is {}, and {} is needed",
                 figures::size(&header.shape),
@@ -45,13 +83,18 @@ pub(crate) fn write(file: &mut dyn Write, shape: &[usize], element: ElementType,
     file.write_all(values)
 }
 
+/// The contents of a file of `complex64`, from `f32`s whose last dimension is the two parts.
+pub(crate) fn encode_complex(values: &[u8], shape: &[usize], _: &Path) -> Result<Vec<u8>> {
+    Ok([&header::encode_code(&shape[..shape.len() - 1], "c8"), values].concat())
+}
+
 fn bad_file(path: &Path, cause: String) -> Error {
     Error::input(cause).about(format_args!("cannot use {}", path.display()))
 }
 
 /// Reads the header, and leaves the file at the start of the data.
 fn open(path: &Path) -> Result<(Header, File), String> {
-    // Opening a pipe could wait for ever, and the file is read twice.
+    // A device could be read for ever.
     let metadata = path.metadata().map_err(|error| error.to_string())?;
     if !metadata.is_file() {
         return Err(format!("it is {}", if metadata.is_dir() { "a folder" } else { "not a regular file" }));
@@ -92,7 +135,6 @@ fn convert(header: &Header, data: &[u8], element: ElementType, values: &mut [u8]
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::element::Element;
 
     fn load<T: Element>(header: &str, data: &[u8], shape: &[usize]) -> Result<Vec<T>> {
         let mut file = tempfile::NamedTempFile::new().unwrap();
@@ -106,6 +148,13 @@ mod tests {
         let header = "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 3, 2), }";
         let values = load::<i32>(header, &[0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11], &[2, 3, 2]).unwrap();
         assert_eq!(values, (0..12).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_complex_numbers_parts_stay_together_in_fortran_order() {
+        let data = [0.0, 1.0, 4.0, 5.0, 2.0, 3.0, 6.0, 7.0].map(f64::to_be_bytes).concat();
+        let values = load::<u8>("{'descr': '>c16', 'fortran_order': True, 'shape': (2, 2), }", &data, &[2, 2, 2]);
+        assert_eq!(values.unwrap(), [0, 1, 2, 3, 4, 5, 6, 7]);
     }
 
     #[test]
