@@ -139,7 +139,10 @@ pub fn compile(
     let source = program.source(replacement);
     if let Some(Observer { on_source, .. }) = Observer::installed() {
         on_source(source.name(), source.text());
-        program.all_headers().for_each(|header| on_source(header.name, header.text));
+        for header in program.all_headers() {
+            let users = source.file_replacing(header.name).and_then(|path| Source::from_file(path).ok());
+            on_source(header.name, users.as_ref().map_or(header.text, Source::text));
+        }
     }
 
     let toolkit = compiler.for_device(context)?;

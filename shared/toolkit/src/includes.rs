@@ -15,7 +15,15 @@ pub(crate) fn self_contained(source: &Source) -> Option<Source> {
         return None;
     }
     let Some(folder) = source.folder() else { return Some(source.clone()) };
-    let mut files = Files { top: folder, seen: Vec::new(), headers: source.headers.clone() };
+    let mut files = Files { top: folder, seen: Vec::new(), headers: Vec::new() };
+    for (name, text) in &source.headers {
+        // The name then leads to the user's file, also from a header in memory or between angle brackets.
+        let text = match source.file_replacing(name) {
+            Some(path) => format!("#include \"{}\"\n", files.add(&path)?),
+            None => text.clone(),
+        };
+        files.headers.push((name.clone(), text));
+    }
     let text = files.redirect_includes(&source.text, folder)?;
     Some(Source { text, path: None, headers: files.headers, ..source.clone() })
 }

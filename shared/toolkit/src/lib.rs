@@ -21,6 +21,7 @@ mod nvrtc;
 mod search;
 mod source;
 mod standard_headers;
+mod standard_names;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -122,10 +123,11 @@ impl Toolkit {
 
     fn cache_entry(&self, source: &Source) -> Option<Entry> {
         let compiler = format!(
-            "{}{:?}{:?}",
+            "{}{:?}{:?}{:?}",
             self.install.fingerprint(&self.install.nvrtc),
             nvrtc::flags(&self.install, source),
-            standard_headers::all().collect::<Vec<_>>()
+            standard_headers::all().collect::<Vec<_>>(),
+            standard_names::TABLES
         );
         Some(Entry::new(&self.env.cache_folder()?.join("kernels"), &compiler, self.target, source))
     }

@@ -2,12 +2,13 @@
 
 use crate::{
     Compiled, Error, Image, Result, Source, Target, install::Install, source::compiler_name, standard_headers,
+    standard_names,
 };
 use libloading::Library;
 use std::{
     collections::BTreeMap,
     ffi::{CStr, CString, c_char, c_int, c_void},
-    path::PathBuf,
+    path::{Path, PathBuf},
     ptr,
     sync::{Mutex, PoisonError},
 };
@@ -15,6 +16,9 @@ use std::{
 type Status = c_int;
 type Handle = *mut c_void;
 type Strings = *const *const c_char;
+
+/// The header that is read before the source, if that uses names which only nvcc knows.
+const PRELUDE: &str = "names_that_nvcc_knows.h";
 
 const SUCCESS: Status = 0;
 const INVALID_OPTION: Status = 5;
@@ -112,9 +116,10 @@ struct Program {
 }
 
 impl Program {
-    fn new(nvrtc: Nvrtc, source: &Source) -> Result<Self> {
+    fn new(nvrtc: Nvrtc, source: &Source, prelude: &str) -> Result<Self> {
         let mut headers: BTreeMap<_, _> = standard_headers::all().collect();
         headers.extend(source.headers_in_effect());
+        headers.insert(PRELUDE, prelude);
         // NVRTC looks for `#include "..."` in the folder that the program's name gives.
         let main = CStrings::new(source, [&source.text, &compiler_name(&source.name)])?;
         let (names, texts) = (CStrings::new(source, headers.keys())?, CStrings::new(source, headers.values())?);
@@ -173,19 +178,41 @@ pub(crate) fn flags(install: &Install, source: &Source) -> Vec<String> {
         flags.push("-rdc=true".into());
     }
     flags.extend(source.flags.iter().cloned());
+    // For `#include <name>`. A source has a folder here only if it could not be made self-contained.
+    flags.extend(source.folder().map(|folder| format!("-I{}", Path::new(".").join(folder).display())));
     flags.extend(install.include_folders.iter().map(|folder| format!("-I{}", folder.display())));
     flags
 }
 
+/// Compiles `source`, and again with each standard name that the compiler missed. Defining only those means that none
+/// can clash with the source's own.
 pub(crate) fn compile(install: &Install, target: Target, source: &Source) -> Result<Compiled> {
+    let mut prelude = String::new();
+    loop {
+        let outcome = compile_after(&prelude, install, target, source);
+        let Err(Error::Compile { log, .. }) = &outcome else { return outcome };
+        let known = prelude.len();
+        for definition in standard_names::missed_in(log) {
+            if !prelude.contains(&definition) {
+                prelude += &definition;
+            }
+        }
+        if prelude.len() == known {
+            return outcome;
+        }
+    }
+}
+
+fn compile_after(prelude: &str, install: &Install, target: Target, source: &Source) -> Result<Compiled> {
     let nvrtc = Nvrtc::of(install)?;
     let architecture = target.architecture(&nvrtc.known_architectures()?, source.arch_specific)?;
     // A driver refuses PTX from a newer compiler than its own, but accepts that compiler's machine code.
     let cubin = architecture.native && !source.relocatable;
     let arch_flag = format!("-arch={}_{}", if cubin { "sm" } else { "compute" }, architecture.name);
-    let flags = CStrings::new(source, [arch_flag].into_iter().chain(flags(install, source)))?;
+    let prelude_flag = (!prelude.is_empty()).then(|| format!("--pre-include={PRELUDE}"));
+    let flags = CStrings::new(source, [arch_flag].into_iter().chain(prelude_flag).chain(flags(install, source)))?;
 
-    let program = Program::new(nvrtc, source)?;
+    let program = Program::new(nvrtc, source, prelude)?;
     // SAFETY: the program is alive, and the array holds that many strings.
     let status = unsafe { (nvrtc.compile)(program.handle, flags.pointers.len() as c_int, flags.as_ptr()) };
     // CUDA 12.9 says this of every kernel for a GPU before Turing. No change to the source would silence it.

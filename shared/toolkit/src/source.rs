@@ -51,7 +51,8 @@ impl Source {
         }
     }
 
-    /// Offers `text` to `#include "name"`. A file of that name beside the source takes precedence.
+    /// Offers `text` to `#include "name"`. A file of that name beside the source takes precedence, whichever
+    /// file includes it.
     pub fn header(mut self, name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
         let name = name.into();
         self.headers.retain(|(other, _)| *other != name);
@@ -95,10 +96,15 @@ impl Source {
         self.path.as_deref()?.parent()
     }
 
+    /// The file beside the source that takes the place of the header `name`, if there is one.
+    pub fn file_replacing(&self, name: &str) -> Option<PathBuf> {
+        Some(self.folder()?.join(name)).filter(|path| path.is_file())
+    }
+
     /// The headers in memory that no file beside the source replaces.
     pub(crate) fn headers_in_effect(&self) -> impl Iterator<Item = (&str, &str)> {
-        let replaced = |name: &str| self.folder().is_some_and(|folder| folder.join(name).is_file());
-        self.headers.iter().map(|(name, text)| (name.as_str(), text.as_str())).filter(move |(name, _)| !replaced(name))
+        let headers = self.headers.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        headers.filter(|(name, _)| self.file_replacing(name).is_none())
     }
 
     /// Refuses NUL bytes, at which a compiler would stop reading without a word.

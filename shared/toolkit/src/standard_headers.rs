@@ -1,11 +1,11 @@
 //! NVRTC has no C library, yet kernels written for nvcc include its headers out of habit. These stand in for them.
 
-/// NVRTC declares the functions by itself, but not these constants.
+/// NVRTC declares the functions by itself, but not these constants. `standard_names` has the rarer ones.
 const MATH: &str = "#ifndef INFINITY
-#define INFINITY __int_as_float(0x7f800000)
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #endif
 #ifndef NAN
-#define NAN __int_as_float(0x7fffffff)
+#define NAN __builtin_bit_cast(float, 0x7fffffff)
 #endif
 #ifndef M_PI
 #define M_PI 3.14159265358979323846

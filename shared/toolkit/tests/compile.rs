@@ -103,6 +103,59 @@ fn cudas_headers_and_the_usual_c_ones_are_there() {
 }
 
 #[test]
+fn what_nvcc_knows_needs_no_include() {
+    let text = r#"
+        constexpr float LEAST = -INFINITY, NOTHING = NAN;
+        template <uint32_t N> __device__ uint8_t low(::int64_t x) { return static_cast<uint16_t>(x) % N; }
+        extern "C" __global__ void k(float* x, uint n, std::size_t m) {
+            x[0] = n < INT_MAX && x != NULL ? LEAST : NOTHING;
+            x[1] = std::exp(x[m]) * M_SQRT1_2f + std::fabs(x[2]) * M_PI + low<7>(m) + HUGE_VALF;
+            x[2] = std::isnan(x[3]) ? FLT_MAX : std::numeric_limits<float>::lowest();
+        }"#;
+    let compiled = Toolkit::for_target(Target::Emulator).unwrap().compile(&Source::new("bare.cu", text)).unwrap();
+    assert!(matches!(compiled.image, Image::Ptx(ptx) if ptx.contains("0fFF800000") && ptx.contains("0f7F7FFFFF")));
+    assert_eq!(compiled.log, "");
+}
+
+#[test]
+fn a_source_keeps_its_own_definitions_and_its_own_errors() {
+    let toolkit = Toolkit::for_target(Target::Emulator).unwrap();
+    let kernel = "__global__ void k(float* x, uint64_t n, uint32_t m) { x[n] = m < INT_MAX ? INFINITY : FLT_MAX; }";
+    for own in [
+        "typedef unsigned long uint64_t; constexpr float FLT_MAX = 3e38f;",
+        "#define INFINITY 1e30f",
+        "__device__ uint32_t early = INT_MAX;\n#include <cstdint>\n#include <climits>\n#include <cmath>",
+        "__device__ float early = FLT_MAX;\n#include <cfloat>\n__device__ double late = DBL_MAX;",
+    ] {
+        let compiled = toolkit.compile(&Source::new("own.cu", format!("{own}\n{kernel}")));
+        assert_eq!(compiled.unwrap_or_else(|error| panic!("{error}")).log, "", "{own}");
+    }
+    let error = toolkit.compile(&Source::new("own.cu", format!("{kernel}\nint y = oops;"))).unwrap_err().to_string();
+    assert!(error.contains("own.cu(2): error: identifier \"oops\"") && !error.contains("INFINITY"), "{error}");
+}
+
+#[test]
+fn a_header_beside_the_source_wins_however_it_is_included() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("main.cu");
+    for value in [4001, 4002] {
+        std::fs::write(folder.path().join("inner.h"), format!("#pragma once\nconstexpr int VALUE = {value};")).unwrap();
+        for includes in [
+            "#include \"outer.h\"",
+            "#include <inner.h>",
+            "#include \"inner.h\"\n#include \"outer.h\"",
+            "#define NAME \"outer.h\"\n#include NAME",
+            "#define NAME <inner.h>\n#include NAME\n#include \"outer.h\"",
+        ] {
+            std::fs::write(&path, format!("{includes}\n__global__ void k(int* x) {{ *x = VALUE; }}")).unwrap();
+            let source = Source::from_file(&path).unwrap().header("outer.h", "#include \"inner.h\"");
+            let text = ptx(Target::Emulator, source.header("inner.h", "#error the built-in header was read"));
+            assert!(text.contains(&format!(" {value};")), "{includes}: {text}");
+        }
+    }
+}
+
+#[test]
 fn a_kernel_that_launches_kernels_becomes_ptx_to_link() {
     let text = "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }";
     assert!(ptx(H100, Source::new("nested.cu", text).relocatable()).contains(".extern .func"));
