@@ -16,6 +16,8 @@ mod testing;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[doc(hidden)]
+pub use driver::uploads::{Upload, uploads};
 pub use emulator::{
     Counters, Finding, FindingKind, LineCost, Location, Outcome, Site, SourceLine, Traffic, WarpAccess,
 };

@@ -19,6 +19,8 @@ pub struct LaunchRecord {
     pub block: [u32; 3],
     /// Shared memory asked for at the launch.
     pub dynamic_shared_bytes: usize,
+    /// The bytes of each argument.
+    pub arguments: Vec<Vec<u8>>,
     /// How many launches this stands for: 1, until 1024 records lie untaken. From then on a launch is added into its
     /// kernel's last record, so totals and findings stay complete while memory stays bounded.
     pub launches: u64,

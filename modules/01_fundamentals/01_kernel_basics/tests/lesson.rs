@@ -30,3 +30,14 @@ fn a_missing_guard_shows_only_when_threads_are_left_over() {
 fn a_size_too_large_to_print_still_computes() {
     testing::run(BINARY, &["--size", "5000"]).assert_prints(0, &["2048 threads at most", "2 passed"]);
 }
+
+#[test]
+fn a_kernel_that_changes_its_input_fails_though_its_result_is_right() {
+    let file = edited_kernel!(
+        "2_square.cu",
+        "y[i] = x[i] * x[i];",
+        "{ y[i] = x[i] * x[i]; if (i == 5) *(int*)(x + i) ^= -1; }"
+    );
+    let finished = testing::run(BINARY, &["--only", "square", "--kernel", &file, "--size", "100"]);
+    finished.assert_prints(1, &["it changed its input `const float* x` of `square`, between bytes 20 and 23 of 400"]);
+}

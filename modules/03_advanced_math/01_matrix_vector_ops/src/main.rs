@@ -19,7 +19,8 @@ const EDGES: [[usize; 2]; 8] = [[1, 1], [2, 3], [15, 255], [16, 256], [17, 257],
 
 fn main() -> ExitCode {
     let gemv = Operation::new("MxN", products::general).named("gemv");
-    let gemv = product(gemv, "MxN", "M").on_gpu([[16384; 2]]).on_emulator([[64, 2048]]).edges(EDGES);
+    let gemv =
+        product(gemv, "MxN", "M").on_gpu([[16384; 2]]).on_emulator([[64, 2048]]).edges(EDGES).exact_at([[3, 4099]]);
 
     let gbmv = product(Operation::new("NxW", products::banded).named("gbmv"), "NxW", "N")
         // A wide band: on a long, narrow one cuBLAS is so slow that it is no yardstick.
@@ -33,7 +34,9 @@ fn main() -> ExitCode {
         Operation::new("N", products::symmetric).named("symv"),
         Operation::new("N", products::triangular).named("trmv"),
     ]
-    .map(|operation| product(operation, "NxN", "N").on_gpu([[16384]]).on_emulator([[512]]).edges(SQUARE_EDGES));
+    .map(|operation| {
+        product(operation, "NxN", "N").on_gpu([[16384]]).on_emulator([[512]]).edges(SQUARE_EDGES).exact_at([[131]])
+    });
 
     let ger = Operation::new("MxN", |run, size| updates::run(run, Update::General, size)).named("ger");
     let ger = update(ger, "MxN", "M").input::<f32>("y", "N").on_gpu([[8192; 2]]).on_emulator([[128, 512]]).edges(EDGES);

@@ -7,6 +7,8 @@ use cuda_kernels::{Gpu, View, ViewMut};
 use cudarc::driver::{CudaSlice, PushKernelArg};
 use lesson::{Cub, Error, Expected, Kernel, Result, Run, Rung, Step, Work, grid};
 
+use crate::{Peak, peaks};
+
 const MULTI_PASS: [Rung; 3] =
     [lesson::rung!("1_interleaved.cu"), lesson::rung!("2_sequential.cu"), lesson::rung!("3_shuffle.cu")];
 const SINGLE_PASS: Rung = lesson::rung!("4_single_pass.cu");
@@ -27,11 +29,14 @@ pub struct Reduction<'a> {
     pub cub_function: &'static str,
     /// The result, given the most operations that any one element passes through.
     pub expected: &'a dyn Fn(usize) -> Expected<f32>,
+    /// The kind of a maximum's case.
+    pub peak: Option<Peak>,
 }
 
-pub fn climb(run: &mut Run, x: &[f32], reduction: &Reduction) -> Result<()> {
+pub fn climb(run: &mut Run, values: &[f32], reduction: &Reduction) -> Result<()> {
     let stream = run.stream();
-    let (n, x) = (x.len(), stream.clone_htod(x)?);
+    let (n, x) = (values.len(), stream.clone_htod(values)?);
+    let places = |loads_vectors| peaks::places(reduction.peak, n, loads_vectors);
     let start = |run: &mut Run, rung: Rung| {
         run.rung(if reduction.is_maximum { rung.define("MAXIMUM", 1) } else { rung }.headers(HEADERS))
     };
@@ -42,6 +47,7 @@ pub fn climb(run: &mut Run, x: &[f32], reduction: &Reduction) -> Result<()> {
         let Some(kernel) = start(run, rung)? else { continue };
         let mut levels = levels(run, n)?;
         let mut result = output(run, (levels.len() + 1) * SMALL_BLOCK.ilog2() as usize)?;
+        peaks::find_each(run, values, &places(false), |x, result| launch_passes(&kernel, x, &mut levels, result))?;
         run.check_and_time(&mut result, |result| launch_passes(&kernel, &x, &mut levels, result))?;
     }
 
@@ -49,12 +55,14 @@ pub fn climb(run: &mut Run, x: &[f32], reduction: &Reduction) -> Result<()> {
     let config = grid::blocks(blocks, THREADS)?;
     if let Some(kernel) = start(run, SINGLE_PASS)? {
         let neutral = stream.clone_htod(&[reduction.neutral])?;
-        let mut launch = |result: &mut CudaSlice<f32>| {
+        let launch_on = |x: &CudaSlice<f32>, result: &mut CudaSlice<f32>| {
             stream.memcpy_dtod(&neutral, result)?;
             // SAFETY: the arguments match the kernel's, and x starts an allocation, so it is aligned.
-            unsafe { stream.launch_builder(&kernel).arg(&x).arg(result).arg(&n).launch(config) }?;
+            unsafe { stream.launch_builder(&kernel).arg(x).arg(result).arg(&n).launch(config) }?;
             Ok(())
         };
+        peaks::find_each(run, values, &places(true), launch_on)?;
+        let mut launch = |result: &mut CudaSlice<f32>| launch_on(&x, result);
         let different = count_results(run, &mut launch)?;
         if different > 1 {
             run.note(format!("single_pass gave {different} different results in {REPEATS} runs."));
@@ -67,13 +75,15 @@ pub fn climb(run: &mut Run, x: &[f32], reduction: &Reduction) -> Result<()> {
         let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
         // SAFETY: the kernel is the library's own, or the user's file with the same parameters.
         unsafe { gpu.substitute(kernel.loaded()) };
-        let mut launch = |result: &mut CudaSlice<f32>| {
-            let (x, result) = (View::new(&x, [n])?, ViewMut::new(result, [1])?);
+        let launch_on = |x: &CudaSlice<f32>, result: &mut CudaSlice<f32>| {
+            let (x, result) = (View::new(x, [n])?, ViewMut::new(result, [1])?);
             Ok(match reduction.is_maximum {
                 true => cuda_kernels::maximum(x).run(&gpu, result),
                 false => cuda_kernels::sum(x).run(&gpu, result),
             }?)
         };
+        peaks::find_each(run, values, &places(true), launch_on)?;
+        let mut launch = |result: &mut CudaSlice<f32>| launch_on(&x, result);
         let different = count_results(run, &mut launch)?;
         if different > 1 {
             return Err(Error::failure(format!(

@@ -1,6 +1,7 @@
 //! Reduction: a whole array becomes one number, as fast as it can be read.
 
 mod ladder;
+mod peaks;
 
 use std::process::ExitCode;
 
@@ -9,7 +10,7 @@ use lesson::{Expected, Operation, Result, Run, Sum, parallel};
 
 use ladder::Reduction;
 
-lesson::data_kinds!(Peak { Last = "last", Negative = "negative", SomeNan = "some NaN", AllNan = "all NaN" });
+lesson::data_kinds!(Peak { EachThread = "in each thread", EachLoad = "in each load", Last = "last", Negative = "negative", SomeNan = "some NaN", AllNan = "all NaN" });
 
 fn main() -> ExitCode {
     let operation = |name, body: fn(&mut Run, [usize; 1]) -> Result<()>| {
@@ -28,6 +29,8 @@ fn main() -> ExitCode {
             .on_gpu([([50_000_017], Sum::INTEGERS)])
             .edges([TILE - 1, TILE + 1].map(|n| ([n], Sum::INTEGERS))),
         operation("max", max).edges([
+            ([1025], Peak::EachThread),
+            ([2 * TILE], Peak::EachLoad),
             ([TILE + 1], Peak::Last),
             ([300], Peak::Negative),
             ([1000], Peak::SomeNan),
@@ -40,13 +43,18 @@ fn sum(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let x = Sum::input(run, "x", n)?;
     let sum = Sum::of(run, n, |i| x[i].into());
     let expected = &|depth| sum.expected(depth);
-    ladder::climb(run, &x, &Reduction { is_maximum: false, neutral: 0.0, cub_function: "cub_sum", expected })
+    ladder::climb(
+        run,
+        &x,
+        &Reduction { is_maximum: false, neutral: 0.0, cub_function: "cub_sum", expected, peak: None },
+    )
 }
 
 fn max(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let mut x = run.input::<f32>("x", [n])?;
-    match run.kind()? {
-        Some(Peak::Last) => x[n - 1] = 2.0,
+    let peak = run.kind()?;
+    match peak {
+        Some(Peak::Last | Peak::EachThread | Peak::EachLoad) => x[n - 1] = 2.0,
         Some(Peak::Negative) => x.iter_mut().for_each(|x| *x -= 2.0),
         Some(Peak::SomeNan) => x.iter_mut().step_by(3).for_each(|x| *x = f32::NAN),
         Some(Peak::AllNan) => x.fill(f32::NAN),
@@ -59,5 +67,5 @@ fn max(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let maximum = largest(&parallel::map(chunks.len(), |i| largest(chunks[i])));
     // Nothing is rounded, but either zero may be the larger.
     let expected = &|_| Expected::close(vec![maximum.into()], 0.0, 0.0);
-    ladder::climb(run, &x, &Reduction { is_maximum: true, neutral: f32::NAN, cub_function: "cub_max", expected })
+    ladder::climb(run, &x, &Reduction { is_maximum: true, neutral: f32::NAN, cub_function: "cub_max", expected, peak })
 }

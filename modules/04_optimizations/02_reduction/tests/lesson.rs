@@ -1,6 +1,6 @@
 //! Runs the lesson on the emulator, as a user would.
 
-use cuda_kernels::internals::reduce::REPEATABLE;
+use cuda_kernels::internals::reduce::{HEADERS, REPEATABLE};
 use lesson::testing;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_reduction");
@@ -27,4 +27,27 @@ fn a_sum_that_changes_from_run_to_run_is_caught() {
     let kernel = testing::write_edited(REPEATABLE.file(), "*result = value;", drifting, env!("CARGO_TARGET_TMPDIR"));
     let reason = testing::caught(BINARY, &["--only", "sum/repeatable", "--size", "100"], &kernel);
     assert!(reason.contains("it is not repeatable"), "{reason}");
+}
+
+#[test]
+fn a_maximum_that_skips_one_lane_warp_or_block_is_caught() {
+    for skipped in ["threadIdx.x % 32 == 19", "threadIdx.x / 32 == 5", "blockIdx.x == 2"] {
+        let kernel = lesson::edited_kernel!("2_sequential.cu", "i < n ?", &format!("i < n && !({skipped}) ?"));
+        let finished = testing::run(BINARY, &["--only", "max/sequential", "--kernel", &kernel]);
+        finished.assert_prints(1, &["it missed the maximum"]);
+    }
+}
+
+#[test]
+fn a_header_beside_the_kernel_that_skips_one_component_or_load_is_caught() {
+    let header = HEADERS.iter().find(|header| header.name == "tile.cuh").unwrap().text;
+    let combine = "value = combine(value, combine_all";
+    for (name, bug) in [("component", "values[2] = NEUTRAL;"), ("load", "if (load != 11)")] {
+        let folder = format!("{}/skips_a_{name}", env!("CARGO_TARGET_TMPDIR"));
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(format!("{folder}/tile.cuh"), header.replace(combine, &format!("{bug} {combine}"))).unwrap();
+        let kernel = testing::write_edited(lesson::source!("4_single_pass.cu"), "", "", &folder);
+        let finished = testing::run(BINARY, &["--only", "max/single_pass", "--edges", "--kernel", &kernel]);
+        finished.assert_prints(1, &["it missed the maximum"]);
+    }
 }

@@ -30,6 +30,7 @@ fn operation<T: Half>(name: &'static str) -> Operation<3> {
         .workspace(|[m, n, k]| if k % 8.0 == 0.0 { 0.0 } else { 2.0 * (m + n) * (k + 7.0) })
         // Rows of A and B are padded unless k is a multiple of 8, and TMA writes C only if n is.
         .edges([[1, 1, 1], [67, 61, 71], [129, 136, 40]])
+        .exact_at([[9, 8, 520]])
 }
 
 fn matmul<T: Half>(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {

@@ -26,7 +26,8 @@ fn main() -> ExitCode {
         .on_gpu([[4096; 3]])
         .on_emulator([[64, 64, 256]])
         .edges([[1, 1, 1], [67, 61, 71], [260, 4, 3], [129, 132, 9]])
-        .edges([([9, 12, 33], Values::Extremes)]);
+        .edges([([9, 12, 33], Values::Extremes)])
+        .exact_at([[9, 8, 523]]);
     lesson::run!(operation)
 }
 

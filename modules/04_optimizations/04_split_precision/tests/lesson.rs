@@ -22,3 +22,14 @@ fn a_product_without_its_small_terms_fails() {
     let reason = testing::caught(BINARY, &["--only", "tf32x3", "--size", "8"], &bug);
     assert!(reason.contains("elements of c are wrong"), "{reason}");
 }
+
+#[test]
+fn one_dropped_term_fails_where_the_tolerance_would_hide_it() {
+    let folder = format!("{}/drops_a_term", env!("CARGO_TARGET_TMPDIR"));
+    std::fs::create_dir_all(&folder).unwrap();
+    let header = lesson::source!("split.cuh").text.replace("k0 + x < k ?", "k0 + x < k - 1 ?");
+    std::fs::write(format!("{folder}/split.cuh"), header).unwrap();
+    let kernel = testing::write_edited(lesson::source!("1_mma_sync.cu"), "", "", &folder);
+    let finished = testing::run(BINARY, &["--only", "tf32", "--size", "4x4x4096", "--kernel", &kernel]);
+    finished.assert_prints(1, &["4x4x4096 exact sums", "16 of the 16 elements of c are wrong"]);
+}

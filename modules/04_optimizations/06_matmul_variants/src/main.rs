@@ -19,7 +19,8 @@ fn main() -> ExitCode {
         .output::<f32>("c", "MxN")
         .on_gpu([[4096; 3]])
         .on_emulator([[128, 256, 32]])
-        .edges([[1, 1, 1], [67, 61, 71], [250, 255, 7], [1, 300, 3]]);
+        .edges([[1, 1, 1], [67, 61, 71], [250, 255, 7], [1, 300, 3]])
+        .exact_at([[5, 8, 131]]);
     let batched = Operation::new("BxMxNxK", batched::run_batch)
         .named("batched")
         .input::<f32>("a", "BxMxK")
@@ -27,7 +28,8 @@ fn main() -> ExitCode {
         .output::<f32>("c", "BxMxN")
         .on_gpu([[64, 512, 512, 512]])
         .on_emulator([[3, 64, 128, 32]])
-        .edges([[1, 1, 1, 1], [3, 67, 61, 19], [2, 127, 252, 9]]);
+        .edges([[1, 1, 1, 1], [3, 67, 61, 19], [2, 127, 252, 9]])
+        .exact_at([[2, 5, 8, 131]]);
     let tensor = Operation::new("BxHxMxNxK", batched::run_tensor)
         .named("tensor")
         .input::<f32>("a", "BxHxMxK")
@@ -35,7 +37,8 @@ fn main() -> ExitCode {
         .output::<f32>("c", "BxHxMxN")
         .on_gpu([[8, 16, 200, 1024, 1024]])
         .on_emulator([[2, 2, 16, 128, 32]])
-        .edges([[1, 1, 1, 1, 1], [2, 3, 5, 131, 7]]);
+        .edges([[1, 1, 1, 1, 1], [2, 3, 5, 131, 7]])
+        .exact_at([[1, 2, 5, 8, 131]]);
     let structured = |name, body: fn(&mut lesson::Run, [usize; 2]) -> lesson::Result<()>| {
         Operation::new("MxN", body)
             .named(name)
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
             .on_gpu([[4096; 2]])
             .on_emulator([[192, 128]])
             .edges([[1, 1], [67, 131], [129, 4]])
+            .exact_at([[67, 4]])
     };
     let (triangular, symmetric) =
         (structured("triangular", structured::triangular), structured("symmetric", structured::symmetric));

@@ -18,7 +18,7 @@ const CUBLAS: Step = Step::new("cublasGemmEx").needs(&[Library::Cublas]).baselin
 const CUBLAS_LT: Step = Step::new("cublasLtMatmul").needs(&[Library::CublasLt]).baseline();
 
 fn main() -> ExitCode {
-    lesson::run!(operation::<f32>(), operation::<bf16>())
+    lesson::run!(operation::<f32>().exact_at([[9, 8, 1031]]), operation::<bf16>())
 }
 
 fn operation<T: Float>() -> Operation<3> {

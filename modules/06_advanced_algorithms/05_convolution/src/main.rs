@@ -33,7 +33,8 @@ fn main() -> ExitCode {
         .output::<f32>("y", "N")
         .on_gpu([[1 << 26, 9]])
         .on_emulator([[1 << 14, 9]])
-        .edges([[1, 9], [3, 9], [255, 9], [1028, 9], [2051, 9]]);
+        .edges([[1, 9], [3, 9], [255, 9], [1028, 9], [2051, 9]])
+        .exact_at([[259, 9]]);
     let image = Operation::new("HxWxK", |run, [rows, cols, k]| convolve(run, &[rows, cols], &[k, k]))
         .named("2d")
         .input::<f32>("x", "HxW")
@@ -43,7 +44,8 @@ fn main() -> ExitCode {
         .on_emulator([[96, 128, 5]])
         // Filters larger than the image; one row and one column; just past a tile, with rows aligned and not.
         .edges([[1, 1, 5], [3, 4, 5], [2, 3, 11], [1, 70, 5], [70, 1, 5], [33, 132, 5], [35, 131, 5], [9, 36, 3]])
-        .edges([([9, 36, 5], Values::NonFinite)]);
+        .edges([([9, 36, 5], Values::NonFinite)])
+        .exact_at([[9, 36, 5]]);
     lesson::run!(signal, image)
 }
 

@@ -2,7 +2,7 @@
 
 use lesson::{Float, Result, Run, parallel};
 
-lesson::data_kinds!(pub Logits { Large = "large", Masked = "masked", Special = "special", Ends = "ends" });
+lesson::data_kinds!(pub Logits { Large = "large", Masked = "masked", Special = "special", Ends = "ends", Peaks = "peaks" });
 
 /// The user's file or noise, changed as the case's name says.
 pub fn logits<T: Float>(run: &Run, name: &str, shape @ [_, cols]: [usize; 2]) -> Result<Vec<T>> {
@@ -28,6 +28,9 @@ pub fn logits<T: Float>(run: &Run, name: &str, shape @ [_, cols]: [usize; 2]) ->
             (Logits::Special, 3) => f64::from(f32::MAX) * x,
             // In a long row, an element lost at either end would otherwise be lost in rounding too.
             (Logits::Ends, _) if col < 8 || col + 8 >= cols => x + (cols as f64).ln(),
+            // Any number near the largest would do as well as it. This one overflows the sum if the search for it
+            // skips a lane, a warp or a vector's component, and steps of 33 take it through all of them.
+            (Logits::Peaks, _) if col == 33 * row % cols => 200.0,
             _ => x,
         })
     }))

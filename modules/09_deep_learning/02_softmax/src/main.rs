@@ -12,7 +12,7 @@ use cudarc::driver::{CudaSlice, LaunchConfig, PushKernelArg};
 use half::f16;
 use lesson::{Float, Operation, Output, PyTorch, Result, Run, Rung, Work, grid, parallel, rung};
 
-use logits::Logits::{Ends, Large, Masked, Special};
+use logits::Logits::{Ends, Large, Masked, Peaks, Special};
 use logits::logits;
 
 const THREE_PASSES: Rung = rung!("1_three_passes.cu");
@@ -37,12 +37,12 @@ fn main() -> ExitCode {
             .on_emulator([[32, 1024]])
             .edges([[1, 1], [131, 1], [67, 10], [5, 127], [5, 1023], [3, 1028], [2, 4096]])
             .edges([Large, Masked, Special].map(|data| ([6, 1023], data)))
-            .edges([([6, 10], Masked), ([2, VOCABULARY], Ends)]),
+            .edges([([6, 10], Masked), ([2, VOCABULARY], Ends), ([128, 128], Peaks), ([64, 2112], Peaks)]),
         forward_operation::<f16>("fp16")
             .on_gpu([LARGE[0]])
             .on_emulator([[32, 1024]])
             .edges([[1, 1], [67, 10]])
-            .edges([([6, 1023], Large), ([6, 1023], Masked), ([9, 263], Ends)]),
+            .edges([([6, 1023], Large), ([6, 1023], Masked), ([9, 263], Ends), ([64, 264], Peaks)]),
         Operation::new("RxC", backward)
             .named("backward")
             .input::<f32>("y", "RxC")
@@ -67,13 +67,24 @@ fn forward<T: Float + CudnnDataType>(run: &mut Run, shape @ [rows, cols]: [usize
     let mut y = run.output("y", shape, reference::forward(&host_x, cols, is_noise, false))?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
-    for (rung, config) in [
-        (THREE_PASSES, threads_for_each_row(1, rows)?),
-        (ONLINE, threads_for_each_row(1, rows)?),
-        (WARP_PER_ROW, threads_for_each_row(32, rows)?),
-        (BLOCK_PER_ROW, block_for_each_row(shape)?),
+    let block = block_for_each_row(shape)?;
+    for (rung, config, threads) in [
+        (THREE_PASSES, threads_for_each_row(1, rows)?, 1),
+        (ONLINE, threads_for_each_row(1, rows)?, 1),
+        (WARP_PER_ROW, threads_for_each_row(32, rows)?, 32),
+        (BLOCK_PER_ROW, block, block.block_dim.0 as usize),
     ] {
-        try_rung(run, (rung.of_type::<T>(), config), &[&x], &mut y, shape)?;
+        let (rung, chain) = (rung.of_type::<T>(), cols.div_ceil(threads));
+        if chain > reference::LONGEST_CHAIN {
+            let reason =
+                format!("a thread would add up {chain} terms, and past 2^22 a float's sum loses too much of each");
+            run.skip_rung(rung, reason)?;
+        } else if is_noise && reference::drifts(cols, chain) {
+            let mut y = run.output("y", shape, reference::drifting(&host_x, cols, chain))?;
+            try_rung(run, (rung, config), &[&x], &mut y, shape)?;
+        } else {
+            try_rung(run, (rung, config), &[&x], &mut y, shape)?;
+        }
     }
     try_library(run, "on_chip", softmax(View::new(&x, shape)?), &mut y, shape)?;
 

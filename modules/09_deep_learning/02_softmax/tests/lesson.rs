@@ -14,9 +14,23 @@ lesson::standard_tests!(BINARY);
 #[test]
 fn without_the_maximum_only_large_logits_fail() {
     let kernel = lesson::edited_kernel!("1_three_passes.cu", " - largest", " - 0 * largest");
-    testing::run(BINARY, &["--only", "forward/three_passes", "--kernel", &kernel]).assert_prints(0, &[]);
+    testing::run(BINARY, &["--only", "forward/three_passes", "--size", "32x1024", "--kernel", &kernel])
+        .assert_prints(0, &[]);
     let reason = testing::caught(BINARY, &["--only", "forward/three_passes", "--edges"], &kernel);
     assert!(reason.contains("is NaN"), "{reason}");
+}
+
+#[test]
+fn a_maximum_that_skips_one_lane_is_caught_by_the_peaks() {
+    let kernel = lesson::edited_kernel!("1_three_passes.cu", "i++) largest", "i++) if (i % 32 != 19) largest");
+    let report = testing::run(BINARY, &["--only", "forward/three_passes", "--kernel", &kernel, "--json"]).report();
+    assert!(report.rows("forward 64x2112 peaks")[0].reason.as_ref().is_some_and(|why| why.contains("is NaN")));
+}
+
+#[test]
+fn a_row_too_long_for_one_threads_sum_is_skipped_with_the_reason() {
+    let finished = testing::run(BINARY, &["--only", "forward/online", "--size", "1x4194305"]);
+    finished.assert_prints(3, &["a thread would add up 4194305 terms"]);
 }
 
 #[test]

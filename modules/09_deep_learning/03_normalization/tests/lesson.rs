@@ -25,7 +25,7 @@ fn the_mean_of_squares_is_shown_to_fail_and_only_a_fix_may_replace_it() {
     let unchanged = lesson::edited_kernel!("1_mean_of_squares.cu", "WRONG ON PURPOSE.", "");
     assert!(testing::caught(BINARY, &only, &unchanged).contains("of y are wrong"));
     let fixed = lesson::edited_kernel!("3_welford.cu", "void welford(", "void mean_of_squares(");
-    testing::run(BINARY, &[&only[..], &["--kernel", &fixed]].concat()).assert_prints(0, &["2 passed"]);
+    testing::run(BINARY, &[&only[..], &["--kernel", &fixed]].concat()).assert_prints(0, &[" 0 failed"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use half::bf16;
 use lesson::{Float, Operation, Result, Run};
 
-use cases::Data::{AllIgnored, BadLabels, Coincident, Extreme, NotFinite};
+use cases::Data::{AllIgnored, BadLabels, Coincident, Extreme, NotFinite, Peaks};
 use cases::{cross_entropy, pointwise, triplet};
 
 /// GPT-2's vocabulary. It is odd, so most rows of logits are not aligned.
@@ -41,6 +41,7 @@ fn classes<T: Float>(body: Body) -> Operation<2> {
         .edges([[1, 1], [131, 10]])
         .edges([Extreme, NotFinite, BadLabels].map(|data| ([11, 1001], data)))
         .edges([Extreme, BadLabels, AllIgnored].map(|data| ([11, 10], data)))
+        .edges([([37, 1056], Peaks)])
 }
 
 fn elements<T: Float>(body: Body) -> Operation<2> {

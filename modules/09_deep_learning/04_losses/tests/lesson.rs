@@ -22,7 +22,7 @@ fn edited(file: SourceFile, from: &str, to: &str) -> String {
 #[test]
 fn leaving_out_the_maximum_is_caught_by_the_extreme_logits_alone() {
     let kernel = lesson::edited_kernel!("1_separate.cu", "block_max(largest)", "0");
-    testing::assert_passes(BINARY, &["--only", "separate", "--kernel", &kernel]);
+    testing::assert_passes(BINARY, &["--only", "separate", "--size", "8x1000", "--kernel", &kernel]);
     let reason = testing::caught(BINARY, &["--only", "separate", "--edges"], &kernel);
     assert!(reason.contains("of loss is wrong"), "{reason}");
 }

@@ -19,6 +19,7 @@ lesson::data_kinds!(
     pub Data {
         Sharp = "sharp",
         Huge = "huge",
+        Diagonal = "diagonal",
         Masked = "masked",
         FewKeys = "few_keys",
         ManyKeys = "many_keys",
@@ -85,10 +86,24 @@ impl<T: Float> Case<T> {
         }
         match data {
             Some(Data::Huge) => case.make_scores_huge(),
+            Some(Data::Diagonal) => case.aim_at_the_diagonal(),
             Some(Data::Cached) => case.spoil_the_spare_tokens(),
             _ => {}
         }
         Ok(case)
+    }
+
+    /// Gives each query one score so far above the rest that a maximum which misses it overflows. In even heads that
+    /// is the last key that a causal mask shows, and in odd heads the first that it hides.
+    fn aim_at_the_diagonal(&mut self) {
+        let ([batch, heads, _, head_size], queries) = (self.size, self.queries);
+        for (head, query) in (0..batch * heads).flat_map(|head| (0..queries).map(move |query| (head, query))) {
+            let to = self.row(head, query, self.queries) * head_size;
+            let from = self.row(head, (query + head % 2) % self.keys, self.capacity) * head_size;
+            for (q, k) in self.q[to..][..head_size].iter_mut().zip(&self.k[from..]) {
+                *q = T::from_f64(16.0 * QUERY_GAIN * k.to_f64());
+            }
+        }
     }
 
     /// Its description, but for the mask, which is not on the device yet.

@@ -33,6 +33,7 @@ fn main() -> ExitCode {
         ([3, 1, 67, 64], Data::Masked),
         ([1, 1, 131, 64], Data::FewKeys),
         ([1, 1, 31, 64], Data::ManyKeys),
+        ([1, 2, 67, 64], Data::Diagonal),
     ];
     let in_bf16 = |name, pass, causal| {
         operation::<bf16>(name, pass, causal)
@@ -41,7 +42,8 @@ fn main() -> ExitCode {
             .edges([TINY])
             .edges(hard)
     };
-    let as_gpt_2 = |operation: Operation<4>| operation.on_gpu([GPT_2]).on_emulator([SMALL]).edges([hard[2], hard[3]]);
+    let as_gpt_2 =
+        |operation: Operation<4>| operation.on_gpu([GPT_2]).on_emulator([SMALL]).edges([hard[2], hard[3], hard[6]]);
     // Hard data again, with enough tiles that a block which stays takes several.
     let (by_token, masked) = ([([4, 37, 515, 64], Data::ByToken)], [([6, 25, 700, 128], Data::Masked)]);
     let decode = operation::<bf16>("decode", Pass::Decode, false).on_gpu([[1, 32, 32768, 128]]);

@@ -94,6 +94,7 @@ impl Transfer {
         if stream.is_none() || ((to_pageable || from_pageable) && !driver.is_capturing(resolved)?) {
             driver = stream::synchronize(driver, resolved)?;
         }
+        driver.note_write(self.to.address, from_pageable.then_some(self.size[0]));
         driver.submit(resolved, Work::Transfer(self))
     }
 }

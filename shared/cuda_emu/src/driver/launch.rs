@@ -169,7 +169,9 @@ impl Driver {
         if let Some(finding) = outcome.findings.iter().find(|finding| finding.fatal) {
             self.set_fault(context, status_of(finding.kind));
         }
-        let record = LaunchRecord { kernel: name.clone(), grid, block, dynamic_shared_bytes, launches: 1, outcome };
+        let arguments = kernel.info().parameters.iter().map(|range| arguments[range.clone()].to_vec()).collect();
+        let record =
+            LaunchRecord { kernel: name.clone(), grid, block, dynamic_shared_bytes, arguments, launches: 1, outcome };
         monitor::launched(record, &options)
             .map_err(|error| Status::OPERATING_SYSTEM.because(format!("cannot report to the launcher: {error}")))
     }

@@ -28,6 +28,7 @@ pub(super) struct Buffer {
     pub lease: Weak<()>,
     /// The program has freed it, and only its lease keeps it.
     pub is_released: bool,
+    pub upload: Option<super::uploads::Upload>,
 }
 
 impl Driver {
@@ -43,7 +44,8 @@ impl Driver {
     }
 
     fn add_buffer(&mut self, address: u64, context: Handle, bytes: usize, origin: Origin) {
-        let buffer = Buffer { context, origin, bytes, id: Handle::new(), lease: Weak::new(), is_released: false };
+        let buffer =
+            Buffer { context, origin, bytes, id: Handle::new(), lease: Weak::new(), is_released: false, upload: None };
         self.buffers.insert(address, buffer);
     }
 

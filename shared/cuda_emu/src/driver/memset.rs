@@ -34,6 +34,7 @@ fn fill(address: u64, pitch: usize, value: &[u8], width: usize, height: usize, s
     require!(is_aligned, INVALID_VALUE, "the address and the pitch must be multiples of {size}");
     require!(height == 1 || row <= pitch, INVALID_VALUE, "rows of {row} bytes exceed the pitch of {pitch}");
     allocation_of(&driver.device, address, pitch.saturating_mul(height - 1).saturating_add(row))?;
+    driver.note_write(address, None);
     driver.submit(stream, Work::Fill(Fill { address, pitch, value: value.to_vec(), width, height }))
 }
 

@@ -28,6 +28,7 @@ mod pointer;
 mod pool;
 mod queue;
 mod stream;
+pub(crate) mod uploads;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, OnceLock};

@@ -1,6 +1,6 @@
 //! Seeded noise.
 
-use crate::element::{ElementType, Numeric};
+use crate::element::{ElementType, Number, Numeric};
 use crate::parallel;
 
 /// An endless, repeatable sequence of random numbers. Any one can be had directly, so all cores can draw from it and
@@ -33,6 +33,16 @@ impl Random {
         parallel::for_chunks(bytes, CHUNK * element.size(), |number, chunk| {
             element.fill(chunk, |index| self.bits(number * CHUNK + index));
         });
+    }
+
+    /// As `fill`, but floats are ±1 and ±2. Never 0, which would hide its term.
+    pub(crate) fn fill_with_small_integers(self, element: ElementType, bytes: &mut [u8]) {
+        if element.float_limits().is_none() {
+            return self.fill(element, bytes);
+        }
+        for (index, item) in bytes.chunks_mut(element.size()).enumerate() {
+            element.write(Number::Integer([-2, -1, 1, 2][self.bits(index) as usize % 4]), item);
+        }
     }
 }
 

@@ -45,10 +45,14 @@ impl Tolerance {
                 // Random rounding errors add up as the root of their number, each in proportion to its partial sum.
                 // Those wander within about magnitude / √terms of a straight line to the result. The factors put a
                 // false alarm below once in 10^15 elements.
-                let random_walk = 10.0 * magnitudes[index] + 3.0 * terms.sqrt() * expected.abs();
+                let random_walk = 3.0 * terms.sqrt();
+                // A sum of very many terms of one sign grows until its last bit is near a term's size. The errors then
+                // lean one way, by a share that goes as the square of that ratio. This is the larger past 130,000 terms.
+                let drift = terms * terms * roundoff.min(f64::from(f32::EPSILON) / 2.0);
+                let on_noise = 10.0 * magnitudes[index] + random_walk.max(drift) * expected.abs();
                 // A product that underflows is rounded as if it were the least normal number.
                 let underflow = if *roundoff < 1e-10 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
-                roundoff * (if *noise { random_walk.min(worst_case) } else { worst_case } + terms * underflow)
+                roundoff * (if *noise { on_noise.min(worst_case) } else { worst_case } + terms * underflow)
             }
         }
     }
@@ -137,6 +141,17 @@ impl Reference {
     pub fn assume_noise(&mut self) {
         if let Self::Near(_, Tolerance::Sums { noise, .. }) = self {
             *noise = true;
+        }
+    }
+
+    /// Says that the terms of its sums are integers. No order of additions rounds those, as long as `f32` holds every
+    /// partial sum.
+    pub fn assume_integers(&mut self) {
+        if let Self::Near(_, tolerance) = self
+            && let Tolerance::Sums { magnitudes, .. } = tolerance
+            && magnitudes.iter().all(|&magnitude| magnitude <= f64::from(1 << f32::MANTISSA_DIGITS))
+        {
+            *tolerance = Tolerance::Uniform { relative: 0.0, absolute: 0.0 };
         }
     }
 

@@ -133,6 +133,17 @@ mod tests {
     }
 
     #[test]
+    fn millions_of_terms_of_one_sign_drift_and_pass() {
+        let terms: Vec<f32> = noise(0, "x", 1 << 22).iter().map(|x| x * x).collect();
+        let exact: f64 = terms.iter().map(|&term| f64::from(term)).sum();
+        let mut expected = Expected::<f32>::sums(vec![exact], vec![exact], terms.len());
+        expected.reference.assume_noise();
+        let sum: f32 = terms.iter().sum();
+        assert!(expected.check("sum", &[1], &[sum]).unwrap() > 1e-3);
+        assert!(expected.check("sum", &[1], &[0.9 * sum]).is_err());
+    }
+
+    #[test]
     fn users_data_may_round_the_same_way_every_time_or_underflow() {
         for value in [0.1, 0.7, 1e-22] {
             assert!(passes(&[value; 9 * 8192], &[value; 7 * 8192], false, |_, a, b| a * b), "{value}");

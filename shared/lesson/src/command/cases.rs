@@ -50,7 +50,9 @@ fn run_job(run: &mut Run, job: &Job) -> Result<End> {
         progress::begin(format!("{} inputs and reference", job.name()));
         let Err(error) = call(run, job) else { return Ok(End::Finished) };
         // A fault while a row was being set up: its finding says more than its error code.
-        let findings: Vec<String> = Observed::take().findings.into_iter().map(|finding| finding.text).collect();
+        let seen = Observed::take();
+        run.launches.extend(seen.launches);
+        let findings: Vec<String> = seen.findings.into_iter().map(|finding| finding.text).collect();
         run.blame_open_row(if findings.is_empty() { error } else { Error::failure(findings.join("\n")) })?;
         if !recover(run) {
             return Ok(End::DeviceLost);

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::operation::{AnyCase, Declaration, Encode};
+use crate::operation::{AnyCase, Declaration, EXACT, Encode};
 use crate::options::{self, Options};
 use crate::report::DeviceKind;
-use crate::{Error, Result, destination, figures};
+use crate::{Error, Result, Sum, destination, figures};
 
 /// One case of one operation.
 pub(crate) struct Job<'a> {
@@ -91,14 +91,19 @@ fn request<'a>(operation: &'a Declaration, options: &Options) -> Result<Request<
 impl<'a> Request<'a> {
     pub fn jobs(&self, options: &Options, device: DeviceKind) -> Vec<Job<'a>> {
         let operation = self.operation;
-        let declared = match device {
+        let usual = match device {
             _ if options.edges => &operation.edges,
             DeviceKind::Gpu => &operation.gpu,
             DeviceKind::Emulator => &operation.emulator,
         };
+        // The user's kernel is new, so it gets the edge cases too. At a size of their choice it gets the exact ones,
+        // since a tolerance that has grown with the size could hide a dropped term.
+        let is_on_trial = options.kernel.is_some() && options.inputs.is_empty() && options.outputs.is_empty();
+        let suits = |case: &&AnyCase| options.size.is_none() || [EXACT, Sum::INTEGERS].contains(&case.data);
+        let declared = usual.iter().chain(operation.edges.iter().filter(|case| is_on_trial && suits(case)));
         let mut cases: Vec<AnyCase> = Vec::new();
         // The user's data runs once. A bare size runs on each kind of data that the defaults have.
-        for default in declared.iter().take(if options.inputs.is_empty() { usize::MAX } else { 1 }) {
+        for default in declared.take(if options.inputs.is_empty() { usize::MAX } else { 1 }) {
             let size = self.size.iter().zip(&default.size).map(|(given, default)| given.unwrap_or(*default)).collect();
             let case = AnyCase { size, data: if options.inputs.is_empty() { default.data } else { "" } };
             if !cases.contains(&case) {

@@ -14,13 +14,16 @@ pub(crate) struct Observed {
     pub lines: Vec<LineCost>,
     pub findings: Vec<Finding>,
     pub printed: String,
+    pub launches: Vec<crate::run::Launch>,
 }
 
 impl Observed {
     /// The launches since the last call.
     pub fn take() -> Self {
         let mut observed = Self::default();
-        for cuda_emu::LaunchRecord { outcome, .. } in cuda_emu::take_launches() {
+        let records = cuda_emu::take_launches();
+        observed.launches = records.iter().map(Into::into).collect();
+        for cuda_emu::LaunchRecord { outcome, .. } in records {
             observed.counters += outcome.counters;
             outcome.lines.into_iter().for_each(|line| observed.add_line(line));
             if observed.printed.len() < LONGEST_PRINTED {

@@ -5,6 +5,9 @@ use std::path::Path;
 use crate::element::{Element, ElementType};
 use crate::{DataKind, Result, Run, npy};
 
+/// The data of the cases that [`Operation::exact_at`] adds.
+pub(crate) const EXACT: &str = "exact sums";
+
 /// A size, and perhaps the [`DataKind`] to run it on: `[64, 64]`, or `([1000], Keys::Sorted)`. A plain name such as
 /// `"sorted"` serves too, but nothing then notices if it is mistyped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -140,6 +143,13 @@ impl<const N: usize> Operation<N> {
     pub fn edges(mut self, cases: impl IntoIterator<Item = impl Into<Case<N>>>) -> Self {
         add(&mut self.0.edges, cases);
         self
+    }
+
+    /// Adds edge cases whose float inputs are ±1 and ±2. Sums of their products are exact in any order and format, so
+    /// [`Expected::sums`](crate::Expected::sums) allows no error there, and one dropped term shows however long the sum.
+    /// A `--kernel` gets this data at its `--size` too. Use it only where every term is a product of inputs.
+    pub fn exact_at(self, sizes: impl IntoIterator<Item = [usize; N]>) -> Self {
+        self.edges(sizes.into_iter().map(|size| (size, EXACT)))
     }
 }
 

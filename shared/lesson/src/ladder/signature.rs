@@ -74,6 +74,14 @@ fn declaration(source: &str, name: &str) -> Option<String> {
     Some(format!("extern \"C\" __global__ {}", head.split_whitespace().collect::<Vec<_>>().join(" ")))
 }
 
+/// Each parameter of the kernel as CUDA C++ declares it, such as `const float* x`.
+pub(crate) fn parameters(source: &str, name: &str) -> Option<Vec<String>> {
+    let code: Vec<&str> = source.lines().map(|line| line.split("//").next().unwrap_or_default()).collect();
+    let declaration = declaration(&code.join("\n"), name)?;
+    let list = declaration.split_once(&format!(" {name}("))?.1.rsplit_once(')')?.0;
+    Some(list.split(',').map(|parameter| parameter.replace("__restrict__ ", "").trim().to_owned()).collect())
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

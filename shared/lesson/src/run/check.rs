@@ -121,8 +121,10 @@ impl Run {
         }
     }
 
-    fn run_on_emulator(&self, trial: &mut dyn Trial, row: &mut Row, printed: &mut String) -> Result<()> {
-        let context = self.stream.context();
+    fn run_on_emulator(&mut self, trial: &mut dyn Trial, row: &mut Row, printed: &mut String) -> Result<()> {
+        let (context, source) = (self.stream.context(), self.open.as_ref().map_or("", |open| open.source));
+        context.synchronize()?;
+        self.inputs.remember()?;
         let twice = trial.slots().iter().any(|slot| slot.needs_second_poison());
         for (round, &poison) in POISONS.iter().enumerate().take(if twice { 2 } else { 1 }) {
             reset(trial, Some(poison))?;
@@ -139,8 +141,10 @@ impl Run {
                 row.explain = if self.state.options.explain { explain::explain(&seen.lines) } else { None };
                 *printed = seen.printed;
             }
+            self.launches = seen.launches;
             row.findings.extend(seen.findings);
             let mut reasons: Vec<String> = row.findings.iter().map(|finding| finding.text.clone()).collect();
+            reasons.extend(self.inputs.restore(&self.launches, source)?);
             match launched {
                 // A fault's error code says less than its finding.
                 Err(error) if reasons.is_empty() => return Err(error),

@@ -1,6 +1,8 @@
 //! [`Run`]: a lesson's view of one case. This file has its data; `select` starts rungs, and `check` finishes them.
 
 mod check;
+mod inputs;
+mod launches;
 mod planted;
 mod select;
 mod trial;
@@ -11,11 +13,12 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream};
 
+pub(crate) use launches::Launch;
 pub(crate) use select::STRICT_VARIABLE;
 
 use crate::compare::Reference;
 use crate::element::{self, Element, ElementType};
-use crate::operation::AnyCase;
+use crate::operation::{AnyCase, EXACT};
 use crate::options::Options;
 use crate::output::Slot;
 use crate::plan::Wanted;
@@ -37,6 +40,9 @@ pub struct Run {
     timer: Option<Timer>,
     pub(crate) state: State,
     open: Option<OpenRow>,
+    /// The open row's inputs and last launches, on the emulator.
+    inputs: inputs::Inputs,
+    pub(crate) launches: Vec<Launch>,
     work: Option<Work>,
     kind_is_noise: bool,
     host_library: Option<&'static libloading::Library>,
@@ -68,6 +74,8 @@ pub(crate) struct OpenRow {
     name: &'static str,
     baseline: bool,
     replaced: bool,
+    /// The text of the rung's own file, which names the kernel's parameters. A step has none.
+    source: &'static str,
 }
 
 pub(crate) struct Saved {
@@ -93,11 +101,11 @@ impl Run {
         self.state.case.as_ref().map_or("", |case| case.data)
     }
 
-    /// The kind of the case's data, or `None` for plain noise and for the user's files. Fails if the case names data
-    /// that is not one of these kinds, which would otherwise pass for noise.
+    /// The kind of the case's data, or `None` for plain noise, [exact cases](crate::Operation::exact_at) and the user's files.
+    /// Fails if the case names data that is not one of these kinds, which would otherwise pass for noise.
     pub fn kind<Kind: DataKind>(&self) -> Result<Option<Kind>> {
         match (self.data(), Kind::ALL.iter().find(|kind| kind.name() == self.data())) {
-            ("", _) => Ok(None),
+            ("" | EXACT, _) => Ok(None),
             (_, Some(kind)) => Ok(Some(*kind)),
             (name, None) => {
                 Err(Error::failure(format!("a case asks for the data \"{name}\", which the lesson cannot make")))
@@ -197,6 +205,8 @@ impl Run {
             timer: None,
             state,
             open: None,
+            inputs: Default::default(),
+            launches: Vec::new(),
             work: None,
             kind_is_noise: false,
             host_library: None,
@@ -224,6 +234,7 @@ impl Run {
     fn fill(&self, name: &str, shape: &[usize], element: ElementType, bytes: &mut [u8]) -> Result<()> {
         match self.file(name) {
             Some(path) => npy::read(path, shape, element, bytes)?,
+            None if self.data() == EXACT => self.random(name).fill_with_small_integers(element, bytes),
             None => self.random(name).fill(element, bytes),
         }
         Ok(())
@@ -231,6 +242,9 @@ impl Run {
 
     fn slot(&self, name: &str, shape: &[usize], element: ElementType, mut reference: Reference) -> Result<Slot> {
         affordable_length(name, shape, element)?;
+        if self.data() == EXACT {
+            reference.assume_integers();
+        }
         if self.state.options.inputs.is_empty() && (self.data().is_empty() || self.kind_is_noise) {
             reference.assume_noise();
         }

@@ -2,7 +2,7 @@
 
 use toolkit::{Target, Toolkit};
 
-use super::{OpenRow, Run};
+use super::{OpenRow, Run, launches};
 use crate::report::{Row, Status};
 use crate::{Error, ErrorKind, Kernel, Result, Rung, Step, kernel, progress, signature};
 
@@ -19,7 +19,7 @@ impl Run {
         if let (Some(source), Some(_), None) = (&replacement, &self.state.survey, &unmet_need) {
             signature::check_replacement(&kernel::toolkit_for(&context)?, &rung, source)?;
         }
-        if !self.start(rung.name(), rung.is_baseline(), replacement.is_some())? {
+        if !self.start(rung.name(), rung.is_baseline(), replacement.is_some(), rung.file().text)? {
             return Ok(None);
         }
         let strict = std::env::var_os(STRICT_VARIABLE).is_some_and(|value| value == "1");
@@ -57,7 +57,7 @@ impl Run {
     pub fn step(&mut self, step: Step) -> Result<bool> {
         if self.state.replacement.is_some() && self.is_chosen(step.name) {
             return Err(Error::input(format!("`{}` has no kernel file for --kernel to replace", step.name)));
-        } else if !self.start(step.name, step.baseline, false)? {
+        } else if !self.start(step.name, step.baseline, false, "")? {
             return Ok(false);
         }
         let toolkit = kernel::toolkit_for(self.stream.context())?;
@@ -89,7 +89,7 @@ impl Run {
 
     /// Gives a rung a skipped row without compiling it, for a size at which it would not compile.
     pub fn skip_rung(&mut self, rung: Rung, reason: impl Into<String>) -> Result<()> {
-        if self.start(rung.name(), rung.is_baseline(), false)? {
+        if self.start(rung.name(), rung.is_baseline(), false, "")? {
             self.skip(reason);
         }
         Ok(())
@@ -123,7 +123,7 @@ impl Run {
     }
 
     /// Opens the row, if it is to run.
-    fn start(&mut self, name: &'static str, baseline: bool, replaced: bool) -> Result<bool> {
+    fn start(&mut self, name: &'static str, baseline: bool, replaced: bool, source: &'static str) -> Result<bool> {
         self.no_row_is_open()?;
         if let Some(names) = &mut self.state.survey {
             names.push(name);
@@ -133,7 +133,11 @@ impl Run {
         let wanted = self.state.only.is_none() || self.is_chosen(name) || (baseline && self.on_gpu());
         if wanted && self.rows().iter().all(|row| row.rung != name) {
             progress::begin(format!("{} {name}", self.state.case_name));
-            self.open = Some(OpenRow { name, baseline, replaced });
+            self.open = Some(OpenRow { name, baseline, replaced, source });
+            if !self.on_gpu() {
+                // Already now, because a lesson may launch its rung while it sets the row up.
+                self.inputs.remember()?;
+            }
         }
         Ok(self.open.is_some())
     }
@@ -143,8 +147,17 @@ impl Run {
     }
 
     /// Closes the open row with these results.
-    pub(super) fn finish(&mut self, row: Row) {
-        if let Some(OpenRow { name, baseline, .. }) = self.open.take() {
+    pub(super) fn finish(&mut self, mut row: Row) {
+        let launches = std::mem::take(&mut self.launches);
+        self.inputs = Default::default();
+        if let Some(OpenRow { name, baseline, replaced, source }) = self.open.take() {
+            if let Some(reason) = row.reason.as_mut().filter(|_| replaced && row.status == Status::Fail) {
+                if self.on_gpu() {
+                    *reason += "\nWith --device emulator, a failure also shows how the kernel was launched";
+                } else if !launches.is_empty() {
+                    *reason += &format!("\n{}", launches::describe(&launches, source));
+                }
+            }
             self.state.report.results.push(Row {
                 case: self.state.case_name.clone(),
                 rung: name.to_owned(),

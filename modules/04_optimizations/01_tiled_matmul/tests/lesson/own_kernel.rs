@@ -98,3 +98,20 @@ fn a_file_that_cannot_stand_in_is_bad_input() {
     Scratch::new().with("mine.cu", "").run(RUN_IT).assert_error(2, &["mine.cu"]);
     Scratch::new().run(RUN_IT).assert_error(2, &["mine.cu", "No such file"]);
 }
+
+#[test]
+fn with_no_size_the_edge_cases_run_too() {
+    let scratch = edited("c[size_t(row) * n + col]", "c[size_t(row) * m + col]");
+    let report = scratch.run("--only tiled --kernel mine.cu --json").report();
+    let status = |case| report.rows(case)[0].status;
+    assert_eq!([status("256x256x256"), status("67x61x71")], [Status::Pass, Status::Fail]);
+}
+
+#[test]
+fn a_failure_shows_the_launch() {
+    let row = caught("b_tile[i][x]", "b_tile[x][i]");
+    assert_says(&row, "`tiled` was launched with a grid of ");
+    assert_says(&row, "each of 32 × 32 threads and 0 bytes of dynamic shared memory");
+    assert_says(&row, "const float* a = the address of 4884 bytes");
+    assert_says(&row, "int k = 37");
+}

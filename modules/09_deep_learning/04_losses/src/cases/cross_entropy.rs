@@ -5,7 +5,7 @@ use cuda_kernels::{Array, CrossEntropy, Gpu, Reduction, ViewMut, cross_entropy};
 use cudarc::driver::{CudaFunction, LaunchConfig};
 use lesson::{Expected, Float, Output, Result, Run, Rung, Work, grid, parallel};
 
-use super::Data::{AllIgnored, BadLabels, Extreme, NotFinite};
+use super::Data::{AllIgnored, BadLabels, Extreme, NotFinite, Peaks};
 use super::rungs::{handle, start};
 use super::{LOSS_ONLY, REDUCTIONS, Terms, Upstream, as_vector};
 use crate::reference::{Classified, Near};
@@ -52,6 +52,8 @@ impl<T: Float> Batch<T> {
                 (NotFinite, 1) if is_label => f64::NEG_INFINITY,
                 (NotFinite, 2) if i % cols == cols / 2 => f64::NAN,
                 (NotFinite, 3) if i % cols == cols / 2 => f64::INFINITY,
+                // A search for the largest that misses it overflows. Steps of 33 take it through every lane and warp.
+                (Peaks, _) if i % cols == 33 * row % cols => 200.0,
                 _ => 4.0 * noise,
             }
         })?;

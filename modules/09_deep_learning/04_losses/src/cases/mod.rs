@@ -72,6 +72,8 @@ lesson::data_kinds!(pub Data {
     NotFinite = "not finite",
     /// Logits of ±10⁴, masks of −∞, and a large mean with a small spread. The loss is finite.
     Extreme = "extreme",
+    /// One logit of each row is far above the rest, in another place each time.
+    Peaks = "peaks",
     BadLabels = "bad labels",
     AllIgnored = "all ignored",
     /// Triplets in which two or all three of the inputs are the same.

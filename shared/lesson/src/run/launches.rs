@@ -1,0 +1,113 @@
+//! Says how a rung was launched. The lesson chooses that, so the author of a `--kernel` file may not know it.
+
+use cuda_emu::LaunchRecord;
+use cudarc::driver::sys;
+
+use crate::signature;
+
+/// A rung of many passes would bury its failure.
+const SHOWN: usize = 4;
+
+/// A launch on the emulator, without its outcome.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Launch {
+    kernel: String,
+    grid: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared_bytes: usize,
+    arguments: Vec<Vec<u8>>,
+}
+
+impl From<&LaunchRecord> for Launch {
+    fn from(record: &LaunchRecord) -> Self {
+        let LaunchRecord { kernel, grid, block, dynamic_shared_bytes, arguments, .. } = record;
+        let (kernel, arguments) = (kernel.clone(), arguments.clone());
+        Self { kernel, grid: *grid, block: *block, dynamic_shared_bytes: *dynamic_shared_bytes, arguments }
+    }
+}
+
+impl Launch {
+    /// The declaration in `source` of each parameter, such as `const float* x`, if they can be told apart.
+    fn parameters(&self, source: &str) -> Option<Vec<String>> {
+        signature::parameters(source, &self.kernel).filter(|parameters| parameters.len() == self.arguments.len())
+    }
+
+    /// What the kernel calls the argument that points into `bytes` bytes at `address`, if it has one.
+    pub fn name_of_buffer(&self, address: u64, bytes: usize, source: &str) -> Option<String> {
+        let points_there = |argument: &Vec<u8>| {
+            argument[..].try_into().is_ok_and(|word| u64::from_ne_bytes(word).wrapping_sub(address) < bytes as u64)
+        };
+        let index = self.arguments.iter().position(points_there)?;
+        Some(match self.parameters(source) {
+            Some(parameters) => format!("`{}` of `{}`", parameters[index], self.kernel),
+            None => format!("argument {} of `{}`", index + 1, self.kernel),
+        })
+    }
+
+    fn describe(&self, source: &str) -> String {
+        let parameters = self.parameters(source);
+        let argument = |(index, bytes): (usize, &Vec<u8>)| match &parameters {
+            Some(parameters) => format!("\n    {} = {}", parameters[index], value(bytes, &parameters[index])),
+            None => format!("\n    argument {} = {}", index + 1, value(bytes, "")),
+        };
+        format!(
+            "`{}` was launched with a grid of {} blocks, each of {} threads and {} bytes of dynamic shared memory{}",
+            self.kernel,
+            extents(self.grid),
+            extents(self.block),
+            self.dynamic_shared_bytes,
+            self.arguments.iter().enumerate().map(argument).collect::<String>()
+        )
+    }
+}
+
+/// A few lines for each different launch. `source` gives the arguments their names and types.
+pub(crate) fn describe(launches: &[Launch], source: &str) -> String {
+    let mut texts: Vec<String> = Vec::new();
+    for text in launches.iter().map(|launch| launch.describe(source)) {
+        if texts.len() == SHOWN && !texts.contains(&text) {
+            texts.push(format!("These are the first of {} launches", launches.len()));
+            break;
+        }
+        texts.extend((!texts.contains(&text)).then_some(text));
+    }
+    texts.join("\n")
+}
+
+/// "32 × 32", without the ones at the end.
+fn extents(size: [u32; 3]) -> String {
+    let used = size.iter().rposition(|&extent| extent > 1).unwrap_or(0);
+    size[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join(" × ")
+}
+
+fn value(bytes: &[u8], declaration: &str) -> String {
+    let is = |kind: &str| declaration.split(' ').any(|word| word.starts_with(kind)) && !declaration.contains('*');
+    let is_unsigned = is("unsigned") || is("uint") || is("size_t");
+    if let Ok(word) = <[u8; 4]>::try_from(bytes) {
+        match () {
+            () if is("float") => format!("{:?}", f32::from_ne_bytes(word)),
+            () if is_unsigned => u32::from_ne_bytes(word).to_string(),
+            () => i32::from_ne_bytes(word).to_string(),
+        }
+    } else if let Ok(word) = <[u8; 8]>::try_from(bytes) {
+        match bytes_from(u64::from_ne_bytes(word)) {
+            _ if is("double") => format!("{:?}", f64::from_ne_bytes(word)),
+            Some(bytes) => format!("the address of {bytes} bytes"),
+            None if declaration.contains('*') => format!("{:#x}", u64::from_ne_bytes(word)),
+            None if is_unsigned => u64::from_ne_bytes(word).to_string(),
+            None => i64::from_ne_bytes(word).to_string(),
+        }
+    } else if let [byte] = bytes {
+        byte.to_string()
+    } else {
+        format!("{} bytes", bytes.len())
+    }
+}
+
+/// How far it is from `address` to the end of its allocation, if it lies in one.
+fn bytes_from(address: u64) -> Option<u64> {
+    let (mut start, mut bytes) = (0, 0);
+    // SAFETY: the pointers are to live integers, and the address is only looked up.
+    unsafe { sys::cuMemGetAddressRange_v2(&mut start, &mut bytes, address) }.result().ok()?;
+    (start + bytes as u64).checked_sub(address)
+}
