@@ -121,9 +121,9 @@ fn threads_for_each_row(threads: usize, rows: usize) -> Result<LaunchConfig> {
     grid::blocks(rows.div_ceil(THREADS / threads), THREADS as u32)
 }
 
-/// About eight elements for each thread.
+/// Four to eight elements for each thread. A power of two, so that a kernel may halve its block again and again.
 fn block_for_each_row([rows, cols]: [usize; 2]) -> Result<LaunchConfig> {
-    grid::blocks(rows, cols.div_ceil(8).next_multiple_of(32).min(1024) as u32)
+    grid::blocks(rows, cols.div_ceil(8).next_power_of_two().clamp(32, 1024) as u32)
 }
 
 /// A rung takes its inputs, its output, and then the rows and the columns.

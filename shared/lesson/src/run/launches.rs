@@ -51,7 +51,7 @@ impl Launch {
             None => format!("\n    argument {} = {}", index + 1, value(bytes, "")),
         };
         format!(
-            "`{}` was launched with a grid of {} blocks, each of {} threads and {} bytes of dynamic shared memory{}",
+            "`{}` was launched with a grid of {}, blocks of {} threads and {} bytes of dynamic shared memory{}",
             self.kernel,
             extents(self.grid),
             extents(self.block),
@@ -93,7 +93,7 @@ fn value(bytes: &[u8], declaration: &str) -> String {
         match bytes_from(u64::from_ne_bytes(word)) {
             _ if is("double") => format!("{:?}", f64::from_ne_bytes(word)),
             Some(bytes) => format!("the address of {bytes} bytes"),
-            None if declaration.contains('*') => format!("{:#x}", u64::from_ne_bytes(word)),
+            None if declaration.contains('*') => if word == [0; 8] { "null" } else { "an address" }.to_owned(),
             None if is_unsigned => u64::from_ne_bytes(word).to_string(),
             None => i64::from_ne_bytes(word).to_string(),
         }

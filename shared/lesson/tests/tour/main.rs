@@ -14,6 +14,7 @@ fn main() -> ExitCode {
     }
     what_cannot_run_is_skipped_with_its_reason();
     a_second_poison_catches_what_the_first_hides();
+    a_changed_input_fails_its_own_rung_and_working_memory_fails_none();
     rungs_still_run_after_a_panic_and_a_fault();
     a_restart_goes_on_from_the_last_row();
     printed_text_stays_out_of_the_json();
@@ -67,6 +68,15 @@ fn a_second_poison_catches_what_the_first_hides() {
     assert_rows(&run(&["--only", "split"]).report(), &rows);
 }
 
+fn a_changed_input_fails_its_own_rung_and_working_memory_fails_none() {
+    let rows = [
+        ("clobbers", Status::Fail, "it changed its input `int* x` of `scale`"),
+        ("counts", Status::Pass, ""),
+        ("refills", Status::Pass, ""),
+    ];
+    assert_rows(&run(&["--only", "inputs"]).report(), &rows);
+}
+
 fn rungs_still_run_after_a_panic_and_a_fault() {
     let finished = run(&["--only", "broken"]);
     let rows = [
@@ -109,7 +119,7 @@ fn options_choose_among_operations() {
     assert_eq!(run(&["--size", "3x4"]).report().cases(), ["greet 3x4"]);
     assert_eq!(run(&["--only", "download", "--size", "9"]).report().cases(), ["split 9"]);
     assert_rows(&run(&["--only", "split/split"]).report(), &[("split", Status::Pass, "")]);
-    run(&["--only", "nope"]).assert_error(2, &["scale, hopper", "operations: scale, split, broken, greet"]);
+    run(&["--only", "nope"]).assert_error(2, &["scale, hopper", "operations: scale, split, inputs, broken, greet"]);
     run(&["--output", "x.npy"]).assert_error(2, &["--output saves one case"]);
 }
 

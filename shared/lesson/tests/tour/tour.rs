@@ -1,4 +1,4 @@
-//! A lesson that uses what tiled_matmul does not. The operation `broken` is meant to fail.
+//! A lesson that uses what tiled_matmul does not. The operations `inputs` and `broken` are meant to fail.
 
 use std::process::ExitCode;
 
@@ -16,6 +16,7 @@ pub fn main() -> ExitCode {
     lesson::run!(
         operation("scale", scale).input::<i32>("x", "N").output::<i32>("x", "N"),
         operation("split", split).output::<f64>("twice", "N").output::<i32>("sign", "N"),
+        operation("inputs", inputs),
         operation("broken", broken),
         Operation::new("AxB", greet).named("greet").on_gpu([[1, 2]]).on_emulator([[1, 2]]).edges([[1, 1]]),
     )
@@ -70,6 +71,28 @@ fn split(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let mut host = run.host_output("host", [n], Expected::exact(values))?;
     if run.step(Step::new("download"))? {
         run.check_and_time(&mut host, |host| stream.memcpy_dtoh(&x, host))?;
+    }
+    Ok(())
+}
+
+/// Each row gives the input as its result, and then triples one of the uploaded buffers.
+fn inputs(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
+    let (stream, values) = (run.stream(), run.input::<i32>("x", [n])?);
+    let (x, counters) = (stream.clone_htod(&values)?, stream.clone_htod(&vec![1; n])?);
+    let mut scratch = stream.clone_htod(&values)?;
+    let mut y = run.output("y", [n], Expected::exact(values))?;
+    for name in ["clobbers", "counts", "refills"] {
+        let Some(kernel) = run.rung(rung("scale", 3).named(name))? else { continue };
+        run.check_and_time(&mut y, |y| {
+            stream.memcpy_dtod(&x, y)?;
+            let tripled = match name {
+                "clobbers" => &x,
+                "counts" => &counters,
+                _ => stream.memcpy_dtod(&x, &mut scratch).map(|()| &scratch)?,
+            };
+            // SAFETY: the arguments match the kernel's.
+            unsafe { stream.launch_builder(&kernel).arg(tripled).arg(&(n as u32)).launch(WARP) }
+        })?;
     }
     Ok(())
 }

@@ -111,7 +111,7 @@ fn with_no_size_the_edge_cases_run_too() {
 fn a_failure_shows_the_launch() {
     let row = caught("b_tile[i][x]", "b_tile[x][i]");
     assert_says(&row, "`tiled` was launched with a grid of ");
-    assert_says(&row, "each of 32 × 32 threads and 0 bytes of dynamic shared memory");
+    assert_says(&row, "blocks of 32 × 32 threads and 0 bytes of dynamic shared memory");
     assert_says(&row, "const float* a = the address of 4884 bytes");
     assert_says(&row, "int k = 37");
 }
