@@ -75,10 +75,10 @@ uint unsigned
 ulong unsigned long";
 
 /// The functions that NVRTC has, but not in `std`.
-const FUNCTIONS: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 \
-    fabs fdim floor fma fmax fmin fmod frexp hypot ilogb isfinite isinf isnan ldexp lgamma llrint llround log log10 \
-    log1p log2 logb lrint lround memcpy memset modf nearbyint nextafter pow printf remainder rint round scalbn signbit \
-    sin sinh sqrt tan tanh tgamma trunc";
+const FUNCTIONS: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 \
+    expm1 fabs fdim floor fma fmax fmin fmod frexp hypot ilogb isfinite isinf isnan ldexp lgamma llrint llround \
+    log log10 log1p log2 logb lrint lround memcpy memset modf nearbyint nextafter pow printf remainder rint round \
+    scalbn signbit sin sinh sqrt tan tanh tgamma trunc";
 
 /// For the cache's key.
 pub(crate) const TABLES: [&str; 4] = [MACROS, NUMBERS, TYPES, FUNCTIONS];
@@ -96,6 +96,9 @@ pub(crate) fn missed_in(log: &str) -> impl Iterator<Item = String> {
 }
 
 fn global(name: &str) -> Option<String> {
+    if name == "offsetof" {
+        return Some("#define offsetof(type, member) __INTADDR__(&((type*)0)->member)\n".into());
+    }
     let as_float = || Some(format!("{}f", look_up(NUMBERS, name.strip_suffix('f')?)?));
     match look_up(MACROS, name).or(look_up(NUMBERS, name)).map(str::to_owned).or_else(as_float) {
         Some(value) => Some(format!("#define {name} {value}\n")),

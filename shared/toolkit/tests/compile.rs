@@ -106,6 +106,7 @@ fn cudas_headers_and_the_usual_c_ones_are_there() {
 fn what_nvcc_knows_needs_no_include() {
     let text = r#"
         constexpr float LEAST = -INFINITY, NOTHING = NAN;
+        static_assert(offsetof(float4, z) == 8);
         template <uint32_t N> __device__ uint8_t low(::int64_t x) { return static_cast<uint16_t>(x) % N; }
         extern "C" __global__ void k(float* x, uint n, std::size_t m) {
             x[0] = n < INT_MAX && x != NULL ? LEAST : NOTHING;

@@ -10,7 +10,14 @@ use lesson::{Expected, Operation, Result, Run, Sum, parallel};
 
 use ladder::Reduction;
 
-lesson::data_kinds!(Peak { EachThread = "in each thread", EachLoad = "in each load", Last = "last", Negative = "negative", SomeNan = "some NaN", AllNan = "all NaN" });
+lesson::data_kinds!(Peak {
+    EachThread = "in each thread",
+    EachLoad = "in each load",
+    Last = "last",
+    Negative = "negative",
+    SomeNan = "some NaN",
+    AllNan = "all NaN",
+});
 
 fn main() -> ExitCode {
     let operation = |name, body: fn(&mut Run, [usize; 1]) -> Result<()>| {

@@ -2,7 +2,13 @@
 
 use lesson::{Float, Result, Run, parallel};
 
-lesson::data_kinds!(pub Logits { Large = "large", Masked = "masked", Special = "special", Ends = "ends", Peaks = "peaks" });
+lesson::data_kinds!(pub Logits {
+    Large = "large",
+    Masked = "masked",
+    Special = "special",
+    Ends = "ends",
+    Peaks = "peaks",
+});
 
 /// The user's file or noise, changed as the case's name says.
 pub fn logits<T: Float>(run: &Run, name: &str, shape @ [_, cols]: [usize; 2]) -> Result<Vec<T>> {

@@ -146,8 +146,8 @@ impl<const N: usize> Operation<N> {
     }
 
     /// Adds edge cases whose float inputs are ±1 and ±2. Sums of their products are exact in any order and format, so
-    /// [`Expected::sums`](crate::Expected::sums) allows no error there, and one dropped term shows however long the sum.
-    /// A `--kernel` gets this data at its `--size` too. Use it only where every term is a product of inputs.
+    /// [`Expected::sums`](crate::Expected::sums) allows no error there, and one dropped term shows however long the
+    /// sum. A `--kernel` gets this data at its `--size` too. Use it only where every term is a product of inputs.
     pub fn exact_at(self, sizes: impl IntoIterator<Item = [usize; N]>) -> Self {
         self.edges(sizes.into_iter().map(|size| (size, EXACT)))
     }

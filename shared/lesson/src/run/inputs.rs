@@ -1,7 +1,7 @@
 //! Checks that a rung leaves its inputs as it found them.
 //!
-//! Lessons upload their inputs with plain cudarc, so only the emulator's driver knows where they are. On a GPU a changed
-//! input shows when the last timed run is checked.
+//! Lessons upload their inputs with plain cudarc, so only the emulator's driver knows where they are. On a GPU a
+//! changed input shows when the last timed run is checked.
 
 use cuda_emu::Upload;
 use cudarc::driver::result;

@@ -101,8 +101,8 @@ impl Run {
         self.state.case.as_ref().map_or("", |case| case.data)
     }
 
-    /// The kind of the case's data, or `None` for plain noise, [exact cases](crate::Operation::exact_at) and the user's files.
-    /// Fails if the case names data that is not one of these kinds, which would otherwise pass for noise.
+    /// The kind of the case's data, or `None` for plain noise, [exact cases](crate::Operation::exact_at) and the user's
+    /// files. Fails if the case names data that is not one of these kinds, which would otherwise pass for noise.
     pub fn kind<Kind: DataKind>(&self) -> Result<Option<Kind>> {
         match (self.data(), Kind::ALL.iter().find(|kind| kind.name() == self.data())) {
             ("" | EXACT, _) => Ok(None),
@@ -113,8 +113,8 @@ impl Run {
         }
     }
 
-    /// Says that the case's kind leaves its inputs plain noise, as a layout does. Outputs made after this keep the tight
-    /// tolerance of [`Expected::sums`].
+    /// Says that the case's kind leaves its inputs plain noise, as a layout does. Outputs made after this keep the
+    /// tight tolerance of [`Expected::sums`].
     pub fn kind_is_noise(&mut self) {
         self.kind_is_noise = true;
     }
