@@ -48,8 +48,9 @@ impl Tolerance {
                 let random_walk = 3.0 * terms.sqrt();
                 // A sum of very many terms of one sign grows until its last bit is near a term's size. The errors then
                 // lean one way, by a share that goes as the square of that ratio. This is the larger past 130,000
-                // terms.
-                let drift = terms * terms * roundoff.min(f64::from(f32::EPSILON) / 2.0);
+                // terms. Terms of both signs keep the sum small, and get none of it.
+                let one_signed = (expected.abs() / magnitudes[index]).min(1.0);
+                let drift = one_signed * terms * terms * roundoff.min(f64::from(f32::EPSILON) / 2.0);
                 let on_noise = 10.0 * magnitudes[index] + random_walk.max(drift) * expected.abs();
                 // A product that underflows is rounded as if it were the least normal number.
                 let underflow = if *roundoff < 1e-10 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
