@@ -84,9 +84,11 @@ pub(crate) fn launched(mut record: LaunchRecord, options: &Options) -> io::Resul
         print_from_device(&std::mem::take(&mut record.outcome.printed));
     }
     let mut monitor = lock(&MONITOR);
-    for finding in record.outcome.findings.iter().filter(|_| options.print_findings) {
+    let warnings = record.outcome.warnings.iter().map(|warning| ("warning: ", warning));
+    let findings = record.outcome.findings.iter().map(|finding| ("", finding));
+    for (label, finding) in warnings.chain(findings).filter(|_| options.print_findings) {
         if finding.fatal || !monitor.printed_bugs.iter().any(|known| records::is_same_bug(known, finding)) {
-            let _ = write!(io::stderr(), "cuda_emu: {}", render(finding));
+            let _ = write!(io::stderr(), "cuda_emu: {label}{}", render(finding));
             monitor.printed_bugs.truncate(REMEMBERED_BUGS);
             monitor.printed_bugs.insert(0, finding.clone());
         }

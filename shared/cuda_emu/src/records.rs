@@ -43,9 +43,11 @@ fn merge(kept: &mut Outcome, new: Outcome) {
     if kept.printed.len() < PRINTED_BYTES {
         kept.printed += &new.printed;
     }
-    for finding in new.findings {
-        if !kept.findings.iter().any(|known| is_same_bug(known, &finding)) {
-            kept.findings.push(finding);
+    for (kept, new) in [(&mut kept.findings, new.findings), (&mut kept.warnings, new.warnings)] {
+        for finding in new {
+            if !kept.iter().any(|known| is_same_bug(known, &finding)) {
+                kept.push(finding);
+            }
         }
     }
     for line in new.lines {

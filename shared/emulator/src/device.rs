@@ -5,15 +5,18 @@ use std::num::NonZero;
 use crate::memory::Memory;
 use crate::{Allocation, Kernel, Launch, LaunchError, LoadError, MemoryError, MemoryKind, Module, Outcome, load, run};
 
+pub(crate) const DEFAULT_BUDGET: u64 = 100_000_000;
+
 /// How the device runs kernels.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Look for races and uninitialized reads. Bounds, alignment, deadlock and the budget are always checked.
+    /// Look for races, undefined values and misused barriers. Bounds, alignment, deadlock and the budget are always checked.
     pub checks: bool,
     /// The host threads that run blocks.
     pub threads: usize,
     /// How many warp instructions may run without a block finishing, before that is taken for an endless loop.
+    /// From the default up, it starts again when a loop gets nearer its end, and it also limits the time taken.
     pub budget: u64,
     /// Bytes of device memory.
     pub memory: usize,
@@ -24,7 +27,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { checks: true, threads, budget: 100_000_000, memory: 4 << 30, multiprocessors: 108 }
+        Self { checks: true, threads, budget: DEFAULT_BUDGET, memory: 4 << 30, multiprocessors: 108 }
     }
 }
 

@@ -12,7 +12,7 @@ pub enum FindingKind {
     UseAfterFree,
     /// An address that is no multiple of the access's size.
     Misaligned,
-    /// A value that nothing wrote was read.
+    /// A value that nothing wrote was used: from memory, a variable, or a lane that took no part in a shuffle.
     Uninitialized,
     /// Two accesses to one place, one of them a write, with nothing to order them.
     Race,
@@ -28,6 +28,10 @@ pub enum FindingKind {
     StackOverflow,
     /// An instruction used in a way that PTX forbids, such as a shuffle whose mask leaves out the calling lane.
     IllegalInstruction,
+    /// Lanes of one warp waited at different `__syncthreads()`.
+    DivergentBarrier,
+    /// Some threads exited without reaching a barrier. This is only ever a warning.
+    SkippedBarrier,
 }
 
 impl fmt::Display for FindingKind {
@@ -44,8 +48,17 @@ impl fmt::Display for FindingKind {
             Self::Trap => "trap",
             Self::StackOverflow => "stack overflow",
             Self::IllegalInstruction => "illegal instruction",
+            Self::DivergentBarrier => "divergent barrier",
+            Self::SkippedBarrier => "skipped barrier",
         })
     }
+}
+
+/// A function's name as its source spells it: `scale<float>` for `_Z5scaleIfEvPT_`. Any other name is left as it is.
+pub fn demangle(name: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
+    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.to_owned())
 }
 
 /// A line of a source file.
@@ -98,7 +111,7 @@ pub struct Finding {
     pub kind: FindingKind,
     /// Whether it ended the launch, as a trap on a GPU does.
     pub fatal: bool,
-    /// The kernel's name.
+    /// The kernel's name in the PTX.
     pub kernel: String,
     /// What happened, in a sentence.
     pub message: String,
@@ -111,7 +124,7 @@ pub struct Finding {
 impl Finding {
     /// The report as text. `text_of` gives a source line's text; where it cannot, the PTX instruction is quoted.
     pub fn render(&self, text_of: &dyn Fn(&SourceLine) -> Option<String>) -> String {
-        let mut report = format!("{} in kernel `{}`: {}\n", self.kind, self.kernel, self.message);
+        let mut report = format!("{} in kernel `{}`: {}\n", self.kind, demangle(&self.kernel), self.message);
         for Site { action, location, block: [bx, by, bz], thread: [tx, ty, tz] } in &self.sites {
             let line = location.source.first();
             let place = line.map_or_else(|| format!("PTX line {}", location.ptx_line), SourceLine::to_string);

@@ -25,6 +25,8 @@ pub struct Launch<'a> {
 pub struct Outcome {
     /// The bugs found. A fatal one, if there is any, comes last.
     pub findings: Vec<Finding>,
+    /// What works on today's GPUs but is not promised to. A warning fails nothing.
+    pub warnings: Vec<Finding>,
     /// The totals of `lines`.
     pub counters: Counters,
     /// The cost of each source line, in source order. A grid that ended in a fatal finding adds nothing.

@@ -40,7 +40,7 @@ mod syntax;
 
 pub use cost::{Counters, LineCost, Traffic, WarpAccess};
 pub use device::{Device, Settings};
-pub use finding::{Finding, FindingKind, Location, Site, SourceLine};
+pub use finding::{Finding, FindingKind, Location, Site, SourceLine, demangle};
 pub use launch::{Launch, LaunchError, Outcome};
 pub use load::LoadError;
 pub use memory::{Allocation, MemoryError, MemoryKind};

@@ -57,6 +57,8 @@ pub(crate) struct Function {
     pub slots: u32,
     /// The most 32-bit values that are live at once.
     pub pressure: u32,
+    /// The most that one of its loops changes and hands from round to round.
+    pub carried: u32,
     /// The registers that hold a value from the start.
     pub presets: Vec<(Register, Preset)>,
     /// The bytes of each local variable. The first holds the parameters of this function and of the calls it makes.
@@ -73,6 +75,8 @@ pub(crate) struct Entry {
     pub dynamic_shared_offset: usize,
     /// Whether a block can see what another is doing, so that the order in which blocks run could show.
     pub blocks_communicate: bool,
+    /// The registers that a thread is sure to be given; 0 if the kernel sets a limit, under which ptxas would spill.
+    pub fewest_registers: u32,
 }
 
 /// Where an argument or a result of a call is kept.
@@ -86,6 +90,8 @@ pub(crate) enum Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Preset {
     Constant(u64),
+    /// The register may be read before it is written.
+    Undefined,
     Special(Special),
     /// Part of the kernel's arguments.
     Argument {
@@ -221,8 +227,27 @@ pub(crate) enum Dependence {
     Selected,
     /// On all, unless one has this value: 0 for `and`, true for `or`.
     Unless(u64),
-    /// It packs fields side by side, and unused ones are often left unset.
+    /// It moves bits about, as when it packs fields side by side; unused ones are often left unset.
     Packed,
+    /// Each bit on the same bit of every input.
+    Bitwise,
+    /// Each 16-bit half on the same half of every input.
+    Halves,
+}
+
+impl Dependence {
+    /// For an instruction that names none.
+    pub fn usual(opcode: &str, result: Type, inputs: &[Type]) -> Self {
+        let is_integer = |ty: &Type| ty.format().is_none();
+        match (opcode, result) {
+            _ if result == Type::Predicate => Self::All,
+            ("shl" | "shr" | "shf" | "bfe", _) | ("cvt", Type::Pair(_)) => Self::Packed,
+            ("cvt", _) if is_integer(&result) && inputs.iter().all(is_integer) => Self::Packed,
+            ("xor" | "not" | "lop3", _) => Self::Bitwise,
+            (_, Type::Pair(_)) => Self::Halves,
+            _ => Self::All,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -242,6 +267,30 @@ pub(crate) enum Scope {
     Device,
 }
 
+/// What more there is to a strong access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Semantics {
+    /// Nothing: it is a relaxed atomic, or a volatile load that waits on a flag.
+    Plain,
+    /// It needs no fence after it.
+    Acquire,
+    /// A volatile store, or a volatile load of data. Two of them can race.
+    Volatile,
+    /// A volatile load whose value is only tested, as a flag is, but not waited for.
+    Tested,
+}
+
+impl Semantics {
+    pub fn named(modifiers: &[&str]) -> Self {
+        let named = |name: &&str| match *name {
+            "volatile" => Some(Self::Volatile),
+            "acquire" | "acq_rel" => Some(Self::Acquire),
+            _ => None,
+        };
+        modifiers.iter().find_map(named).unwrap_or(Self::Plain)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Access {
     pub space: Space,
@@ -249,8 +298,11 @@ pub(crate) struct Access {
     pub element: Type,
     /// All that one lane moves, which its address must be a multiple of.
     pub bytes: u32,
-    /// Set for atomic and volatile accesses, which may meet each other without a race.
+    /// Set for atomic and volatile accesses, which may meet each other without a race, unless `semantics` says otherwise.
     pub strong: Option<Scope>,
+    pub semantics: Semantics,
+    /// The load or the store of something like `*place += x`.
+    pub is_update: bool,
     /// A plain load of a place that the same code then updates atomically, as in a compare-and-swap loop.
     pub is_peek: bool,
     /// An ordinary load from global or shared memory, of 32-bit elements into registers of that width.
@@ -265,6 +317,8 @@ impl Access {
             element,
             bytes: (element.bytes() * count) as u32,
             strong: None,
+            semantics: Semantics::Plain,
+            is_update: false,
             is_peek: false,
             is_plain_words: false,
         }
@@ -309,7 +363,8 @@ pub(crate) enum Collective {
     MatchAny,
     MatchAll,
     Reduce(Reduction),
-    /// Operands: the barrier's number, its thread count or 0 for all, and a predicate to reduce.
+    /// Operands: the barrier's number, its thread count or 0 for all, a predicate to reduce, and whether the whole warp
+    /// must arrive by this one instruction.
     Barrier(BarrierOp),
 }
 

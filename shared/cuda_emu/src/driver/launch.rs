@@ -32,9 +32,10 @@ fn size_text([x, y, z]: [u32; 3]) -> String {
     format!("{x}x{y}x{z}")
 }
 
-/// Registers are not checked: their number is only an estimate, which must not refuse a kernel that a GPU would run.
+/// Registers are left to the emulator, which refuses only what is sure not to fit: their number here is an estimate.
 fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape, cooperative: bool) -> Result {
     let KernelInfo { name, required_block, .. } = function.kernel.info();
+    let name = emulator::demangle(name);
     for (what, size, limit) in [("grid", grid, limits::GRID), ("block", block, limits::BLOCK)] {
         require!(!size.contains(&0), INVALID_VALUE, "`{name}` has an empty {what} of {}", size_text(size));
         let fits = size.into_iter().zip(limit).all(|(size, limit)| size <= limit);

@@ -22,6 +22,7 @@ pub(super) fn to_json(record: &LaunchRecord) -> Value {
         "instructions": counters.instructions,
         "active_lanes": counters.active_lanes,
         "findings": record.outcome.findings.iter().map(finding_to_json).collect::<Value>(),
+        "warnings": record.outcome.warnings.iter().map(finding_to_json).collect::<Value>(),
     });
     for (access, unit, traffic) in [
         ("global_load", "sectors", counters.global_load),

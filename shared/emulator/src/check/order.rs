@@ -117,6 +117,13 @@ pub(crate) struct WarpOrder {
     met: LaneOrder,
     known: Clock,
     fenced: Fenced,
+    /// What flags have offered, and the next fence or barrier takes: from this block, and from any.
+    offered: Fenced,
+}
+
+fn is_in(clock: &Clock, earlier: Record) -> bool {
+    let time = |warp| clock.time(key(earlier.block(), warp), earlier.thread() % 32);
+    !clock.is_empty() && [WHOLE_BLOCK, earlier.thread() / 32].into_iter().any(|warp| earlier.time() < time(warp))
 }
 
 impl WarpOrder {
@@ -136,12 +143,19 @@ impl WarpOrder {
                 return true;
             }
         }
-        [&self.known, &block.known].into_iter().any(|clock| {
-            !clock.is_empty()
-                && [WHOLE_BLOCK, other / 32]
-                    .iter()
-                    .any(|&warp| time < clock.time(key(earlier.block(), warp), other % 32))
-        })
+        [&self.known, &block.known].into_iter().any(|clock| !clock.is_empty() && is_in(clock, earlier))
+    }
+
+    /// Whether a fence now would order the warp after `earlier`.
+    pub fn was_offered(&self, earlier: Record) -> bool {
+        is_in(&self.offered.block, earlier) || is_in(&self.offered.device, earlier)
+    }
+
+    pub fn take_offered(&mut self, scope: Scope) {
+        self.known.learn(&std::mem::take(&mut self.offered.block));
+        if scope == Scope::Device {
+            self.known.learn(&std::mem::take(&mut self.offered.device));
+        }
     }
 
     /// `lanes`, out of the `live` ones, have waited for each other; `orders_memory` if that was a `__syncwarp`.
@@ -163,6 +177,7 @@ impl WarpOrder {
     }
 
     pub fn fence(&mut self, block: &mut BlockOrder, warp: usize, lanes: Mask, scope: Scope) {
+        self.take_offered(scope);
         let snapshot = self.snapshot(block, warp, lanes);
         self.fenced.block.learn(&snapshot);
         if scope == Scope::Device {
@@ -207,15 +222,15 @@ impl Flags {
         }
     }
 
-    /// Volatile or atomic reads learn what was handed on.
+    /// Volatile or atomic reads are offered what was handed on.
     pub fn acquire(&self, addresses: impl Iterator<Item = u64>, block: &BlockOrder, warp: &mut WarpOrder) {
         if self.0.is_empty() {
             return;
         }
         for (from, flag) in addresses.filter_map(|address| self.0.get(&(address / 4))) {
-            warp.acquire(&flag.device);
+            warp.offered.device.learn(&flag.device);
             if *from == block.block {
-                warp.acquire(&flag.block);
+                warp.offered.block.learn(&flag.block);
             }
         }
     }

@@ -7,10 +7,15 @@ use crate::program::{PC_BITS, Pc};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Read,
-    /// A volatile or atomic load.
+    /// An atomic load, or a volatile one that waits on a flag.
     StrongRead,
+    /// A volatile load whose value is only tested. It may meet any strong write, but puts no two of them in order.
+    Glance,
+    /// A volatile load of data. It may meet an atomic, but not a volatile store.
+    VolatileRead,
     Write,
-    /// A volatile store, or an atomic whose result is used.
+    VolatileWrite,
+    /// An atomic store, or an atomic whose result is used.
     StrongWrite,
     /// An atomic whose result is not used, so that the thread learns nothing from it.
     BlindUpdate,
@@ -26,7 +31,12 @@ impl Kind {
 
     #[inline(always)]
     pub fn is_strong(self) -> bool {
-        matches!(self, Self::StrongRead | Self::StrongWrite | Self::BlindUpdate)
+        !matches!(self, Self::Read | Self::Write | Self::Pending)
+    }
+
+    #[inline(always)]
+    pub fn is_volatile(self) -> bool {
+        matches!(self, Self::VolatileRead | Self::VolatileWrite)
     }
 }
 
@@ -40,11 +50,11 @@ pub(crate) struct Record {
 
 impl Record {
     /// A block whose time gets this far is no longer checked.
-    pub const END_OF_TIME: u32 = (1 << 27) - 1;
+    pub const END_OF_TIME: u32 = (1 << 26) - 1;
     /// An atomic that holds only within its block.
-    const BLOCK_SCOPE: u32 = 1 << 3;
+    const BLOCK_SCOPE: u32 = 1 << 4;
     /// Other threads wrote the same value.
-    const REPEATED: u32 = 1 << 4;
+    const REPEATED: u32 = 1 << 5;
 
     pub fn block_number(index: u64) -> u32 {
         (index % (1 << 28)) as u32
@@ -53,7 +63,7 @@ impl Record {
     #[inline(always)]
     pub fn new(kind: Kind, block_scope: bool, block: u32, time: u32, pc: Pc) -> Self {
         let flags = kind as u32 | if block_scope { Self::BLOCK_SCOPE } else { 0 };
-        Self { block_and_bytes: block << 4, thread_and_pc: pc, time_and_kind: time << 5 | flags }
+        Self { block_and_bytes: block << 4, thread_and_pc: pc, time_and_kind: time << 6 | flags }
     }
 
     /// The same access by `thread`, to the bytes of a word that are set in `bytes`.
@@ -85,17 +95,20 @@ impl Record {
 
     #[inline(always)]
     pub fn time(self) -> u32 {
-        self.time_and_kind >> 5
+        self.time_and_kind >> 6
     }
 
     #[inline(always)]
     pub fn kind(self) -> Kind {
-        match self.time_and_kind & 7 {
+        match self.time_and_kind & 15 {
             0 => Kind::Read,
             1 => Kind::StrongRead,
-            2 => Kind::Write,
-            3 => Kind::StrongWrite,
-            4 => Kind::BlindUpdate,
+            2 => Kind::Glance,
+            3 => Kind::VolatileRead,
+            4 => Kind::Write,
+            5 => Kind::VolatileWrite,
+            6 => Kind::StrongWrite,
+            7 => Kind::BlindUpdate,
             _ => Kind::Pending,
         }
     }
@@ -106,7 +119,7 @@ impl Record {
 
     #[inline(always)]
     fn is_whole_read(self) -> bool {
-        self.time_and_kind & 7 == Kind::Read as u32 && self.bytes() == 15
+        self.time_and_kind & 15 == Kind::Read as u32 && self.bytes() == 15
     }
 
     #[inline(always)]
@@ -123,7 +136,9 @@ impl Record {
         let (kind, other_kind) = (self.kind(), other.kind());
         let in_scope =
             || self.block() == other.block() || (self.time_and_kind | other.time_and_kind) & Self::BLOCK_SCOPE == 0;
-        (kind.writes() || other_kind.writes()) && !(kind.is_strong() && other_kind.is_strong() && in_scope())
+        let may_meet =
+            || kind.is_strong() && other_kind.is_strong() && !(kind.is_volatile() && other_kind.is_volatile());
+        (kind.writes() || other_kind.writes()) && !(may_meet() && in_scope())
     }
 
     /// 0 for one thread, 1 within a warp, 2 within a block, else 3.
@@ -156,7 +171,7 @@ impl Cell {
             self.0[3] = new;
             return Verdict::Clean;
         }
-        if unchanged && let Some(old) = self.0.iter_mut().find(|old| old.kind() == Kind::Write && old.covers(new)) {
+        if unchanged && let Some(old) = self.0.iter_mut().find(|old| old.kind() == new.kind() && old.covers(new)) {
             if follows(*old) {
                 return Verdict::Clean;
             }
@@ -176,7 +191,7 @@ impl Cell {
     #[inline(always)]
     fn remember(&mut self, new: Record, follows: impl Fn(Record) -> bool) {
         let kind = new.kind();
-        if !matches!(kind, Kind::Read | Kind::BlindUpdate) {
+        if !matches!(kind, Kind::Read | Kind::Glance | Kind::VolatileRead | Kind::BlindUpdate) {
             // A write stands for all that it covers; a strong access, for the strong writes that it comes after.
             let stands_for = |old: Record| !kind.is_strong() || (old.kind().is_strong() && old.kind().writes());
             for old in self.0.iter_mut().filter(|old| new.covers(**old) && stands_for(**old)) {
@@ -235,7 +250,7 @@ impl Cell {
     /// The copy that `thread` had pending here is complete at `time`.
     pub fn complete_copy(&mut self, thread: usize, time: u32) {
         for old in self.0.iter_mut().filter(|old| old.kind() == Kind::Pending && old.thread() == thread) {
-            old.time_and_kind = time << 5 | Kind::Write as u32;
+            old.time_and_kind = time << 6 | Kind::Write as u32;
         }
     }
 }

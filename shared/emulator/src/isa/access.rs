@@ -32,7 +32,8 @@ pub(super) fn address(d: &mut Decoder, space: Space, element: Type, count: usize
     if element.bytes() * count > 16 || element == Type::Predicate {
         return Err("an access must be 1 to 16 bytes wide".into());
     }
-    Ok((register, Access { offset, ..Access::plain(space, element, count) }))
+    let semantics = crate::program::Semantics::named(&d.instruction.modifiers);
+    Ok((register, Access { offset, semantics, ..Access::plain(space, element, count) }))
 }
 
 /// Drops the hints to caches, which cannot change a result. Returns whether a cache-policy operand comes last.

@@ -19,7 +19,7 @@ pub(super) type Typed = (Register, Type);
 pub(crate) struct Decoder<'d, 'a> {
     pub opcode: &'a str,
     pub(super) builder: &'d mut Builder<'a>,
-    instruction: &'a syntax::Instruction<'a>,
+    pub(super) instruction: &'a syntax::Instruction<'a>,
     /// The modifiers and operands that are yet to be understood. Any left at the end are an error.
     modifiers: Vec<&'a str>,
     operands: &'a [Operand<'a>],
@@ -180,7 +180,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
 
     /// The whole of an instruction whose operands are one result, then inputs of these types.
     pub(super) fn compute(&mut self, result: Type, inputs: &[Type], f: impl Lanewise) -> Decoded {
-        self.compute_depending(Dependence::All, result, inputs, Box::new(f))
+        self.compute_depending(Dependence::usual(self.opcode, result, inputs), result, inputs, Box::new(f))
     }
 
     pub(super) fn compute_depending(

@@ -28,7 +28,7 @@ pub(super) fn copy(d: &mut Decoder) -> Decoded {
                 whole = d.derive(ty, &[(whole, ty)], |[a, ..]| a);
             }
             for (i, output) in (0..).zip(outputs) {
-                d.step(Dependence::All, (output, part), &[(whole, ty)], move |[a, ..]| a >> (i * part.bits()));
+                d.step(Dependence::Packed, (output, part), &[(whole, ty)], move |[a, ..]| a >> (i * part.bits()));
             }
         }
         [_, Operand::List(parts)] => {

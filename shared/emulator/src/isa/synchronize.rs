@@ -26,7 +26,7 @@ pub(super) fn barrier(d: &mut Decoder) -> Decoded {
         return Ok(());
     }
     d.flag("cta");
-    d.flag("aligned");
+    let is_aligned = d.flag("aligned") || d.opcode == "bar";
     let op = match d.require(&["sync", "arrive", "red"])? {
         "sync" => BarrierOp::Sync,
         "arrive" => BarrierOp::Arrive,
@@ -43,7 +43,8 @@ pub(super) fn barrier(d: &mut Decoder) -> Decoded {
     let has_count = d.remaining().len() > usize::from(reduces);
     let threads = if has_count { d.input(Type::U32)? } else { d.builder.constant(0, Type::U32) };
     let predicate = if reduces { d.input(Type::Predicate)? } else { threads };
-    d.emit(Op::Collective(Collective::Barrier(op)), &outputs, &[members, number, threads, predicate]);
+    let aligned = d.builder.constant(is_aligned.into(), Type::U32);
+    d.emit(Op::Collective(Collective::Barrier(op)), &outputs, &[members, number, threads, predicate, aligned]);
     Ok(())
 }
 

@@ -37,7 +37,7 @@ pub(super) fn classify(code: &mut [Instruction], presets: &[(Register, Preset)],
 }
 
 /// Recognises one address however the compiler added it up, and in whichever space.
-struct Sums {
+pub(super) struct Sums {
     /// The terms of each register that is written once, by a copy or an addition.
     parts: HashMap<Register, Option<Vec<Register>>>,
     presets: HashMap<Register, Preset>,
@@ -47,7 +47,7 @@ struct Sums {
 type Terms = (Vec<u32>, Vec<usize>, u64);
 
 impl Sums {
-    fn new(code: &[Instruction], presets: &[(Register, Preset)]) -> Self {
+    pub fn new(code: &[Instruction], presets: &[(Register, Preset)]) -> Self {
         let mut parts = HashMap::new();
         for instruction in code {
             let adds = matches!(instruction.op, Op::Compute(_, Dependence::Copy | Dependence::Sum));
@@ -61,7 +61,7 @@ impl Sums {
         Self { parts, presets: presets.iter().copied().collect() }
     }
 
-    fn terms(&self, base: Register, offset: i64) -> Terms {
+    pub fn terms(&self, base: Register, offset: i64) -> Terms {
         let (mut registers, mut variables, mut constant) = (Vec::new(), Vec::new(), offset as u64);
         let (mut pending, mut steps) = (vec![base], 0..MAX_STEPS);
         while let Some(register) = pending.pop() {

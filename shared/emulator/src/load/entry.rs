@@ -62,7 +62,11 @@ pub(super) fn describe(
     let blocks_communicate = functions.iter().any(|function| {
         function.builtin.is_some_and(Builtin::changes_the_device) || code(program, function).iter().any(communicates)
     });
-    Ok(Entry { info, shared_offsets, dynamic_shared_offset, blocks_communicate })
+    let LaunchBounds { max_threads, required_block, max_registers, .. } = declared.bounds;
+    let is_unlimited = max_threads.is_none() && required_block.is_none() && max_registers.is_none();
+    // A fifth is allowed for predicates and counters, which ptxas keeps elsewhere or merges.
+    let fewest_registers = if is_unlimited { (program.functions[kernel].carried * 4 / 5).min(255) } else { 0 };
+    Ok(Entry { info, shared_offsets, dynamic_shared_offset, blocks_communicate, fewest_registers })
 }
 
 fn code<'p>(program: &'p Program, function: &Function) -> &'p [Instruction] {

@@ -58,6 +58,7 @@ pub(super) fn decode<'a>(
     let (mut code, origins) = layout::arrange(code);
     atomics::classify(&mut code, &builder.presets, builder.register_count);
     function.presets = builder.presets;
+    super::flow::analyse(&mut code, &mut function, builder.register_count);
     allocate::assign_slots(&mut code, &mut function, builder.register_count);
 
     let start = program.code.len() as Pc;

@@ -4,6 +4,7 @@ mod allocate;
 mod atomics;
 mod builder;
 mod entry;
+mod flow;
 mod function;
 mod layout;
 mod positions;

@@ -102,7 +102,16 @@ impl Drop for Buffer {
     }
 }
 
-/// Memory, and for each byte whether anything has written it.
+/// Whether this process has memory at `address`.
+pub(super) fn is_mapped(address: u64) -> bool {
+    // SAFETY: neither call touches the memory; `msync` only fails where there is none.
+    unsafe {
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as u64;
+        libc::msync((address / page * page) as *mut libc::c_void, 1, libc::MS_ASYNC) == 0
+    }
+}
+
+/// Memory, and for each bit whether anything has written it.
 pub(crate) struct Tracked {
     pub data: Buffer,
     pub written: Buffer,

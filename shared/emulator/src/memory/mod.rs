@@ -84,7 +84,7 @@ pub(crate) struct Region {
     pub allocation: Allocation,
     pub variable: Option<Variable>,
     pub data: Buffer,
-    /// One byte for each of `data`, nonzero once written. The host's own writes cannot be seen, so only `Device`
+    /// One bit for each of `data`, set once written. The host's own writes cannot be seen, so only `Device`
     /// memory has this.
     written: Option<Buffer>,
     /// Spares looking at `written`, and so the pages behind it.
@@ -125,7 +125,7 @@ impl Region {
             self.assume_written();
         } else if let Some(written) = NonNull::new(self.written()) {
             // SAFETY: the map is as long as the data, and the range lies inside.
-            unsafe { written.add(offset).write_bytes(1, bytes) };
+            unsafe { written.add(offset).write_bytes(u8::MAX, bytes) };
         }
         self.data.start().wrapping_add(offset)
     }
@@ -135,6 +135,8 @@ impl Region {
 pub(crate) enum Stray {
     Near(Arc<Region>),
     Freed,
+    /// The host's own memory, which was not pinned.
+    Host,
     Wild,
 }
 
@@ -260,7 +262,8 @@ impl Memory {
             let Allocation { address: start, bytes, .. } = region.allocation;
             (start.saturating_sub(MARGIN as u64)..start + (bytes + MARGIN) as u64).contains(&address)
         };
-        table.live.values().find(is_near).cloned().map_or(Stray::Wild, Stray::Near)
+        let elsewhere = || if buffer::is_mapped(address) { Stray::Host } else { Stray::Wild };
+        table.live.values().find(is_near).cloned().map_or_else(elsewhere, Stray::Near)
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), MemoryError> {

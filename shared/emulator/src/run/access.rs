@@ -2,13 +2,13 @@
 
 use super::Fallible;
 use super::interpreter::Interpreter;
-use super::locate::{Addresses, Piece};
+use super::locate::{Addresses, Piece, all_bits};
 use crate::check::shadow::Kind;
-use crate::check::taint::Taint;
+use crate::check::taint::{Cause, Taint};
 use crate::check::tally::Direction;
 use crate::isa::Type;
 use crate::lanes::{ALL_LANES, Lanes, Mask, Register, SCRATCH, each_lane, lanes_of, mask_where};
-use crate::program::{Access, Instruction, Space};
+use crate::program::{Access, Instruction, Op, Semantics, Space};
 
 impl Interpreter<'_> {
     #[inline(always)]
@@ -32,7 +32,11 @@ impl Interpreter<'_> {
     pub(super) fn store_instruction(&mut self, access: &Access, instruction: &Instruction, mask: Mask) -> Fallible {
         let addresses = self.addresses(access, instruction.inputs()[0], mask);
         self.count(access, &addresses, mask, Direction::Store);
-        let kind = if access.strong.is_some() { Kind::StrongWrite } else { Kind::Write };
+        let kind = match (access.strong, access.semantics) {
+            (None, _) => Kind::Write,
+            (_, Semantics::Volatile) => Kind::VolatileWrite,
+            _ => Kind::StrongWrite,
+        };
         self.store(access, &addresses, mask, &instruction.inputs()[1..], kind)
     }
 
@@ -104,27 +108,42 @@ impl Interpreter<'_> {
         for (at, &output) in (0..).map(|index| index * size).zip(outputs).filter(|_| piece.tracks_writes()) {
             let unwritten = unwritten_lanes(piece, at, size);
             if unwritten != 0 {
-                self.taint_load(piece, addresses, at, output, unwritten);
+                self.taint_load(piece, addresses, (at, access.element), output, unwritten);
             }
         }
+        if self.grid.is_second_run && self.grid.racing_loads.are_in_doubt() {
+            self.taint_racing_loads(piece, addresses, size, outputs);
+        }
         if access.strong.is_some() {
-            self.acquire(piece, addresses);
+            self.acquire(access, piece, addresses);
         }
         self.check_read(access, piece, addresses);
     }
 
     /// The key in `stored_taints`: in local memory, each thread has its own bytes at an address.
     pub(super) fn taint_key(&self, space: Space, address: u64, lane: usize) -> (u64, usize) {
-        (address, if space == Space::Local { self.thread(lane) } else { 0 })
+        (address / 4, if space == Space::Local { self.thread(lane) } else { 0 })
     }
 
     #[cold]
-    fn taint_load(&mut self, piece: &Piece, addresses: &Addresses, at: u32, output: Register, unwritten: Mask) {
-        let taints = each_lane(|lane| {
-            let key = self.taint_key(piece.space, addresses.of(lane).wrapping_add(at.into()), lane);
-            self.block.stored_taints.get(&key).copied().unwrap_or(Taint::read_by(self.thread(lane), self.pc))
-        });
-        self.frame.taints.set(output, unwritten, taints);
+    fn taint_load(
+        &mut self,
+        piece: &Piece,
+        addresses: &Addresses,
+        (at, element): (u32, Type),
+        output: Register,
+        lanes: Mask,
+    ) {
+        let (size, mut taints) = (element.bytes() as u32, [Taint::CLEAN; 32]);
+        for lane in lanes_of(lanes) {
+            let bits = piece.unwritten(lane, at, size);
+            let first = addresses.of(lane) + u64::from(at + bits.trailing_zeros() % 64 / 8);
+            let cause = if bits == all_bits(size) { Cause::Memory } else { Cause::PartOfMemory };
+            let stored = self.block.stored_taints.get(&self.taint_key(piece.space, first, lane));
+            let taint = stored.copied().unwrap_or(Taint::new(cause, self.thread(lane), self.pc));
+            taints[lane] = taint.in_bits(if element.is_signed() { element.extend(bits) } else { bits });
+        }
+        self.frame.taints.set(output, lanes, |lane| taints[lane]);
     }
 
     /// Stores one element from each of `inputs`.
@@ -179,7 +198,7 @@ impl Interpreter<'_> {
         values.iter_mut().zip(inputs).for_each(|(values, &input)| *values = self.frame.registers.get(input));
         let elements = || (0..).map(|index| index * size).zip(&values[..inputs.len()]);
         let is_unchanged = |lane| {
-            kind == Kind::Write
+            matches!(kind, Kind::Write | Kind::VolatileWrite)
                 && elements().all(|(at, values)| piece.read(lane, at, size) == field.extend(values[lane]))
         };
         // A lane at a time, so that each is compared with what the lanes before it left.
@@ -187,37 +206,54 @@ impl Interpreter<'_> {
             let unchanged = is_unchanged(lane);
             for (at, values) in elements() {
                 piece.write(lane, at, size, values[lane]);
-                piece.mark(lane, at, size, true);
+                piece.mark(lane, at, size, 0);
             }
             unchanged
         });
         if access.strong.is_some() {
             self.release(piece, addresses);
         }
-        if !self.frame.taints.is_empty() {
-            self.store_taints(piece, addresses, size, inputs);
+        if self.frame.taints.touches(inputs, piece.lanes) {
+            self.store_taints(access, piece, addresses, inputs);
         }
     }
 
     #[cold]
-    fn store_taints(&mut self, piece: &Piece, addresses: &Addresses, size: u32, inputs: &[Register]) {
-        let taints: Vec<Lanes<Taint>> = inputs.iter().map(|&input| self.frame.taints.get(input)).collect();
+    fn store_taints(&mut self, access: &Access, piece: &Piece, addresses: &Addresses, inputs: &[Register]) {
+        self.give_up_following(inputs, piece.lanes);
+        let (size, pc) = (access.element.bytes() as u32, self.pc);
+        let stored = |taint: Taint| taint.used_at(pc).in_bits(taint.bits & all_bits(size));
+        let taints: Vec<Lanes<Taint>> = inputs.iter().map(|&input| self.frame.taints.get(input).map(stored)).collect();
         for lane in lanes_of(piece.lanes) {
             if piece.space == Space::Global {
-                // Where only some elements of a vector are uninitialized, they are taken for a struct's padding.
-                if taints.iter().all(|taints| !taints[lane].is_clean()) {
+                // What is undefined in only part of a struct is taken for its padding.
+                let is_partial = |taints: &Lanes<Taint>| taints[lane].bits & 0xff == 0;
+                let is_padding = taints.iter().any(|taints| taints[lane].is_clean())
+                    || (taints.iter().any(is_partial) && self.may_store_a_struct(access));
+                if !is_padding {
                     self.report_uninitialized(taints[0][lane], "is stored to global memory");
                 }
                 continue;
             }
             for (at, taint) in (0..).map(|index| index * size).zip(taints.iter().map(|taints| taints[lane])) {
-                if !taint.is_clean() {
-                    piece.mark(lane, at, size, false);
-                    let key = self.taint_key(piece.space, addresses.of(lane) + u64::from(at), lane);
+                piece.mark(lane, at, size, taint.bits);
+                for byte in (0..size).step_by(4).filter(|byte| (taint.bits >> (8 * byte)) as u32 != 0) {
+                    let key = self.taint_key(piece.space, addresses.of(lane) + u64::from(at + byte), lane);
                     self.block.stored_taints.insert(key, taint);
                 }
             }
         }
+    }
+
+    /// Whether this store is wider than a word, or is one of a run that fills neighbouring words.
+    fn may_store_a_struct(&self, access: &Access) -> bool {
+        const RUN: usize = 16;
+        let (code, pc) = (&self.grid.program.code, self.pc as usize);
+        let is_neighbour = |other: &Instruction| {
+            matches!(other.op, Op::Store(Access { offset, .. }) if (1..=8).contains(&offset.abs_diff(access.offset)))
+                && other.inputs().first() == code[pc].inputs().first()
+        };
+        access.bytes > 4 || code.iter().skip(pc.saturating_sub(RUN)).take(2 * RUN).any(is_neighbour)
     }
 }
 
@@ -229,10 +265,10 @@ fn read_words(piece: &Piece, at: u32) -> Lanes<u32> {
 
 #[inline(never)]
 fn unwritten_lanes(piece: &Piece, at: u32, size: u32) -> Mask {
-    if size == 4 && (0..32).all(|lane| piece.is_written(lane, at, 4)) {
+    if size == 4 && (0..32).all(|lane| piece.unwritten(lane, at, 4) == 0) {
         0
     } else {
-        piece.lanes & mask_where(|lane| !piece.is_written(lane, at, size))
+        piece.lanes & mask_where(|lane| piece.unwritten(lane, at, size) != 0)
     }
 }
 

@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Fallible;
 use super::interpreter::Interpreter;
+use super::locate::all_bits;
 use crate::check::shadow::Kind;
-use crate::check::taint::Taint;
+use crate::check::taint::{Cause, Taint};
 use crate::check::tally::Direction;
 use crate::isa::Type;
 use crate::lanes::{Mask, each_lane, first_lane, lanes_of};
@@ -23,7 +24,10 @@ impl Interpreter<'_> {
         let addresses = self.addresses(access, inputs[0], mask);
         self.count(access, &addresses, mask, Direction::Atomic);
         let [first, second] = [inputs[1], inputs[2]].map(|operand| {
-            self.observe(operand, mask, "goes into an atomic");
+            // A compare-and-swap of part of a word carries the rest along, written or not.
+            if !atomic.is_idempotent || self.frame.taints.any(operand, mask).cause != Cause::PartOfMemory {
+                self.observe(operand, mask, "goes into an atomic");
+            }
             self.frame.registers.get(operand).map(|raw| Type::Bits(8 * size).extend(raw))
         });
         let mut rest = mask;
@@ -32,16 +36,17 @@ impl Interpreter<'_> {
             rest &= !piece.lanes;
             let (mut old, mut unwritten) = ([0; 32], 0);
             let mut update = |lane: usize| {
-                unwritten |= Mask::from(!piece.is_written(lane, 0, size)) << lane;
+                // Atomics on a byte or a half are made from those on the word around it, so part of one will do.
+                unwritten |= Mask::from(piece.unwritten(lane, 0, size) == all_bits(size)) << lane;
                 let new = |old| (atomic.update)([old, first[lane], second[lane]], piece.space == Space::Shared);
                 old[lane] = access.element.extend(piece.update(lane, size, new));
-                piece.mark(lane, 0, size, true);
+                piece.mark(lane, 0, size, 0);
                 false
             };
             if self.checks() {
                 let kind = if outputs.is_empty() { Kind::BlindUpdate } else { Kind::StrongWrite };
                 if !outputs.is_empty() {
-                    self.acquire(&piece, &addresses);
+                    self.acquire(access, &piece, &addresses);
                 }
                 self.check_write(access, &piece, &addresses, kind, &mut update);
                 self.release(&piece, &addresses);
@@ -61,9 +66,9 @@ impl Interpreter<'_> {
     }
 
     fn updated_unwritten(&mut self, space: Space, atomic: &Atomic, instruction: &Instruction, lanes: Mask) {
-        let taints = each_lane(|lane| Taint::read_by(self.thread(lane), self.pc));
+        let taints = each_lane(|lane| Taint::new(Cause::Memory, self.thread(lane), self.pc));
         if atomic.overwrites {
-            instruction.outputs().iter().for_each(|&output| self.frame.taints.set(output, lanes, taints));
+            instruction.outputs().iter().for_each(|&output| self.frame.taints.set(output, lanes, |lane| taints[lane]));
         } else if space == Space::Global && self.grid.parallel {
             // Which block came first is a matter of timing.
             self.grid.control.contended.store(true, Relaxed);

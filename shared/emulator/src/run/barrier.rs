@@ -5,9 +5,8 @@ use super::interpreter::Interpreter;
 use super::warp::PathState;
 use crate::FindingKind;
 use crate::check::order::{BlockOrder, Meeting};
-use crate::check::taint::Taint;
 use crate::lanes::{first_lane, lanes_of};
-use crate::program::BarrierOp;
+use crate::program::{BarrierOp, Scope};
 
 #[derive(Default)]
 struct Barrier {
@@ -77,6 +76,13 @@ impl Interpreter<'_> {
             return Err(self.fault(FindingKind::IllegalInstruction, live, message, "arrives"));
         }
         let agreeing = lanes_of(live).filter(|&lane| predicates[lane] & 1 != 0).count() as u64;
+        let exchange = &self.warp.exchange;
+        let elsewhere = lanes_of(live).find(|&lane| exchange.places[lane] != exchange.places[first_lane(live)]);
+        if let Some(lane) = elsewhere.filter(|_| self.checks() && exchange.aligned & live != 0) {
+            self.report_divergent_barrier([first_lane(live), lane]);
+        }
+        // NVIDIA's own samples take a flag with a barrier and no fence.
+        self.warp.order.take_offered(Scope::Device);
         let own = (self.checks() && threads != 0).then(|| self.warp.order.snapshot(&mut self.block.order, warp, live));
 
         let barriers = &mut self.block.barriers;
@@ -107,8 +113,13 @@ impl Interpreter<'_> {
             BarrierOp::Or => u64::from(agreeing > 0),
             _ => agreeing,
         };
+        let lane = first_lane(self.warp.exchange.parked);
+        let is_for_all = self.warp.exchange.operands[1][lane] == 0;
+        if self.checks() && is_for_all && threads < self.grid.threads as u64 {
+            self.warn_of_skipped_barrier(lane, threads);
+        }
         let exchange = &mut self.warp.exchange;
-        exchange.results = [(result, false, Taint::CLEAN); 32];
+        (exchange.results, exchange.tainted_results) = ([(result, false); 32], 0);
         exchange.served |= std::mem::take(&mut exchange.parked);
         self.warp.order.leave(&meeting);
         self.warp.wake(PathState::Blocked);

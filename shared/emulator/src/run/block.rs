@@ -6,7 +6,7 @@ use super::Fallible;
 use super::barrier::Barriers;
 use super::builtin::Prepared;
 use super::grid::{Grid, RESERVED_SHARED_BYTES};
-use super::interpreter::{Interpreter, Loop};
+use super::interpreter::Interpreter;
 use super::races::SharedShadow;
 use super::report;
 use super::warp::{Turn, Warp};
@@ -30,11 +30,9 @@ pub(super) struct BlockState {
     pub index: u64,
     pub shared: Tracked,
     pub barriers: Barriers,
-    /// Warp instructions run so far, and the count at which the budget ends.
+    /// Warp instructions run so far, and how many of them the watchdog has been told of.
     pub executed: u64,
-    pub deadline: u64,
-    /// The outermost loop that went round near the end of the budget.
-    pub suspect: Option<Loop>,
+    pub charged: u64,
     /// Whether it has read a flag in global memory in this turn.
     pub polls_global: bool,
     /// The child launches that have their argument buffer, by its address.
@@ -48,7 +46,7 @@ pub(super) struct BlockState {
     pub flags: Flags,
     /// For each `mbarrier`: what has arrived, and what had arrived when its last phase ended.
     pub mbarriers: HashMap<u64, [Clock; 2]>,
-    /// Where the uninitialized values that were stored to shared or local memory came from, by address and owner.
+    /// Where the uninitialized values that were stored to shared or local memory came from, by word and owner.
     pub stored_taints: HashMap<(u64, usize), Taint>,
     /// The lanes that wrote a word's value along with other threads, by word and warp.
     pub repeated_writers: HashMap<(u64, usize), Mask>,
@@ -58,15 +56,14 @@ impl Block {
     pub fn new(grid: &Grid, index: u64) -> Self {
         let reserved = grid.shared[0].offset;
         let mut shared = Tracked::new(reserved + RESERVED_SHARED_BYTES);
-        shared.written.bytes_mut()[reserved..].fill(1);
+        shared.written.bytes_mut()[reserved..].fill(u8::MAX);
         let warp_count = grid.threads.div_ceil(32);
         let state = BlockState {
             index,
             shared,
             barriers: Barriers::new(warp_count),
             executed: 0,
-            deadline: 0,
-            suspect: None,
+            charged: 0,
             polls_global: false,
             prepared: HashMap::new(),
             last_errors: HashMap::new(),
@@ -83,7 +80,6 @@ impl Block {
     /// Runs until the block has ended, which gives true, or waits for another block.
     pub fn turn(&mut self, grid: &Grid, worker: &mut Worker) -> Fallible<bool> {
         let (start, state) = (self.state.executed, &mut self.state);
-        state.deadline = start.saturating_add(grid.settings.budget.saturating_sub(worker.unfinished));
         state.polls_global = false;
         while !self.warps.is_empty() && !grid.is_called_off(state.index) {
             let (mut works, mut spins) = (false, false);
@@ -99,7 +95,6 @@ impl Block {
                 return Err(report::deadlock(grid, state.index, &self.warps));
             }
             if state.polls_global && !self.warps.is_empty() && (!works || state.executed - start > BLOCK_SLICE) {
-                worker.unfinished += state.executed - start;
                 return Ok(false);
             }
         }

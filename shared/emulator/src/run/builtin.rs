@@ -88,6 +88,10 @@ impl Interpreter<'_> {
         result: Option<&Place>,
         mask: Mask,
     ) -> Fallible {
+        if builtin.changes_the_device() {
+            // The launch cannot be undone and run again to find out.
+            self.worker.harvest.racing_loads.one_matters();
+        }
         for lane in lanes_of(mask) {
             let mut words = Vec::new();
             for argument in arguments {

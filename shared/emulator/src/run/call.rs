@@ -80,7 +80,7 @@ impl Interpreter<'_> {
                     FindingKind::StackOverflow,
                     lanes,
                     message,
-                    &format!("calls `{}`", callee.name),
+                    &format!("calls `{}`", crate::demangle(&callee.name)),
                 ));
             }
             let frame = self.warp.frames.insert(frame);
@@ -112,7 +112,7 @@ impl Interpreter<'_> {
         match (self.frame.take(from), to) {
             (Passed::Register(value), &Place::Register(register)) => {
                 target.registers.set(register, lanes, value.0);
-                target.taints.set(register, lanes, value.1);
+                target.taints.set(register, lanes, |lane| value.1[lane]);
             }
             (Passed::Memory(source, from), Place::Memory(to)) => {
                 let target = target.locals[0];
@@ -137,7 +137,7 @@ impl Interpreter<'_> {
             let Local { memory, stride, .. } = &mut self.warp.locals[to.0];
             let index = lane * *stride + to.1 + at;
             (memory.data.bytes_mut()[index], memory.written.bytes_mut()[index]) = (byte, written);
-            if written == 0
+            if written != u8::MAX
                 && let Some(&taint) = self.block.stored_taints.get(&key(self, from, at))
             {
                 self.block.stored_taints.insert(key(self, to, at), taint);

@@ -7,9 +7,9 @@ use super::Fallible;
 use super::interpreter::{Held, Interpreter};
 use super::warp::PathState;
 use crate::FindingKind;
-use crate::check::taint::Taint;
+use crate::check::taint::{Cause, Taint};
 use crate::lanes::{Lanes, Mask, blend, first_lane, has_lane, lanes_of, mask_where};
-use crate::program::{Collective, Instruction, Reduction, Shuffle, Vote};
+use crate::program::{Collective, Instruction, Pc, Reduction, Shuffle, Vote};
 
 #[derive(Default)]
 pub(super) struct Exchange {
@@ -21,14 +21,23 @@ pub(super) struct Exchange {
     /// Whether all that have arrived want the same, as they nearly always do.
     is_uniform: bool,
     pub operands: [Lanes<u64>; 3],
+    /// The instruction by which each lane arrived, and the lanes whose barrier allows no other.
+    pub places: Lanes<Pc>,
+    pub aligned: Mask,
+    /// The lanes whose value is tainted, and their taints.
+    tainted: Mask,
     taints: Lanes<Taint>,
-    /// A value, a flag, and the value's taint.
-    pub results: Lanes<(u64, bool, Taint)>,
+    /// A value and a flag.
+    pub results: Lanes<(u64, bool)>,
+    /// The lanes whose result is tainted, and their taints.
+    pub tainted_results: Mask,
+    result_taints: Lanes<Taint>,
 }
 
 impl Exchange {
-    /// Works out the results of `group`, whose lanes have all arrived.
-    fn serve(&mut self, collective: Collective, group: Mask) {
+    /// Works out the results of `group`, whose lanes have all arrived. Undefined ones are tainted if there is a
+    /// `first_thread` to number their threads from.
+    fn serve(&mut self, collective: Collective, group: Mask, first_thread: Option<usize>) {
         let values = &self.operands[0];
         let first = values[first_lane(group)];
         let ballot = || group & mask_where(|lane| values[lane] & 1 != 0);
@@ -45,24 +54,34 @@ impl Exchange {
             ),
             _ => (0, false),
         };
-        let any_taint = lanes_of(group).map(|lane| self.taints[lane]).fold(Taint::CLEAN, Taint::or);
+        let taint_of = |lane| if has_lane(self.tainted, lane) { self.taints[lane] } else { Taint::CLEAN };
+        let any_taint = lanes_of(group & self.tainted).map(taint_of).fold(Taint::CLEAN, Taint::or).in_bits(u64::MAX);
+        self.tainted_results &= !group;
         for lane in lanes_of(group) {
-            self.results[lane] = match collective {
+            let (value, flag, taint) = match collective {
                 Collective::Shuffle(mode) => {
                     let source = shuffle_source(mode, lane, self.operands[1][lane], self.operands[2][lane]);
                     let from = source.unwrap_or(lane);
                     // PTX leaves the value from a lane that takes no part undefined; a GPU gives 0.
                     if has_lane(group, from) {
-                        (values[from], source.is_some(), self.taints[from])
+                        (values[from], source.is_some(), taint_of(from))
                     } else {
-                        (0, true, Taint::CLEAN)
+                        let absent = |first| Taint::new(Cause::AbsentLane, first + lane, self.places[lane]);
+                        (0, true, first_thread.map_or(Taint::CLEAN, absent))
                     }
                 }
-                Collective::MatchAny => (matching(values[lane]).into(), false, self.taints[lane]),
+                Collective::MatchAny => (matching(values[lane]).into(), false, taint_of(lane).in_bits(u64::MAX)),
                 // Each lane has a bit of its own in a ballot, and those of idle lanes are often masked off later.
-                Collective::Vote(Vote::Ballot) => (common.into(), false, self.taints[lane]),
+                Collective::Vote(Vote::Ballot) => {
+                    (common.into(), false, any_taint.in_bits((group & self.tainted).into()))
+                }
                 _ => (common.into(), flag, any_taint),
             };
+            self.results[lane] = (value, flag);
+            if !taint.is_clean() {
+                self.tainted_results |= 1 << lane;
+                self.result_taints[lane] = taint;
+            }
         }
         self.served |= group;
     }
@@ -109,15 +128,20 @@ impl Interpreter<'_> {
         }
         let done = mask & self.warp.exchange.served;
         self.warp.exchange.served &= !done;
-        let results = &self.warp.exchange.results;
         if let Some((&value, flags)) = instruction.outputs().split_first() {
-            let (values, taints) = (results.map(|(value, ..)| value), results.map(|(.., taint)| taint));
             if !flags.is_empty() {
-                self.set_clean(flags, done, results.map(|(_, flag, _)| flag.into()));
+                self.set_clean(flags, done, self.warp.exchange.results.map(|(_, flag)| flag.into()));
             }
-            self.frame.registers.set(value, done, values);
-            if !self.frame.taints.is_empty() || taints != [Taint::CLEAN; 32] {
-                self.frame.taints.set(value, done, taints);
+            self.set_clean(&[value], done, self.warp.exchange.results.map(|(value, _)| value));
+            let exchange = &self.warp.exchange;
+            self.frame.taints.set(value, done & exchange.tainted_results, |lane| exchange.result_taints[lane]);
+        }
+        if let (Collective::Shuffle(_), &[_, _, source, _]) = (collective, instruction.inputs()) {
+            // A lane that does not know whom it asked does not know what it got.
+            let (value, lanes) = (instruction.outputs()[0], done & self.frame.taints.lanes(source));
+            if lanes != 0 && value != source {
+                let taints = self.frame.taints.get(source);
+                self.frame.taints.set(value, lanes, |lane| taints[lane].used_at(self.pc).in_bits(u64::MAX));
             }
         }
         Ok(Held { moved: 0, blocked: mask & !done })
@@ -131,14 +155,27 @@ impl Interpreter<'_> {
             let message = format!("lane {lane} is not in its own mask, {:#010x}", members[lane]);
             return Err(self.fault(FindingKind::IllegalInstruction, left_out, message, "names the mask"));
         }
+        self.observe(instruction.inputs()[0], lanes, "is the mask of a `_sync` call");
+        match collective {
+            Collective::Shuffle(_) => self.give_up_following(&operands[1..], lanes),
+            Collective::Barrier(_) => {
+                operands.iter().for_each(|&operand| self.observe(operand, lanes, "goes into a barrier"))
+            }
+            _ => self.give_up_following(operands, lanes),
+        }
         let exchange = &mut *self.warp.exchange;
         for (kept, &operand) in exchange.operands.iter_mut().zip(operands) {
             let values = self.frame.registers.get(operand);
             blend(kept, lanes, values);
         }
-        let taints = operands.first().map(|&value| self.frame.taints.get(value)).unwrap_or_default();
         blend(&mut exchange.wanted, lanes, members.map(|members| Some((collective, members))));
-        blend(&mut exchange.taints, lanes, taints);
+        blend(&mut exchange.places, lanes, [self.pc; 32]);
+        let aligned = operands.get(3).map_or(0, |&aligned| self.frame.registers.predicate(aligned));
+        exchange.aligned = exchange.aligned & !lanes | aligned & lanes;
+        let tainted = lanes & operands.first().map_or(0, |&value| self.frame.taints.lanes(value));
+        exchange.tainted = exchange.tainted & !lanes | tainted;
+        lanes_of(tainted)
+            .for_each(|lane| exchange.taints[lane] = self.frame.taints.of(operands[0], lane).used_at(self.pc));
         exchange.is_uniform = exchange.arrived == 0 && members == [members[0]; 32];
         exchange.arrived |= lanes;
         Ok(())
@@ -164,7 +201,7 @@ impl Interpreter<'_> {
                 self.arrive_at_barrier(op)?;
                 continue;
             }
-            exchange.serve(collective, group);
+            exchange.serve(collective, group, self.grid.settings.checks.then_some(32 * self.warp.index));
             self.meet(group, collective == Collective::SyncWarp);
             self.warp.wake(PathState::Blocked);
         }

@@ -39,6 +39,7 @@ impl Interpreter<'_> {
     pub(super) fn copy_async(&mut self, [to, from]: &[Access; 2], inputs: &[Register], mask: Mask) -> Fallible {
         let (targets, sources) = (self.addresses(to, inputs[0], mask), self.addresses(from, inputs[1], mask));
         let lengths = *self.frame.registers.narrow(inputs[2]);
+        self.observe(inputs[2], mask, "is the length of a copy");
         let too_long = mask & mask_where(|lane| lengths[lane] > from.bytes);
         if too_long != 0 {
             let message = format!("a copy of {} bytes cannot read {}", from.bytes, lengths[first_lane(too_long)]);
@@ -86,6 +87,7 @@ impl Interpreter<'_> {
             let addresses =
                 Addresses::new(from.space, std::array::from_fn(|lane| sources.of(lane).wrapping_add(at.into())));
             self.load(&byte, &addresses, reading, &SCRATCH[..1])?;
+            self.give_up_following(&SCRATCH[..1], reading);
             let bytes = self.frame.registers.get(SCRATCH[0]);
             lanes_of(reading).for_each(|lane| words[at as usize / 4][lane] |= bytes[lane] << (at % 4 * 8));
         }

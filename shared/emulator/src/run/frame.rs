@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::grid::{Grid, coordinates};
 use super::warp::Warp;
-use crate::check::taint::Taints;
+use crate::check::taint::{Cause, Taint, Taints};
 use crate::lanes::{ALL_LANES, Lanes, Mask, Registers, each_lane};
 use crate::memory::{Tracked, address};
 use crate::program::{Pc, Preset, Special};
@@ -89,9 +89,15 @@ impl Frame {
         let definition = &grid.program.functions[function];
         let locals: Vec<_> = definition.locals.iter().map(|&bytes| warp.locals.insert(Local::new(bytes))).collect();
         let mut registers = Registers::zeroed(definition.slots);
+        let mut taints = Taints::default();
         for &(register, preset) in &definition.presets {
             let uniform = match preset {
                 Preset::Constant(bits) => bits,
+                Preset::Undefined => {
+                    let taint = |lane| Taint::new(Cause::UnusedRegister, 32 * warp.index + lane, 0);
+                    taints.set(register, if grid.settings.checks { lanes } else { 0 }, taint);
+                    continue;
+                }
                 Preset::Function(index) => address::function(index),
                 Preset::Local { variable, offset } => address::local(locals[variable]) + offset as u64,
                 Preset::Shared { index, generic } => {
@@ -109,7 +115,15 @@ impl Frame {
             };
             registers.set(register, ALL_LANES, [uniform; 32]);
         }
-        Self { function, registers, locals, lanes, stack_bytes: definition.locals.iter().sum(), ..Self::default() }
+        Self {
+            function,
+            registers,
+            taints,
+            locals,
+            lanes,
+            stack_bytes: definition.locals.iter().sum(),
+            ..Self::default()
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread;
 
 use super::builtin::Child;
+use super::racing_loads::RacingLoads;
 use super::report::Findings;
 use super::worker::{self, Harvest};
 use crate::check::global_shadow::GlobalShadow;
@@ -13,6 +14,7 @@ use crate::program::Program;
 use crate::{Kernel, Launch, LaunchError, MemoryKind, Outcome, Settings};
 
 const MAX_SHARED_BYTES: usize = 163 << 10;
+const REGISTERS_PER_BLOCK: u32 = 65536;
 
 /// What the driver sets aside in each block's shared memory, for cooperative groups.
 pub(super) const RESERVED_SHARED_BYTES: usize = 1024;
@@ -46,6 +48,9 @@ pub(super) struct Grid<'a> {
     pub shadow: GlobalShadow,
     /// Whether several host threads run its blocks.
     pub parallel: bool,
+    /// Whether it is being run again, to see what becomes of `racing_loads`.
+    pub is_second_run: bool,
+    pub racing_loads: RacingLoads,
     pub control: Control,
     pub progress: &'a (dyn Fn(u64, u64) + Sync),
 }
@@ -72,15 +77,23 @@ pub(super) fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), Launch
     let fits =
         |shape: [u32; 3], limits: [u32; 3]| shape.iter().zip(limits).all(|(side, limit)| (1..=limit).contains(side));
     let shared = kernel.entry.dynamic_shared_offset.saturating_add(launch.dynamic_shared_bytes);
-    let needed = kernel.argument_bytes();
+    let (needed, registers) = (kernel.argument_bytes(), kernel.entry.fewest_registers);
+    let name = || crate::demangle(&kernel.info().name);
     Err(LaunchError(if !fits(block, [1024, 1024, 64]) || block.iter().product::<u32>() > 1024 {
         format!("a block cannot have {block:?} threads")
     } else if !fits(grid, [i32::MAX as u32, 65535, 65535]) {
         format!("a grid cannot have {grid:?} blocks")
     } else if shared > MAX_SHARED_BYTES {
         format!("a block cannot have {shared} bytes of shared memory; the limit is {MAX_SHARED_BYTES}")
+    } else if registers * block.iter().product::<u32>() > REGISTERS_PER_BLOCK {
+        format!(
+            "`{}` needs at least {registers} registers for each of {} threads, and a block has {REGISTERS_PER_BLOCK}; \
+             launch fewer threads, or give the kernel `__launch_bounds__`",
+            name(),
+            block.iter().product::<u32>()
+        )
     } else if launch.arguments.len() < needed {
-        format!("`{}` takes {needed} bytes of arguments, not {}", kernel.info().name, launch.arguments.len())
+        format!("`{}` takes {needed} bytes of arguments, not {}", name(), launch.arguments.len())
     } else {
         return Ok(());
     }))
@@ -93,7 +106,12 @@ pub(crate) fn launch(
     settings: &Settings,
     progress: &(dyn Fn(u64, u64) + Sync),
 ) -> Result<Outcome, LaunchError> {
-    let mut total = Total { findings: Findings::default(), tally: Tally::new(&kernel.program), printed: String::new() };
+    let mut total = Total {
+        findings: Findings::default(),
+        warnings: Findings::default(),
+        tally: Tally::new(&kernel.program),
+        printed: String::new(),
+    };
     let mut waiting = Grid::new(kernel, launch, memory, settings, progress)?.run(&mut total);
     let mut launched = 0;
     while let Some(child) = waiting.pop().filter(|_| !total.findings.has_fatal()) {
@@ -106,7 +124,12 @@ pub(crate) fn launch(
         let launch = Launch { grid, block, dynamic_shared_bytes, arguments: &child.arguments, cooperative: false };
         waiting.extend(Grid::new(&kernel, &launch, memory, settings, &|_, _| ())?.run(&mut total));
     }
-    let mut outcome = Outcome { findings: total.findings.into_list(), printed: total.printed, ..Outcome::default() };
+    let mut outcome = Outcome {
+        findings: total.findings.into_list(),
+        warnings: total.warnings.into_list(),
+        printed: total.printed,
+        ..Outcome::default()
+    };
     outcome.lines = total.tally.into_lines(&kernel.program);
     outcome.lines.iter().for_each(|line| outcome.counters += line.counters);
     Ok(outcome)
@@ -115,6 +138,7 @@ pub(crate) fn launch(
 /// What a grid and its descendants have produced so far.
 struct Total {
     findings: Findings,
+    warnings: Findings,
     tally: Tally,
     printed: String,
 }
@@ -164,6 +188,8 @@ impl<'a> Grid<'a> {
             workspace,
             shadow: GlobalShadow::default(),
             parallel: settings.threads > 1 && blocks > 1 && !entry.blocks_communicate,
+            is_second_run: false,
+            racing_loads: RacingLoads::default(),
             control: Control::default(),
             progress,
         })
@@ -178,17 +204,24 @@ impl<'a> Grid<'a> {
             (self.parallel, self.control) = (false, Control::default());
             harvests = self.run_blocks();
         }
+        harvests.iter_mut().for_each(|harvest| self.racing_loads.absorb(std::mem::take(&mut harvest.racing_loads)));
+        let last_block = *self.control.first_fault.get_mut();
+        if last_block == u64::MAX && self.racing_loads.are_in_doubt() && self.racing_loads_are_dropped() {
+            harvests.iter_mut().for_each(|harvest| harvest.findings.forgive_racing_loads());
+        }
         if self.workspace != 0 {
             // Only a kernel that passed it to `free` can make this fail, and then it is gone anyway.
             let _ = self.memory.free(self.workspace);
         }
 
-        let last_block = self.control.first_fault.into_inner();
+        let mut warnings = Vec::new();
         let (mut findings, mut printed, mut children) = (Vec::new(), Vec::new(), Vec::new());
         for harvest in harvests {
             findings
                 .extend(harvest.findings.into_numbered().filter(|(block, _)| !self.parallel || *block <= last_block));
             printed.extend(harvest.printed.into_iter().filter(|(block, _)| !self.parallel || *block <= last_block));
+            warnings
+                .extend(harvest.warnings.into_numbered().filter(|(block, _)| !self.parallel || *block <= last_block));
             children.extend(harvest.children);
             if last_block == u64::MAX {
                 total.tally.absorb(harvest.tally);
@@ -196,12 +229,22 @@ impl<'a> Grid<'a> {
         }
         findings.sort_by_key(|(block, finding)| (finding.fatal, *block));
         findings.into_iter().for_each(|(block, finding)| total.findings.add(block, finding));
+        warnings.sort_by_key(|(block, _)| *block);
+        warnings.into_iter().for_each(|(block, warning)| total.warnings.add(block, warning));
         printed.sort_by_key(|(block, _)| *block);
         total.printed.extend(printed.into_iter().map(|(_, text)| text));
         // Tail launches wait for all the other children, and for their children.
         children.sort_by_key(|child| child.is_tail);
         children.reverse();
         children
+    }
+
+    /// Runs the grid again from the same memory, which it leaves as the first run did.
+    fn racing_loads_are_dropped(&mut self) -> bool {
+        self.shadow.undo();
+        (self.is_second_run, self.parallel, self.control) = (true, false, Control::default());
+        self.run_blocks();
+        self.racing_loads.are_in_doubt() && *self.control.first_fault.get_mut() == u64::MAX
     }
 
     fn run_blocks(&self) -> Vec<Harvest> {

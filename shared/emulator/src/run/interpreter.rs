@@ -1,7 +1,5 @@
 //! The loop that runs one path's instructions.
 
-use std::cmp::Reverse;
-
 use super::Fallible;
 use super::block::BlockState;
 use super::frame::Frame;
@@ -9,7 +7,7 @@ use super::grid::Grid;
 use super::warp::{Path, PathState, Warp};
 use super::worker::Worker;
 use crate::FindingKind;
-use crate::lanes::{Lanes, Mask, Register, first_lane, lanes_of};
+use crate::lanes::{Lanes, Mask, Register, lanes_of};
 use crate::program::{Instruction, Op, Pc};
 
 /// How far `clock()` and the global timer move for each instruction of the block.
@@ -26,15 +24,6 @@ pub(super) struct Interpreter<'a> {
     pub pc: Pc,
     /// The block's instruction count at which this warp's turn ends.
     pub slice_end: u64,
-}
-
-/// A backward branch that was taken. The greater one is the outer loop.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Loop {
-    depth: Reverse<u32>,
-    length: Pc,
-    pc: Pc,
-    thread: Reverse<usize>,
 }
 
 /// The lanes of an instruction that did not simply go on to the next.
@@ -90,6 +79,9 @@ impl<'a> Interpreter<'a> {
             match &instruction.op {
                 Op::Branch(target) => {
                     self.worker.harvest.tally.ran(self.pc, lanes);
+                    if let Some(guard) = instruction.guard.filter(|_| self.worker.watchdog.is_watching) {
+                        self.watch_branch(guard.register, lanes);
+                    }
                     if mask != 0 {
                         let state = self.jump(*target, mask)?;
                         if mask == lanes && state == PathState::Ready && self.block.executed < self.slice_end {
@@ -104,8 +96,11 @@ impl<'a> Interpreter<'a> {
                 }
                 _ if mask == 0 => {}
                 Op::Compute(compute, dependence) => {
-                    if !self.frame.taints.is_empty() {
-                        self.frame.taints.propagate(instruction, *dependence, &self.frame.registers, mask);
+                    let Frame { taints, registers, .. } = &mut self.frame;
+                    if taints.touches(instruction.inputs(), mask) {
+                        taints.propagate((instruction, self.pc), (compute, *dependence), registers, mask);
+                    } else if !taints.is_empty() {
+                        taints.clear(instruction.outputs(), mask);
                     }
                     compute(&mut self.frame.registers, &instruction.registers, mask);
                 }
@@ -139,22 +134,6 @@ impl<'a> Interpreter<'a> {
         self.spend_budget(self.pc - target, mask)?;
         let may_starve_others = self.block.executed >= self.slice_end && self.warp.polling.is_active();
         Ok(if self.warp.polling.repeats() || may_starve_others { PathState::SteppedAside } else { PathState::Ready })
-    }
-
-    /// Of the loops that still go round in the last eighth of the budget, the outermost is the one that never ends.
-    #[inline(always)]
-    pub fn spend_budget(&mut self, length: Pc, mask: Mask) -> Fallible {
-        let budget = self.grid.settings.budget;
-        if self.block.executed + budget / 8 < self.block.deadline {
-            return Ok(());
-        }
-        let thread = Reverse(self.thread(first_lane(mask)));
-        let here = Loop { depth: Reverse(self.frame.depth), length, pc: self.pc, thread };
-        let suspect = *self.block.suspect.insert(self.block.suspect.map_or(here, |suspect| suspect.max(here)));
-        if self.block.executed < self.block.deadline {
-            return Ok(());
-        }
-        Err(self.grid.endless_loop(self.block.index, suspect.thread.0, suspect.pc))
     }
 
     #[inline(never)]
@@ -192,7 +171,7 @@ impl<'a> Interpreter<'a> {
         Ok(Held::default())
     }
 
-    /// Writes values that owe nothing to uninitialized memory.
+    /// Writes values that owe nothing to undefined ones.
     pub fn set_clean(&mut self, outputs: &[Register], mask: Mask, values: Lanes<u64>) {
         outputs.iter().for_each(|&output| self.frame.registers.set(output, mask, values));
         self.frame.taints.clear(outputs, mask);

@@ -140,20 +140,29 @@ impl Piece {
         !self.written.is_null()
     }
 
-    /// Whether any of the bytes has been written: the rest of a half-written value is taken for padding.
+    /// The bits that nothing has written.
     #[inline(always)]
-    pub fn is_written(&self, lane: usize, at: u32, size: u32) -> bool {
-        // SAFETY: the map of written bytes is laid out as the data is.
-        !self.tracks_writes() || unsafe { read(self.place(self.written, lane, at, size), size) } != 0
+    pub fn unwritten(&self, lane: usize, at: u32, size: u32) -> u64 {
+        if !self.tracks_writes() {
+            return 0;
+        }
+        // SAFETY: the map of written bits is laid out as the data is.
+        unsafe { !read(self.place(self.written, lane, at, size), size) & all_bits(size) }
     }
 
+    /// Notes a write, of a value whose bits are defined but for `undefined`.
     #[inline(always)]
-    pub fn mark(&self, lane: usize, at: u32, size: u32, written: bool) {
+    pub fn mark(&self, lane: usize, at: u32, size: u32, undefined: u64) {
         if self.tracks_writes() {
-            // SAFETY: as in `is_written`.
-            unsafe { write(self.place(self.written, lane, at, size), size, if written { u64::MAX } else { 0 }) };
+            // SAFETY: as in `unwritten`.
+            unsafe { write(self.place(self.written, lane, at, size), size, !undefined) };
         }
     }
+}
+
+#[inline(always)]
+pub(super) fn all_bits(bytes: u32) -> u64 {
+    u64::MAX >> (64 - 8 * bytes)
 }
 
 /// Atomic, since a racy kernel makes host threads meet here; on the host these are plain moves.

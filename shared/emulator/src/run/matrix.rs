@@ -1,4 +1,6 @@
 //! The matrix instructions. All the warp's live lanes run each together.
+//!
+//! Their `.sync` makes the lanes wait for each other, as a shuffle does. PTX promises no ordering of memory with it.
 
 use std::array;
 
@@ -25,7 +27,7 @@ fn transposed(pairs: &Lanes<u64>, join: impl Fn(u64, u64, usize) -> u64) -> Lane
 }
 
 fn either(a: u64, b: u64) -> u64 {
-    Taint::from_bits(a).or(Taint::from_bits(b)).to_bits()
+    if a == 0 { b } else { a }
 }
 
 /// A pair counts as uninitialized only if both its halves are.
@@ -45,18 +47,20 @@ impl Contents {
 
 impl Interpreter<'_> {
     fn contents(&self, registers: &[Register]) -> Contents {
-        let taints = &self.frame.taints;
+        self.give_up_following(registers, ALL_LANES);
+        let (taints, word) = (&self.frame.taints, |taint: Taint| taint.used_at(self.pc).to_word());
         Contents {
             values: registers.iter().map(|&register| self.frame.registers.get(register)).collect(),
-            taints: (!taints.is_empty())
-                .then(|| registers.iter().map(|&r| taints.get(r).map(Taint::to_bits)).collect()),
+            taints: taints
+                .touches(registers, ALL_LANES)
+                .then(|| registers.iter().map(|&r| taints.get(r).map(word)).collect()),
         }
     }
 
     fn set_contents(&mut self, registers: &[Register], Contents { values, taints }: Contents) {
         registers.iter().zip(values).for_each(|(&register, values)| self.set_clean(&[register], ALL_LANES, values));
         for (&register, bits) in registers.iter().zip(taints.into_iter().flatten()) {
-            self.frame.taints.set(register, ALL_LANES, bits.map(Taint::from_bits));
+            self.frame.taints.set(register, ALL_LANES, |lane| Taint::from_word(bits[lane]));
         }
     }
 
@@ -65,9 +69,9 @@ impl Interpreter<'_> {
         let rows = self.warp.live & ALL_LANES >> (32 - 8 * count);
         let addresses = self.addresses(access, instruction.inputs()[0], rows);
         self.count(access, &addresses, rows, Direction::LoadRows);
-        self.meet(self.warp.live, true);
+        self.meet(self.warp.live, false);
         self.load(access, &addresses, rows, &SCRATCH)?;
-        self.meet(self.warp.live, true);
+        self.meet(self.warp.live, false);
 
         // Each lane has read one row; every row is now dealt out to four lanes.
         let deal = |words: &Vec<Lanes<u64>>| {
@@ -117,7 +121,7 @@ impl Interpreter<'_> {
 
         let mut image =
             if tile.stores { Image::of(tile, &self.contents(&inputs[2..])) } else { Image::empty(words * pieces) };
-        self.meet(live, true);
+        self.meet(live, false);
         for first in (0..pieces).step_by(32) {
             let mask = ALL_LANES >> (32 - (pieces - first).min(32));
             let addresses = Addresses::new(tile.access.space, array::from_fn(|lane| address(first + lane)));
@@ -131,7 +135,7 @@ impl Interpreter<'_> {
                 image.set_pieces(first, &self.contents(&SCRATCH[..words]));
             }
         }
-        self.meet(live, true);
+        self.meet(live, false);
         self.frame.taints.clear(&SCRATCH, ALL_LANES);
         if !tile.stores {
             self.set_contents(instruction.outputs(), image.to_fragment(tile));

@@ -57,6 +57,7 @@ impl Interpreter<'_> {
     ) -> Fallible {
         let addresses = self.addresses(access, instruction.inputs()[0], mask);
         let operands = self.frame.registers.get(instruction.inputs()[1]);
+        self.observe(instruction.inputs()[1], mask, "goes into an mbarrier");
         self.count(access, &addresses, mask, Direction::Atomic);
         if let MbarrierOp::CopiesArrive { .. } = op {
             self.complete_copies(mask, None);
@@ -80,7 +81,7 @@ impl Interpreter<'_> {
                     return Err(self.fault(FindingKind::IllegalInstruction, 1 << lane, message, "uses the mbarrier"));
                 };
                 piece.write(lane, 0, 8, after.pack());
-                piece.mark(lane, 0, 8, true);
+                piece.mark(lane, 0, 8, 0);
                 results[lane] = match op {
                     MbarrierOp::Test { parity: true } => u64::from(operands[lane] & 1 != before.phase),
                     MbarrierOp::Test { parity: false } => {

@@ -11,15 +11,18 @@ mod collective;
 mod copy_async;
 mod frame;
 mod grid;
+mod hints;
 mod interpreter;
 mod locate;
 mod matrix;
 mod mbarrier;
 mod printf;
 mod races;
+mod racing_loads;
 mod repeated_load;
 mod report;
 mod warp;
+mod watchdog;
 mod worker;
 
 pub(crate) use builtin::Builtin;

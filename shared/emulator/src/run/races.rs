@@ -8,7 +8,7 @@ use crate::check::global_shadow::PAGE_BYTES;
 use crate::check::pattern::{Form, Pattern};
 use crate::check::shadow::{Cell, Kind, Record, Verdict};
 use crate::lanes::{Mask, any_bits, first_lane, has_lane, lanes_of, mask_where};
-use crate::program::{Access, Scope, Space};
+use crate::program::{Access, Scope, Semantics, Space};
 
 /// The shadow of a block's shared memory.
 pub(super) struct SharedShadow {
@@ -54,7 +54,12 @@ impl Interpreter<'_> {
         let as_next = mask_where(|lane| offsets[lane] == offsets[(lane + 1).min(31)]) & piece.lanes & piece.lanes >> 1;
         let lanes = piece.lanes & !(as_next & as_next << 1);
         if lanes != 0 {
-            let kind = if access.strong.is_some() || access.is_peek { Kind::StrongRead } else { Kind::Read };
+            let kind = match access.semantics {
+                _ if access.strong.is_none() && !access.is_peek => Kind::Read,
+                Semantics::Volatile => Kind::VolatileRead,
+                Semantics::Tested => Kind::Glance,
+                Semantics::Plain | Semantics::Acquire => Kind::StrongRead,
+            };
             self.check_lanes(access, piece, addresses, kind, lanes, |_| false);
         }
     }
@@ -111,7 +116,7 @@ impl Interpreter<'_> {
                         let is_settled = kind == Kind::Read
                             && access.bytes >= 4
                             && cell.is_settled(order.barrier)
-                            && piece.is_written(lane, 4 * word as u32, 4);
+                            && piece.unwritten(lane, 4 * word as u32, 4) == 0;
                         settled[first + word] = if is_settled { order.barrier } else { 0 };
                     }
                 }
@@ -120,7 +125,7 @@ impl Interpreter<'_> {
                 let page_of = |lane: usize| addresses.low[lane] / PAGE_BYTES as u32;
                 while lanes != 0 {
                     let first = first_lane(lanes);
-                    shadow.with_page(addresses.of(first), kind.writes() && self.grid.parallel, |page| {
+                    shadow.with_page(addresses.of(first), kind.writes(), |page| {
                         for lane in lanes_of(lanes).take_while(|&lane| page_of(lane) == page_of(first)) {
                             let cells = &mut page.cells[addresses.low[lane] as usize % PAGE_BYTES / 4..][..words];
                             if kind != Kind::Read
@@ -136,12 +141,12 @@ impl Interpreter<'_> {
             _ => lanes_of(lanes).for_each(|lane| visit(lane, &mut [])),
         }
         if self.block.order.now < Record::END_OF_TIME {
-            notable.into_iter().for_each(|notable| self.act_on(notable, kind));
+            notable.into_iter().for_each(|notable| self.act_on(notable, record));
         }
     }
 
     #[cold]
-    fn act_on(&mut self, (verdict, lane, address): Notable, kind: Kind) {
+    fn act_on(&mut self, (verdict, lane, address): Notable, later: Record) {
         let (Verdict::Repeats(earlier) | Verdict::Races(earlier)) = verdict else { return };
         let same_block = earlier.block() == self.block.order.block();
         if self.grid.parallel && !same_block {
@@ -157,15 +162,22 @@ impl Interpreter<'_> {
         }
         // A thread that wrote the value itself may read it, whoever wrote it again.
         let wrote_it_too = writers.get(&(address / 4, self.warp.index)).is_some_and(|&lanes| has_lane(lanes, lane));
-        if kind.writes() || !earlier.is_repeated() || !wrote_it_too {
-            self.report_race(earlier, kind, lane, address);
+        match (earlier.kind().writes(), later.kind().writes()) {
+            (true, true) => {}
+            (true, false) if earlier.is_repeated() && wrote_it_too => return,
+            (true, false) => self.note_racing_load(earlier, address),
+            (false, _) => self.note_racing_load(later.by(thread, 15), address),
         }
+        self.report_race(earlier, later.kind(), lane, address);
     }
 
-    /// The lanes have read flags, and so learn what was handed on through them.
-    pub(super) fn acquire(&mut self, piece: &Piece, addresses: &Addresses) {
+    /// The lanes have read flags, and so are offered what was handed on through them.
+    pub(super) fn acquire(&mut self, access: &Access, piece: &Piece, addresses: &Addresses) {
         let flags = if piece.space == Space::Shared { &self.block.flags } else { &self.worker.flags };
         flags.acquire(lanes_of(piece.lanes).map(|lane| addresses.of(lane)), &self.block.order, &mut self.warp.order);
+        if let (Semantics::Acquire, Some(scope)) = (access.semantics, access.strong) {
+            self.warp.order.take_offered(scope);
+        }
     }
 
     /// The lanes have written flags, and so hand on what they have fenced.

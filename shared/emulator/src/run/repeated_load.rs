@@ -4,7 +4,7 @@
 use super::interpreter::Interpreter;
 use super::locate::{Addresses, read, window};
 use crate::check::pattern::Form;
-use crate::lanes::{Lanes, each_lane};
+use crate::lanes::{ALL_LANES, Lanes, each_lane};
 use crate::memory::address;
 use crate::program::{Access, Instruction, Space};
 
@@ -28,12 +28,13 @@ impl Interpreter<'_> {
         let is_inside = (0..=window.bytes as i64).contains(&offset)
             && offset + i64::from(pattern.lowest) >= 0
             && offset + i64::from(pattern.highest) + i64::from(access.bytes) <= window.bytes as i64;
-        if !is_inside || !self.frame.taints.is_empty() || !pattern.fits(&self.frame.registers, base) {
+        if !is_inside || self.frame.taints.touches(&[base], ALL_LANES) || !pattern.fits(&self.frame.registers, base) {
             return false;
         }
         let start = window.start + offset as usize;
         let needs_checks = self.checks()
             && !(space == Space::Shared
+                && !self.grid.is_second_run
                 && self.block.shadow.is_settled(start, pattern, access.bytes, self.block.order.barrier));
 
         for (word, &output) in instruction.outputs().iter().enumerate() {
@@ -58,6 +59,8 @@ impl Interpreter<'_> {
             // SAFETY: as above.
             let piece = unsafe { window.piece(space, start, pattern, access.bytes) };
             self.check_load(access, &piece, &addresses, instruction.outputs());
+        } else {
+            self.frame.taints.clear(instruction.outputs(), ALL_LANES);
         }
         self.worker.harvest.tally.loaded_again(self.pc, space, first);
         true

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use super::grid::{Grid, coordinates};
+use super::hints::{self, Between};
 use super::interpreter::Interpreter;
 use super::warp::Warp;
 use crate::check::shadow::{Kind, Record};
-use crate::check::taint::Taint;
+use crate::check::taint::{Cause, Taint};
 use crate::lanes::{Mask, Register, first_lane};
 use crate::memory::{Region, Stray, address};
-use crate::program::{Access, Collective, Op, Pc, Space};
+use crate::program::{Access, Collective, Op, Pc, Semantics, Space};
 use crate::{Finding, FindingKind, Site};
 
 /// More than this many in one launch are rarely more than echoes of the first.
@@ -19,23 +20,33 @@ const MAX_FINDINGS: usize = 20;
 #[derive(Default)]
 pub(super) struct Findings {
     list: Vec<(u64, Finding)>,
+    /// The same without the races in which one side is a load.
+    but_for_loads: Vec<(u64, Finding)>,
     /// The pairs of instructions that have been reported, which spares wording a finding again.
     seen: HashSet<(FindingKind, Pc, Pc)>,
 }
 
+fn add_if_new(list: &mut Vec<(u64, Finding)>, block: u64, finding: Finding) {
+    let lines = |finding: &Finding| {
+        let line = |Site { location, .. }: &Site| location.source.first().cloned().ok_or(location.ptx_line);
+        let mut lines: Vec<_> = finding.sites.iter().map(line).collect();
+        lines.sort();
+        (finding.kind, lines)
+    };
+    let is_new = list.len() < MAX_FINDINGS && list.iter().all(|(_, known)| lines(known) != lines(&finding));
+    if list.last().is_none_or(|(_, last)| !last.fatal) && (is_new || finding.fatal) {
+        list.push((block, finding));
+    }
+}
+
 impl Findings {
     pub fn add(&mut self, block: u64, finding: Finding) {
-        let lines = |finding: &Finding| {
-            let line = |Site { location, .. }: &Site| location.source.first().cloned().ok_or(location.ptx_line);
-            let mut lines: Vec<_> = finding.sites.iter().map(line).collect();
-            lines.sort();
-            (finding.kind, lines)
-        };
-        let is_new =
-            self.list.len() < MAX_FINDINGS && self.list.iter().all(|(_, known)| lines(known) != lines(&finding));
-        if !self.has_fatal() && (is_new || finding.fatal) {
-            self.list.push((block, finding));
-        }
+        add_if_new(&mut self.but_for_loads, block, finding.clone());
+        add_if_new(&mut self.list, block, finding);
+    }
+
+    pub fn forgive_racing_loads(&mut self) {
+        self.list.clone_from(&self.but_for_loads);
     }
 
     pub fn has_fatal(&self) -> bool {
@@ -51,33 +62,6 @@ impl Findings {
     }
 }
 
-fn usual_hint(kind: FindingKind) -> &'static str {
-    match kind {
-        FindingKind::OutOfBounds => "Guard the access with the array's length, and check the index of the last thread.",
-        FindingKind::UseAfterFree => "Keep the buffer alive until the last kernel that uses it has finished.",
-        FindingKind::Misaligned => {
-            "An address must be a multiple of the access's size: check offsets and row lengths, and give shared arrays \
-             `__align__(16)`."
-        }
-        FindingKind::Uninitialized => "New device, shared and local memory holds garbage. Write or clear it first.",
-        FindingKind::Race => "Put `__syncthreads()` between the two accesses, or use atomics if both update the value.",
-        FindingKind::Deadlock => {
-            "Every thread of a block must reach `__syncthreads()`, and every lane in a mask must reach the same kind of \
-             `_sync` call with that mask. Move the call out of the branch."
-        }
-        FindingKind::EndlessLoop => {
-            "Check the loop's condition, and that whatever it waits for is ever set. If the kernel really is this long, \
-             raise the budget (CUDA_EMU_BUDGET)."
-        }
-        FindingKind::Assertion => "The kernel's own check failed; look at this thread's inputs.",
-        FindingKind::Trap => {
-            "Code traps when it cannot go on: a grid-wide sync does so unless the launch is cooperative."
-        }
-        FindingKind::StackOverflow => "Check that the recursion ends, or turn it into a loop.",
-        FindingKind::IllegalInstruction => "PTX leaves this undefined, and a GPU may trap or hang. Check the operands.",
-    }
-}
-
 impl Grid<'_> {
     fn site(&self, block: u64, thread: usize, pc: Pc, action: &str) -> Site {
         Site {
@@ -89,12 +73,14 @@ impl Grid<'_> {
     }
 
     fn finding(&self, kind: FindingKind, message: String, sites: Vec<Site>) -> Finding {
-        let fatal = !matches!(kind, FindingKind::Race | FindingKind::Uninitialized);
-        Finding { kind, fatal, kernel: self.kernel.info().name.clone(), message, sites, hint: usual_hint(kind) }
+        use FindingKind::{DivergentBarrier, Race, SkippedBarrier, Uninitialized};
+        let fatal = !matches!(kind, Race | Uninitialized | DivergentBarrier | SkippedBarrier);
+        Finding { kind, fatal, kernel: self.kernel.info().name.clone(), message, sites, hint: hints::usual(kind) }
     }
 
     pub(super) fn endless_loop(&self, block: u64, thread: usize, pc: Pc) -> Box<Finding> {
-        let message = format!("it was still running after its budget of {} warp instructions", self.settings.budget);
+        let message =
+            format!("it came no nearer its end within its budget of {} warp instructions", self.settings.budget);
         Box::new(self.finding(
             FindingKind::EndlessLoop,
             message,
@@ -156,9 +142,9 @@ fn plain_name(name: &str) -> &str {
 
 fn verb(kind: Kind) -> &'static str {
     match kind {
-        Kind::Read => "reads",
-        Kind::StrongRead => "reads it as a flag",
-        Kind::Write => "writes",
+        Kind::Read | Kind::VolatileRead => "reads",
+        Kind::StrongRead | Kind::Glance => "reads it as a flag",
+        Kind::Write | Kind::VolatileWrite => "writes",
         Kind::StrongWrite => "writes atomically",
         Kind::BlindUpdate => "updates atomically",
         Kind::Pending => "has an asynchronous copy in flight",
@@ -173,12 +159,12 @@ impl Interpreter<'_> {
         Box::new(self.grid.finding(kind, message, vec![site]))
     }
 
-    /// What `address` was meant for; the error says whether that was freed.
-    fn object_at(&self, address: u64) -> Result<Object, bool> {
+    /// What `address` was meant for.
+    fn object_at(&self, address: u64) -> Result<Object, Stray> {
         match address::space_of(address) {
             Space::Shared => {
                 let index = address::shared_variable(address);
-                let variable = self.grid.shared.get(index).ok_or(false)?;
+                let variable = self.grid.shared.get(index).ok_or(Stray::Wild)?;
                 let name = format!("the shared array `{}`", plain_name(variable.name));
                 Ok(Object {
                     name,
@@ -188,7 +174,7 @@ impl Interpreter<'_> {
             }
             Space::Local => {
                 let index = address::local_variable(address);
-                let bytes = self.warp.locals.get(index).ok_or(false)?.bytes;
+                let bytes = self.warp.locals.get(index).ok_or(Stray::Wild)?.bytes;
                 Ok(Object { name: "the function's local memory".into(), address: address::local(index), bytes })
             }
             Space::Parameter => {
@@ -197,8 +183,7 @@ impl Interpreter<'_> {
             }
             _ => match self.grid.memory.explain_stray(address) {
                 Stray::Near(region) => Ok(Object::of(&region)),
-                Stray::Freed => Err(true),
-                Stray::Wild => Err(false),
+                other => Err(other),
             },
         }
     }
@@ -207,24 +192,30 @@ impl Interpreter<'_> {
     pub(super) fn access_fault(&self, access: &Access, address: u64, lane: usize, writes: bool) -> Box<Finding> {
         let (bytes, action) = (access.bytes, if writes { "writes" } else { "reads" });
         let what = format!("a {} of {bytes} bytes", if writes { "write" } else { "read" });
-        let (kind, message) = match self.object_at(address) {
-            Err(true) => (FindingKind::UseAfterFree, format!("{what} at {address:#x}, in memory that was freed")),
-            Err(false) if address < 4096 => (FindingKind::OutOfBounds, format!("{what} through a null pointer")),
-            Err(false) => {
-                (FindingKind::OutOfBounds, format!("{what} at {address:#x}, which is in no allocation or variable"))
+        let outside = |place: String, hint| (FindingKind::OutOfBounds, format!("{what} {place}"), hint);
+        let usual = |kind, message| (kind, message, hints::usual(kind));
+        let (kind, message, hint) = match self.object_at(address) {
+            Err(Stray::Freed) => {
+                usual(FindingKind::UseAfterFree, format!("{what} at {address:#x}, in memory that was freed"))
             }
+            Err(Stray::Host) => outside(format!("at {address:#x}, which is host memory"), hints::HOST_POINTER),
+            Err(_) if address < 4096 => outside("through a null pointer".into(), hints::NULL_POINTER),
+            Err(_) => outside(format!("at {address:#x}, which is in no allocation or variable"), hints::WILD_POINTER),
             Ok(object) => {
                 let (offset, place) = (address.wrapping_sub(object.address), object.place(address));
+                let is_dynamic = address::space_of(address) == Space::Shared && address::shared_variable(address) == 1;
                 if offset < object.bytes as u64 && !address.is_multiple_of(u64::from(bytes)) {
-                    (FindingKind::Misaligned, format!("{what} at {place} is not aligned to {bytes}"))
-                } else if offset.saturating_add(bytes.into()) > object.bytes as u64 {
-                    (FindingKind::OutOfBounds, format!("{what} at {place}"))
+                    usual(FindingKind::Misaligned, format!("{what} at {place} is not aligned to {bytes}"))
+                } else if offset.saturating_add(bytes.into()) <= object.bytes as u64 {
+                    outside(format!("at {place}, a space that this instruction cannot reach"), hints::WRONG_SPACE)
+                } else if is_dynamic && offset as i64 >= 0 {
+                    outside(format!("at {place}"), hints::DYNAMIC_SHARED)
                 } else {
-                    (FindingKind::OutOfBounds, format!("{what} at {place}, a space that this instruction cannot reach"))
+                    outside(format!("at {place}"), hints::stray_index(offset as i64, bytes, object.bytes))
                 }
             }
         };
-        self.fault(kind, 1 << lane, message, action)
+        Box::new(Finding { hint, ..*self.fault(kind, 1 << lane, message, action) })
     }
 
     #[cold]
@@ -234,23 +225,6 @@ impl Interpreter<'_> {
         }
         let (grid, block, thread) = (self.grid, self.block.index, self.thread(lane));
         let place = self.object_at(address).map_or_else(|_| format!("{address:#x}"), |object| object.place(address));
-        let (between, hint) = if earlier.kind() == Kind::Pending {
-            (
-                "an access and a pending cp.async",
-                "Wait for the copy with `cp.async.wait_group`, then let the block meet at a barrier.",
-            )
-        } else if earlier.block() != self.block.order.block() {
-            let hint = "Blocks run in any order. Use atomics, a second kernel, or `__threadfence()` before a flag that the \
-                        reader waits for.";
-            ("two blocks", hint)
-        } else if earlier.thread() / 32 == self.warp.index {
-            (
-                "two lanes of a warp",
-                "Lanes do not run in lockstep. Put `__syncwarp()` or `__syncthreads()` between the two accesses, or use atomics.",
-            )
-        } else {
-            ("two warps of a block", usual_hint(FindingKind::Race))
-        };
         let sites = vec![
             grid.site(earlier.block().into(), earlier.thread(), earlier.pc(), verb(earlier.kind())),
             grid.site(
@@ -260,25 +234,76 @@ impl Interpreter<'_> {
                 if kind == Kind::Pending { "starts an asynchronous copy" } else { verb(kind) },
             ),
         ];
+        let ops = [earlier.pc(), self.pc].map(|pc| &grid.program.code[pc as usize].op);
+        let accesses = ops.map(|op| if let Op::Load(access) | Op::Store(access) = op { Some(access) } else { None });
+        let race = hints::Race {
+            between: match earlier.block() == self.block.order.block() {
+                false => Between::Blocks,
+                true if earlier.thread() / 32 == self.warp.index => Between::Lanes,
+                true => Between::Warps,
+            },
+            is_pending_copy: earlier.kind() == Kind::Pending,
+            lacks_only_a_fence: self.warp.order.was_offered(earlier),
+            both_update: accesses.iter().all(|access| access.is_some_and(|access| access.is_update)),
+            both_atomic: ops.iter().all(|op| matches!(op, Op::Atomic(..))),
+            both_write: earlier.kind().writes() && kind.writes(),
+            is_one_line: earlier.pc() == self.pc
+                || (!sites[0].location.source.is_empty() && sites[0].location.source == sites[1].location.source),
+            is_volatile: accesses.iter().flatten().any(|access| access.semantics == Semantics::Volatile),
+            has_flags: grid.kernel.entry.blocks_communicate,
+        };
+        let between = match race.between {
+            _ if race.is_pending_copy => "an access and a pending cp.async",
+            Between::Blocks => "two blocks",
+            Between::Warps => "two warps of a block",
+            Between::Lanes => "two lanes of a warp",
+        };
         let finding = grid.finding(FindingKind::Race, format!("nothing orders {between} at {place}"), sites);
-        self.worker.harvest.findings.add(block, Finding { hint, ..finding });
+        let (findings, finding) = (&mut self.worker.harvest.findings, Finding { hint: race.hint(), ..finding });
+        if race.both_write { findings.add(block, finding) } else { add_if_new(&mut findings.list, block, finding) }
+    }
+
+    /// Two lanes have come to a barrier by different instructions.
+    #[cold]
+    pub(super) fn report_divergent_barrier(&mut self, lanes: [usize; 2]) {
+        let (kind, block, places) = (FindingKind::DivergentBarrier, self.block.index, self.warp.exchange.places);
+        if self.worker.harvest.findings.seen.insert((kind, places[lanes[0]], places[lanes[1]])) {
+            let sites = lanes.map(|lane| self.grid.site(block, self.thread(lane), places[lane], "waits here"));
+            let finding = self.grid.finding(kind, "lanes of one warp wait at different barriers".into(), sites.into());
+            self.worker.harvest.findings.add(block, finding);
+        }
+    }
+
+    /// The barrier that `lane` waits at has opened for only `threads`, as the rest have exited.
+    #[cold]
+    pub(super) fn warn_of_skipped_barrier(&mut self, lane: usize, threads: u64) {
+        let (kind, block, pc) = (FindingKind::SkippedBarrier, self.block.index, self.warp.exchange.places[lane]);
+        if self.worker.harvest.warnings.seen.insert((kind, pc, pc)) {
+            let all = self.grid.threads as u64;
+            let message = format!("{} of the block's {all} threads exit without reaching a barrier", all - threads);
+            let site = self.grid.site(block, self.thread(lane), pc, "waits at it");
+            self.worker.harvest.warnings.add(block, self.grid.finding(kind, message, vec![site]));
+        }
     }
 
     /// The value of `register` now matters; `consequence` says how.
     #[inline(always)]
     pub(super) fn observe(&mut self, register: Register, mask: Mask, consequence: &str) {
-        if !self.frame.taints.is_empty() {
+        if self.frame.taints.touches(&[register], mask) {
             self.report_uninitialized(self.frame.taints.any(register, mask), consequence);
         }
     }
 
     #[cold]
     pub(super) fn report_uninitialized(&mut self, taint: Taint, consequence: &str) {
-        let Some((thread, pc)) = taint.read() else { return };
-        if !self.worker.harvest.findings.seen.insert((FindingKind::Uninitialized, pc, pc)) {
+        let (grid, block, taint) = (self.grid, self.block.index, taint.used_at(self.pc));
+        let (thread, pc) = taint.source();
+        if taint.cause == Cause::Race {
+            return grid.racing_loads.one_matters();
+        }
+        if taint.is_clean() || !self.worker.harvest.findings.seen.insert((FindingKind::Uninitialized, pc, pc)) {
             return;
         }
-        let (grid, block) = (self.grid, self.block.index);
         let memory = match grid.program.code[pc as usize].op {
             Op::Load(Access { space, .. }) | Op::Atomic(Access { space, .. }, _) => match space {
                 Space::Shared => "shared memory",
@@ -288,11 +313,17 @@ impl Interpreter<'_> {
             },
             _ => "memory",
         };
+        let usual = hints::usual(FindingKind::Uninitialized);
+        let (value, hint) = match taint.cause {
+            Cause::Register => ("a value from a variable that nothing had set".into(), hints::UNSET_VARIABLE),
+            Cause::AbsentLane => ("a value from a lane that took no part in the shuffle".into(), hints::ABSENT_LANE),
+            Cause::PartOfMemory => (format!("a value from {memory} that was only partly written"), usual),
+            _ => (format!("a value from {memory} that nothing had written"), usual),
+        };
         let used_at =
             grid.program.origins[self.pc as usize].source.first().map(|line| format!(" (line {})", line.line));
-        let message =
-            format!("a value from {memory} that nothing had written {consequence}{}", used_at.unwrap_or_default());
+        let message = format!("{value} {consequence}{}", used_at.unwrap_or_default());
         let finding = grid.finding(FindingKind::Uninitialized, message, vec![grid.site(block, thread, pc, "reads it")]);
-        self.worker.harvest.findings.add(block, finding);
+        self.worker.harvest.findings.add(block, Finding { hint, ..finding });
     }
 }

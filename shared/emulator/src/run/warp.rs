@@ -11,6 +11,7 @@ use super::copy_async::PendingCopies;
 use super::frame::{Frame, Local, Slab};
 use super::grid::Grid;
 use super::interpreter::Interpreter;
+use super::watchdog::Exits;
 use crate::check::order::WarpOrder;
 use crate::lanes::{ALL_LANES, Mask};
 use crate::program::Pc;
@@ -81,6 +82,7 @@ pub(super) struct Warp {
     pub polling: Polling,
     pub order: WarpOrder,
     pub copies: PendingCopies,
+    pub exits: Exits,
 }
 
 impl Warp {
@@ -96,6 +98,7 @@ impl Warp {
             polling: Polling::default(),
             order: WarpOrder::default(),
             copies: PendingCopies::default(),
+            exits: Exits::default(),
         };
         let frame = Frame::new(grid, block, &mut warp, grid.kernel.function, live);
         let frame = warp.frames.insert(frame);

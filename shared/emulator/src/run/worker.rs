@@ -7,7 +7,9 @@ use super::Fallible;
 use super::block::Block;
 use super::builtin::Child;
 use super::grid::Grid;
+use super::racing_loads::RacingLoads;
 use super::report::Findings;
+use super::watchdog::Watchdog;
 use crate::check::global_shadow::RegionShadow;
 use crate::check::order::Flags;
 use crate::check::tally::Tally;
@@ -25,8 +27,7 @@ pub(super) struct Worker {
     pub recent: [Option<Recent>; 16],
     /// Flags in global memory. A kernel that reads any runs on one worker.
     pub flags: Flags,
-    /// The warp instructions run since a block last finished.
-    pub unfinished: u64,
+    pub watchdog: Watchdog,
     /// The `printf` text that it has kept, in bytes.
     pub printed_bytes: usize,
 }
@@ -35,6 +36,8 @@ pub(super) struct Worker {
 pub(super) struct Harvest {
     pub tally: Tally,
     pub findings: Findings,
+    pub warnings: Findings,
+    pub racing_loads: RacingLoads,
     /// Each piece of `printf` text, with its block.
     pub printed: Vec<(u64, String)>,
     pub children: Vec<Child>,
@@ -42,9 +45,21 @@ pub(super) struct Harvest {
 
 pub(super) fn run(grid: &Grid) -> Harvest {
     let tally = Tally::new(grid.program);
-    let harvest = Harvest { tally, findings: Findings::default(), printed: Vec::new(), children: Vec::new() };
-    let mut worker =
-        Worker { harvest, recent: Default::default(), flags: Flags::default(), unfinished: 0, printed_bytes: 0 };
+    let harvest = Harvest {
+        tally,
+        findings: Findings::default(),
+        warnings: Findings::default(),
+        racing_loads: RacingLoads::default(),
+        printed: Vec::new(),
+        children: Vec::new(),
+    };
+    let mut worker = Worker {
+        harvest,
+        recent: Default::default(),
+        flags: Flags::default(),
+        watchdog: Watchdog::default(),
+        printed_bytes: 0,
+    };
     // The fault itself is already among the findings.
     let _ = worker.run_blocks(grid);
     worker.harvest
@@ -82,7 +97,7 @@ impl Worker {
             self.harvest.findings.add(block.state.index, (**fault).clone());
         })?;
         if ended {
-            self.unfinished = 0;
+            self.watchdog = Watchdog::default();
             (grid.progress)(grid.control.blocks_done.fetch_add(1, Relaxed) + 1, grid.blocks);
         }
         Ok((!ended).then_some(block))

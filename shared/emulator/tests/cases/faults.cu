@@ -454,3 +454,296 @@ KERNEL {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, 4; cp.async.wait_all;" ::"r"((unsigned)__cvta_generic_to_shared(&s)), "l"(p) : "memory");
     assert(s.x == 5 && s.w == 0);
 }
+
+//# sum_never_set_to_zero fault=uninitialized
+KERNEL {
+    float sum; // fault
+    for (int i = 0; i < 5 + (in[0] & 31); ++i) sum += in[i * 128 + TID]; // fault
+    out[TID] = __float_as_uint(sum); // fault
+}
+
+//# shuffle_from_a_lane_that_is_not_there block=[48,1,1] fault=uninitialized
+KERNEL {
+    unsigned v = in[TID];
+    for (int gap = 16; gap; gap /= 2) v += __shfl_down_sync(ALL, v, gap); // fault
+    if (TID % 32 == 0) out[TID / 32] = v;
+}
+
+//# shuffle_from_outside_the_mask block=[32,1,1] fault=uninitialized
+KERNEL {
+    if (TID >= 5) return;
+    unsigned v = in[TID];
+    for (int gap = 16; gap; gap /= 2) v += __shfl_down_sync(0x1f, v, gap); // fault
+    if (TID == 0) out[0] = v;
+}
+
+//# volatile_in_place_of_syncwarp block=[64,1,1] fault=race
+KERNEL {
+    __shared__ volatile unsigned best[64];
+    best[TID] = in[TID];
+    __syncthreads();
+    if (TID < 32) for (int gap = 32; gap; gap /= 2) best[TID] = max(best[TID], best[TID + gap]); // fault
+    if (TID == 0) out[0] = best[0];
+}
+
+//# volatile_in_place_of_an_atomic grid=[4,1,1] fault=race hint=atomicAdd
+KERNEL {
+    *(volatile unsigned*)out = *(volatile unsigned*)out + 1; // fault
+}
+
+//# a_barrier_in_each_arm block=[64,1,1] fault=divergent_barrier
+KERNEL {
+    __shared__ unsigned s[64];
+    if (TID & 1) {
+        s[TID] = 3 * TID;
+        __syncthreads(); // fault
+        out[TID] = s[TID - 1];
+    } else {
+        s[TID] = in[TID];
+        __syncthreads(); // fault
+        atomicAdd(out + TID, s[TID + 1]);
+    }
+}
+
+//# lock_taken_without_a_fence grid=[2,1,1] block=[1,1,1] fault=race hint=taking_side
+KERNEL {
+    while (atomicCAS(out, 0, 1)) {}
+    out[1] += in[blockIdx.x]; // fault
+    __threadfence();
+    atomicExch(out, 0);
+}
+
+//# correct_shuffle_past_the_end_whose_value_is_dropped block=[48,1,1]
+KERNEL {
+    const unsigned lanes = TID < 32 ? 32 : 16, mask = TID < 32 ? ALL : 0xffff;
+    unsigned v = in[TID];
+    for (int gap = 16; gap; gap /= 2) {
+        const unsigned other = __shfl_down_sync(mask, v, gap);
+        if (TID % 32 + gap < lanes) v += other;
+    }
+    if (TID % 32 == 0) out[TID / 32] = v;
+}
+
+//# correct_return_before_the_barrier warning=skipped_barrier
+KERNEL {
+    __shared__ unsigned s[100];
+    if (TID >= 100) return;
+    s[TID] = in[TID];
+    __syncthreads(); // fault
+    out[TID] = s[99 - TID];
+}
+
+//# correct_clamped_load_whose_value_is_dropped block=[32,1,1]
+KERNEL {
+    unsigned held[2];
+    for (int j = 0; j < 2; j++) held[j] = __ldcg(out + min(39u, TID + 32 * j));
+    for (int j = 0; j < 2; j++) if (TID + 32 * j < 40) out[TID + 32 * j] = held[j] + 1;
+}
+
+//# variable_set_in_one_arm fault=uninitialized hint=declared
+KERNEL {
+    unsigned v;
+    if (TID < 100) v = in[TID];
+    out[TID] = v; // fault
+}
+
+//# correct_variable_set_and_used_under_one_condition
+KERNEL {
+    unsigned v;
+    if (TID < 100) v = in[TID];
+    __syncthreads();
+    v = v * 3 + __shfl_xor_sync(ALL, v, 1);
+    if (TID < 100) out[TID] = v;
+}
+
+//# accumulator_never_filled block=[32,1,1] fault=uninitialized
+#include <mma.h>
+using namespace nvcuda::wmma;
+KERNEL {
+    fragment<matrix_a, 16, 16, 16, half, row_major> a;
+    fragment<matrix_b, 16, 16, 16, half, row_major> b;
+    fragment<accumulator, 16, 16, 16, float> c;
+    load_matrix_sync(a, (const half*)in, 16);
+    load_matrix_sync(b, (const half*)in, 16);
+    mma_sync(c, a, b, c); // fault
+    store_matrix_sync((float*)out, c, 16, mem_row_major);
+}
+
+//# fragment_read_without_syncwarp block=[32,1,1] fault=race
+#include <mma.h>
+using namespace nvcuda::wmma;
+KERNEL {
+    __shared__ __align__(32) float s[256];
+    fragment<accumulator, 16, 16, 16, float> c;
+    fill_fragment(c, in[0]);
+    store_matrix_sync(s, c, 16, mem_row_major); // fault
+    out[TID] = s[255 - TID]; // fault
+}
+
+//# shuffle_from_a_lane_that_has_exited block=[32,1,1] fault=uninitialized hint=exited
+KERNEL {
+    if (TID >= 20) return;
+    out[TID] = __shfl_xor_sync(ALL, in[TID], 16); // fault
+}
+
+//# word_with_a_byte_missing fault=uninitialized
+KERNEL {
+    __shared__ unsigned s[128];
+    for (int i = 0; i < 3; ++i) ((unsigned char*)(s + TID))[i] = in[i];
+    __syncthreads();
+    out[TID] = s[TID ^ 1]; // fault
+}
+
+//# correct_missing_bytes_masked_or_shifted_off
+KERNEL {
+    __shared__ unsigned s[128];
+    for (int i = 0; i < 3; ++i) ((unsigned char*)(s + TID))[i] = in[i];
+    __syncthreads();
+    const unsigned word = *(volatile unsigned*)(s + (TID ^ 1));
+    out[TID] = (word & 0xffffff) * 3 + (word << 8) + (unsigned short)(word + 5) + (word >> 8 & 255);
+}
+
+//# correct_padding_within_a_word
+struct Item { unsigned key; unsigned char tag; };
+KERNEL {
+    __shared__ Item s[128];
+    s[TID].key = TID;
+    s[TID].tag = in[TID];
+    __syncthreads();
+    for (int i = 0; i < 2; ++i) out[2 * TID + i] = ((unsigned*)(s + (TID ^ 1)))[i];
+}
+
+//# correct_bit_fields_set_one_by_one
+struct Bits { unsigned low : 3, high : 7; };
+KERNEL {
+    __shared__ Bits s[128];
+    s[TID].low = in[TID];
+    __syncthreads();
+    out[TID] = s[TID ^ 1].low;
+}
+
+//# volatile_in_place_of_a_barrier fault=race hint=volatile
+KERNEL {
+    __shared__ volatile unsigned s[128];
+    s[TID] = in[TID]; // fault
+    out[TID] = s[TID % 32]; // fault
+}
+
+//# volatile_tail_with_a_comparison block=[32,1,1] fault=race
+KERNEL {
+    __shared__ volatile unsigned s[64];
+    s[TID] = s[TID + 32] = in[TID];
+    __syncwarp();
+    for (int gap = 16; gap; gap /= 2) if (s[TID + gap] > s[TID]) s[TID] = s[TID + gap]; // fault
+    out[TID] = s[TID];
+}
+
+//# volatile_in_place_of_an_atomic_max grid=[4,1,1] block=[1,1,1] fault=race
+KERNEL {
+    if (blockIdx.x + 1 > *(volatile unsigned*)out) *(volatile unsigned*)out = blockIdx.x + 1; // fault
+}
+
+//# flag_seen_without_a_fence grid=[2,1,1] block=[1,1,1] fault=race hint=taking_side
+KERNEL {
+    if (blockIdx.x == 0) {
+        out[1] = in[0]; // fault
+        __threadfence();
+        *(volatile unsigned*)out = 1;
+    } else {
+        while (!*(volatile unsigned*)out) {}
+        out[2] = out[1]; // fault
+    }
+}
+
+//# correct_flag_taken_by_an_acquiring_load grid=[2,1,1] block=[1,1,1]
+KERNEL {
+    if (blockIdx.x) {
+        out[1] = in[0];
+        asm volatile("st.release.gpu.u32 [%0], 1;" ::"l"(out) : "memory");
+    } else {
+        for (unsigned seen = 0; !seen;) asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(out) : "memory");
+        out[2] = out[1];
+    }
+}
+
+//# correct_volatile_data_passed_to_and_fro grid=[2,1,1] block=[1,1,1]
+KERNEL {
+    volatile unsigned *turn = out, *data = out + 1;
+    for (int round = 0; round < 3; ++round) {
+        while (*turn != blockIdx.x) {}
+        __threadfence();
+        *data = *data + in[round];
+        __threadfence();
+        *turn = 1 - blockIdx.x;
+    }
+}
+
+//# correct_volatile_marks_of_one_value grid=[4,1,1]
+KERNEL {
+    volatile unsigned* seen = out + in[blockIdx.x * 128 + TID] % 16;
+    if (!*seen) *seen = 1;
+}
+
+//# correct_racing_load_after_the_write_is_dropped
+KERNEL {
+    __shared__ unsigned s[128];
+    s[TID] = in[TID];
+    const unsigned v = *(volatile unsigned*)(s + min(TID, 99u));
+    if (TID < 100) out[TID] = v;
+}
+
+//# clamped_load_whose_value_is_used block=[64,1,1] fault=race
+KERNEL {
+    const unsigned held = __ldcg(out + min(39u, TID)); // fault
+    if (TID < 40) out[TID] = held + 1; // fault
+    else out[TID + 100] = held;
+}
+
+//# correct_barrier_that_allows_divergence block=[64,1,1]
+KERNEL {
+    __shared__ unsigned s[64];
+    if (TID & 1) {
+        s[TID] = 3 * TID;
+        asm volatile("barrier.sync 0; // odd" ::: "memory");
+        out[TID] = s[TID - 1];
+    } else {
+        s[TID] = in[TID];
+        asm volatile("barrier.sync 0; // even" ::: "memory");
+        atomicAdd(out + TID, s[TID + 1]);
+    }
+}
+
+//# correct_barrier_inside_the_reductions_branch warning=skipped_barrier
+KERNEL {
+    __shared__ unsigned s[128];
+    s[TID] = in[TID];
+    __syncthreads();
+    for (unsigned gap = blockDim.x / 2; gap; gap /= 2) if (TID < gap) { s[TID] += s[TID + gap]; __syncthreads(); } // fault
+    if (TID == 0) *out = s[0];
+}
+
+//# lost_update_between_barriers fault=race hint=update_is_lost
+KERNEL {
+    __shared__ unsigned total;
+    if (TID == 0) total = 0;
+    __syncthreads();
+    total += in[TID]; // fault
+    __syncthreads();
+    *out = total;
+}
+
+//# row_without_its_guard grid=[2,1,1] fault=race hint=bounds_guard
+KERNEL {
+    out[blockIdx.x * 100 + TID] = in[TID]; // fault
+}
+
+//# index_that_overflows grid=[2,1,1] block=[1,1,1] fault=out_of_bounds hint=overflow
+KERNEL {
+    const int pitch = (1 << 30) + out[1];
+    out[(int)(2 * blockIdx.x * pitch)] = 1; // fault
+}
+
+//# unsigned_index_below_zero fault=out_of_bounds hint=below_zero
+KERNEL {
+    out[TID] = in[TID - 1]; // fault
+}

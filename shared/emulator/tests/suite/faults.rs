@@ -1,5 +1,7 @@
 //! Planted bugs are found on their lines, and correct kernels that look suspicious are left alone.
 
+use emulator::{Device, Finding, FindingKind, Launch, LaunchError, MemoryKind, Outcome};
+
 use crate::{assert_all, cases, rendered, run, settings};
 
 #[test]
@@ -15,13 +17,21 @@ fn planted_bugs_are_found_and_correct_kernels_are_not_accused() {
         if outcome.findings != four.0.findings || (!is_fatal && (one.1 != four.1 || outcome.lines != four.0.lines)) {
             return Some(format!("one thread and four differ:\n{report}\n{}", rendered(&four.0)));
         }
-        let Some(kind) = case.setting("fault") else { return Some(report).filter(|report| !report.is_empty()) };
         let is_marked = |line: u32| case.source.lines().nth(line as usize - 1).unwrap().ends_with("// fault");
-        let is_found = outcome.findings.iter().any(|finding| {
-            finding.kind.to_string().starts_with(&kind.replace('_', " "))
-                && finding.sites.iter().all(|site| is_marked(site.location.source[0].line))
-        });
-        (!is_found).then(|| format!("no {kind} on the marked lines:\n{report}"))
+        let hint = case.setting("hint").unwrap_or_default().replace('_', " ");
+        let holds = |findings: &[Finding], setting| match case.setting(setting) {
+            None => findings.is_empty(),
+            Some(kind) => findings.iter().any(|finding| {
+                finding.kind.to_string().starts_with(&kind.replace('_', " "))
+                    && finding.sites.iter().all(|site| is_marked(site.location.source[0].line))
+                    && finding.hint.contains(&hint)
+            }),
+        };
+        if !holds(&outcome.findings, "fault") {
+            return Some(format!("{:?} is expected on the marked lines:\n{report}", case.setting("fault")));
+        }
+        let warns_rightly = case.setting("fault").is_some() || holds(&outcome.warnings, "warning");
+        (!warns_rightly).then(|| format!("the warnings are {:?}", outcome.warnings))
     });
 }
 
@@ -44,4 +54,64 @@ fn a_report_names_both_sides_and_quotes_their_lines() {
         assert!(report.contains(part), "{report}");
     }
     assert!(!finding.fatal);
+}
+
+/// Runs one block of the kernel `name`, whose argument is `pointer`, or else a megabyte of zeros.
+fn launch(source: &str, name: &str, threads: u32, pointer: Option<u64>) -> Result<Outcome, LaunchError> {
+    let mut device = Device::new(settings(|_| ()));
+    let kernel = device.load(&[&cases::compile(source)]).unwrap().kernel(name).unwrap();
+    let zeros = device.allocate(1 << 20, MemoryKind::Device).unwrap();
+    device.fill(zeros, &[0], 1 << 20).unwrap();
+    let arguments = pointer.unwrap_or(zeros).to_le_bytes();
+    let launch = Launch { grid: [1; 3], block: [threads, 1, 1], arguments: &arguments, ..Launch::default() };
+    device.launch(&kernel, &launch, &|_, _| ())
+}
+
+#[test]
+fn a_host_pointer_is_named_and_so_is_a_template() {
+    let source = "template <class T> __global__ void clear(T* x) { *x = 0; } template __global__ void clear(float*);";
+    let on_host = Box::new(0f32);
+    let report = rendered(&launch(source, "_Z5clearIfEvPT_", 1, Some(&raw const *on_host as u64)).unwrap());
+    assert!(report.contains("in kernel `clear<float>`") && report.contains("which is host memory"), "{report}");
+}
+
+#[test]
+fn a_block_whose_registers_cannot_fit_is_refused() {
+    let source = |bounds: &str| {
+        format!(
+            "extern \"C\" __global__ void {bounds} k(float* x) {{
+                float held[160];
+                _Pragma(\"unroll\") for (int i = 0; i < 160; i++) held[i] = x[i * 1024 + threadIdx.x];
+                _Pragma(\"unroll 1\") for (int round = 0; round < x[200000]; round++)
+                    _Pragma(\"unroll\") for (int i = 0; i < 160; i++) held[i] = held[i] * held[(i + 7) % 160] + 1;
+                _Pragma(\"unroll\") for (int i = 0; i < 160; i++) x[i * 1024 + threadIdx.x] = held[i];
+            }}"
+        )
+    };
+    let refusal = launch(&source(""), "k", 1024, None).unwrap_err().to_string();
+    assert!(refusal.contains("registers for each of 1024 threads"), "{refusal}");
+    assert!(launch(&source(""), "k", 256, None).is_ok());
+    assert!(launch(&source("__launch_bounds__(1024)"), "k", 1024, None).is_ok());
+}
+
+#[test]
+fn a_loop_that_ends_may_outlast_the_budget() {
+    let source = "extern \"C\" __global__ void k(unsigned* x) {
+        unsigned v = x[0];
+        _Pragma(\"unroll 1\") for (unsigned round = 0; round < x[1] + 2; ++round)
+            _Pragma(\"unroll 1\") for (unsigned i = 0; i < x[2] + 14000000; ++i) v = v * 3 + i;
+        x[3] = v;
+    }";
+    let outcome = launch(source, "k", 1, None).unwrap();
+    assert_eq!(rendered(&outcome), "");
+    assert!(outcome.counters.instructions > settings(|_| ()).budget);
+}
+
+#[test]
+fn an_endless_loop_of_slow_instructions_is_stopped_at_the_default_budget() {
+    let source = r#"extern "C" __global__ void k(unsigned* x) {
+        for (unsigned char i = 0; i < *x + 1000; ++i) printf("step %d\n", i);
+    }"#;
+    let outcome = launch(source, "k", 32, None).unwrap();
+    assert_eq!(outcome.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [FindingKind::EndlessLoop]);
 }

@@ -56,7 +56,7 @@ fn random_step(noise: &mut Noise) -> Step {
 fn ptx(steps: &[Step], shared: bool) -> String {
     let mut text = format!(
         ".version 8.0 .target sm_80 .address_size 64 .entry k(.param .u64 in, .param .u64 out) {{
-        .shared .align 8 .b8 tile[{BYTES}]; .reg .b32 %n, %t, %v; .reg .b64 %base, %at, %w; .reg .pred %p;
+        .shared .align 8 .b8 tile[{BYTES}]; .local .b64 kept; .reg .b32 %n, %t, %v; .reg .b64 %base, %at, %w; .reg .pred %p;
         mov.u32 %n, %tid.x;\n"
     );
     text += match shared {
@@ -74,7 +74,7 @@ fn ptx(steps: &[Step], shared: bool) -> String {
         // Each thread and step has a value of its own, in every byte.
         write!(text, "add.u32 %v, %n, {}; cvt.u64.u32 %w, %v;", 1 + 17 * index).unwrap();
         match action {
-            Action::Read => writeln!(text, "@%p ld.u{bits} %w, [%at];"),
+            Action::Read => writeln!(text, "@%p ld.u{bits} %w, [%at]; @%p st.local.u64 [kept], %w;"),
             Action::Write => writeln!(text, "mul.lo.u64 %w, %w, 0x0101010101010101; @%p st.u{bits} [%at], %w;"),
             Action::Atomic => writeln!(text, "@%p red.add.u32 [%at], %v;"),
         }

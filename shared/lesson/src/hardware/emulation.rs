@@ -13,6 +13,7 @@ pub(crate) struct Observed {
     pub counters: Counters,
     pub lines: Vec<LineCost>,
     pub findings: Vec<Finding>,
+    pub warnings: Vec<Finding>,
     pub printed: String,
 }
 
@@ -26,12 +27,8 @@ impl Observed {
             if observed.printed.len() < LONGEST_PRINTED {
                 observed.printed += &outcome.printed;
             }
-            for finding in outcome.findings.iter().map(describe) {
-                if !observed.findings.iter().any(|known| (&known.kind, &known.lines) == (&finding.kind, &finding.lines))
-                {
-                    observed.findings.push(finding);
-                }
-            }
+            add_new(&mut observed.findings, &outcome.findings);
+            add_new(&mut observed.warnings, &outcome.warnings);
         }
         observed
     }
@@ -52,6 +49,14 @@ pub(crate) fn add_cost(total: &mut LineCost, more: &LineCost) {
     {
         if other.as_ref().map(excess) > kept.as_ref().map(excess) {
             kept.clone_from(other);
+        }
+    }
+}
+
+fn add_new(known: &mut Vec<Finding>, found: &[cuda_emu::Finding]) {
+    for finding in found.iter().map(describe) {
+        if !known.iter().any(|known| (&known.kind, &known.lines) == (&finding.kind, &finding.lines)) {
+            known.push(finding);
         }
     }
 }

@@ -154,6 +154,9 @@ pub struct Row {
     /// The bugs that the emulator found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+    /// What the emulator saw that works on today's GPUs but is not promised to. It fails nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Finding>,
     /// With `--explain`: what each source line costs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explain: Option<Explanation>,

@@ -33,8 +33,13 @@ pub(crate) fn case(report: &Report, case: &str) -> String {
     for row in rows {
         let failure = row.reason.clone().filter(|_| row.status == Status::Fail);
         let heading = if failure.is_some() { " failed" } else { "" };
-        let parts: Vec<String> =
-            failure.into_iter().chain(notes(Some(&row.rung))).chain(row.explain.as_ref().map(lines)).collect();
+        let warnings = row.warnings.iter().map(|warning| format!("warning: {}", warning.text));
+        let parts: Vec<String> = failure
+            .into_iter()
+            .chain(warnings)
+            .chain(notes(Some(&row.rung)))
+            .chain(row.explain.as_ref().map(lines))
+            .collect();
         if !parts.is_empty() {
             let _ = write!(text, "\n  {}{heading}:\n{}", row.rung, indent(&parts.join("\n\n"), "    "));
         }

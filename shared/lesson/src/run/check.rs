@@ -138,6 +138,7 @@ impl Run {
                 row.counts = Some(emulation::counts(&seen.counters)).filter(|counts| counts.instructions > 0);
                 row.explain = if self.state.options.explain { explain::explain(&seen.lines) } else { None };
                 *printed = seen.printed;
+                row.warnings = seen.warnings;
             }
             row.findings.extend(seen.findings);
             let mut reasons: Vec<String> = row.findings.iter().map(|finding| finding.text.clone()).collect();

@@ -1,0 +1,137 @@
+//! The cure that a finding suggests.
+
+use crate::FindingKind;
+
+/// For a finding of which nothing more is known than its kind.
+pub(super) fn usual(kind: FindingKind) -> &'static str {
+    match kind {
+        FindingKind::OutOfBounds => "Guard the access with the array's length, and check the index of the last thread.",
+        FindingKind::UseAfterFree => "Keep the buffer alive until the last kernel that uses it has finished.",
+        FindingKind::Misaligned => {
+            "An address must be a multiple of the access's size: check offsets and row lengths, and give shared arrays \
+             `__align__(16)`."
+        }
+        FindingKind::Uninitialized => "New device, shared and local memory holds garbage. Write or clear it first.",
+        FindingKind::Race => "Put `__syncthreads()` between the two accesses, or use atomics if both update the value.",
+        FindingKind::Deadlock => {
+            "Every thread of a block must reach `__syncthreads()`, and every lane in a mask must reach the same kind of \
+             `_sync` call with that mask. Move the call out of the branch."
+        }
+        FindingKind::DivergentBarrier => {
+            "All the lanes of a warp must reach the same `__syncthreads()`. End the branch before it, and branch again \
+             after it."
+        }
+        FindingKind::SkippedBarrier => {
+            "Today's GPUs stop waiting for a thread that has exited, but CUDA C++ does not promise it. Guard the work, \
+             and let every thread reach the barrier."
+        }
+        FindingKind::EndlessLoop => {
+            "Check the loop's condition, and that whatever it waits for is ever set. If the kernel really is this long, \
+             raise the budget (CUDA_EMU_BUDGET)."
+        }
+        FindingKind::Assertion => "The kernel's own check failed; look at this thread's inputs.",
+        FindingKind::Trap => {
+            "Code traps when it cannot go on: a grid-wide sync does so unless the launch is cooperative."
+        }
+        FindingKind::StackOverflow => "Check that the recursion ends, or turn it into a loop.",
+        FindingKind::IllegalInstruction => "PTX leaves this undefined, and a GPU may trap or hang. Check the operands.",
+    }
+}
+
+pub(super) const UNSET_VARIABLE: &str = "Give the variable a value where it is declared, as in `float sum = 0`.";
+pub(super) const ABSENT_LANE: &str = "A lane that is past the end of the block, has exited or is outside the mask has no \
+    value to give. Keep whole warps running, with a neutral value in the idle lanes, or drop what comes from such a lane.";
+
+pub(super) const NULL_POINTER: &str =
+    "Check that the buffer was allocated, and that the arguments are in the right order.";
+pub(super) const HOST_POINTER: &str = "A kernel cannot reach ordinary host memory. Copy the data to a device allocation and \
+    pass that, or allocate it as managed or pinned memory.";
+pub(super) const WILD_POINTER: &str =
+    "Check where the pointer came from, and that the arguments have the right types and order.";
+pub(super) const WRONG_SPACE: &str = "Constant memory and a kernel's arguments cannot be written, and an instruction that \
+    names a space reaches only that one.";
+pub(super) const DYNAMIC_SHARED: &str =
+    "An `extern __shared__` array is as large as the launch says. Check that size, which is in bytes, and the index.";
+
+/// For an access of `bytes` at `offset` from the start of an array of `length` bytes, which it misses.
+pub(super) fn stray_index(offset: i64, bytes: u32, length: usize) -> &'static str {
+    // An index that is off by less than this is more likely wrong than wrapped.
+    const NEAR: i64 = 1 << 20;
+    let mut periods = [1, 2, 4, 8, bytes.into()].into_iter().map(|element: i64| element << 32);
+    if offset <= -1 << 30 || (offset < -NEAR && periods.clone().any(|period| offset + period < length as i64)) {
+        "This looks like an overflow: a 32-bit index wrapped past 2^31. Compute it in `size_t`, and cast before multiplying."
+    } else if periods.any(|period| (period - NEAR..period).contains(&offset)) {
+        "An unsigned 32-bit index went below zero and wrapped. Test before subtracting, and check the first thread."
+    } else if offset < 0 {
+        "The index is negative. Guard the access, and check the index of the first thread."
+    } else {
+        usual(FindingKind::OutOfBounds)
+    }
+}
+
+/// Who the two sides of a race are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Between {
+    Lanes,
+    Warps,
+    Blocks,
+}
+
+/// What is known of a race.
+pub(super) struct Race {
+    pub between: Between,
+    pub is_pending_copy: bool,
+    /// The later thread has seen the earlier one's flag, but has not fenced since.
+    pub lacks_only_a_fence: bool,
+    pub both_update: bool,
+    pub both_atomic: bool,
+    pub both_write: bool,
+    pub is_one_line: bool,
+    pub is_volatile: bool,
+    /// Whether the kernel has atomic or volatile accesses by which blocks could signal to each other.
+    pub has_flags: bool,
+}
+
+impl Race {
+    pub fn hint(&self) -> &'static str {
+        match self.between {
+            _ if self.is_pending_copy => {
+                "Wait for the copy with `cp.async.wait_group`, then let the block meet at a barrier."
+            }
+            _ if self.lacks_only_a_fence => {
+                "The taking side needs a fence too. Put `__threadfence()` after taking the lock or seeing the flag."
+            }
+            _ if self.both_atomic => "An atomic of block scope holds only within its block. Use the plain one.",
+            _ if self.both_update && self.is_volatile => {
+                "`volatile` does not make an update atomic, so one of the two is lost. Use an atomic such as `atomicAdd`."
+            }
+            _ if self.both_update => {
+                "Both threads read, change and write this value, so one update is lost. Use an atomic such as \
+                 `atomicAdd`, or check the index and its guard if each should have an element of its own."
+            }
+            between if self.both_write && (self.is_one_line || (between == Between::Blocks && !self.has_flags)) => {
+                "Two threads write the same element. Check the index, its bounds guard and the launch's shape: a thread \
+                 past the end of one row lands in the next."
+            }
+            Between::Blocks if self.has_flags => {
+                "Blocks run in any order. Use atomics, a second kernel, or a flag with `__threadfence()` both before it \
+                 is set and after it is seen."
+            }
+            Between::Blocks => {
+                "Blocks run in any order. Write to another array or use a second kernel; if they should not meet here, \
+                 check the index and its bounds guard."
+            }
+            Between::Lanes if self.is_volatile => {
+                "`volatile` orders nothing, and lanes do not run in lockstep. Put `__syncwarp()` between the two \
+                 accesses, or use shuffles."
+            }
+            Between::Lanes => {
+                "Lanes do not run in lockstep. Put `__syncwarp()` or `__syncthreads()` between the two accesses, or use atomics."
+            }
+            Between::Warps if self.is_volatile => {
+                "`volatile` orders nothing. Put `__syncthreads()` between the two accesses."
+            }
+            Between::Warps => usual(FindingKind::Race),
+        }
+    }
+}
