@@ -173,6 +173,7 @@ mod tests {
                 and.b32 %t, %tid.x, 15; mad.wide.u32 %at, %t, 8, hard; ld.global.u64 %w1, [%at]; cvt.u32.u64 %n1, %w1;
                 shr.u32 %t, %tid.x, 4; mad.wide.u32 %at, %t, 8, hard; ld.global.u64 %w2, [%at]; cvt.u32.u64 %n2, %w2;
                 setp.lt.u32 %p1, %n1, 9; setp.lt.u32 %p2, %n2, 9;
+                mov.b32 %n0, 0; mov.b64 %w0, 0; setp.ne.u32 %p0, 0, 0;
                 {instruction};
                 ld.param.u64 %at, [out]; mad.wide.u32 %at, %tid.x, 16, %at;
                 selp.b32 %t, 1, 0, %p0; st.global.v2.u32 [%at], {{%n0, %t}}; st.global.u64 [%at + 8], %w0;

@@ -696,7 +696,7 @@ KERNEL {
 KERNEL {
     const unsigned held = __ldcg(out + min(39u, TID)); // fault
     if (TID < 40) out[TID] = held + 1; // fault
-    else out[TID + 100] = held;
+    else out[TID + 100] = held; // fault
 }
 
 //# correct_barrier_that_allows_divergence block=[64,1,1]

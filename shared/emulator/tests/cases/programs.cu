@@ -811,7 +811,7 @@ KERNEL {
     if (v & 2) out[512 + TID] = __activemask();
 }
 
-//# shuffle_from_exited_lanes block=[20,1,1]
+//# shuffle_from_exited_lanes block=[20,1,1] fault=uninitialized
 KERNEL { out[TID] = __shfl_down_sync(ALL, in[TID], 8); }
 
 //# named_barriers

@@ -26,7 +26,10 @@ fn assert_as_recorded(cases: &[Case], recording: &str) {
         let ptx = case.ptx();
         [true, false].into_iter().find_map(|checks| {
             let (outcome, output) = run(settings(|settings| settings.checks = checks), &ptx, &case.input, case.shape());
-            let accusation = Some(rendered(&outcome)).filter(|text| !text.is_empty());
+            // A case may record what a GPU gives where PTX leaves it undefined.
+            let kinds: Vec<_> = outcome.findings.iter().map(|finding| finding.kind.to_string()).collect();
+            let expected = Vec::from_iter(case.setting("fault").filter(|_| checks));
+            let accusation = (kinds != expected).then(|| format!("{expected:?} is expected: {}", rendered(&outcome)));
             accusation.or_else(|| difference(case, &output, recorded[case.name.as_str()]))
         })
     });
