@@ -17,9 +17,9 @@ pub(crate) const THREADS_RANGE: RangeInclusive<u64> = 1..=1024;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
-    /// Look for races and uninitialized reads (`CUDA_EMU_CHECKS`, 0 or 1). The other checks are always on.
+    /// Look for races, undefined values and misused barriers (`CUDA_EMU_CHECKS`, 0 or 1). The other checks are always on.
     pub checks: bool,
-    /// Warp instructions that one block may run before it is taken for an endless loop (`CUDA_EMU_BUDGET`).
+    /// Warp instructions that may run without progress before that is taken for an endless loop (`CUDA_EMU_BUDGET`).
     pub budget: u64,
     /// Host threads that run blocks (`CUDA_EMU_THREADS`). The default is every core.
     pub threads: usize,

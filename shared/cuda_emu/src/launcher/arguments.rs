@@ -62,9 +62,9 @@ fn help() -> String {
 
 {USAGE}
 
-  --no-checks    Do not look for races and uninitialized reads, which is faster
+  --no-checks    Do not look for races, undefined values and misused barriers, which is faster
   --report FILE  Write each launch's memory traffic and findings to FILE as JSON
-  --budget N     Warp instructions that a block may run before it counts as an endless loop [default: {budget}]
+  --budget N     Warp instructions that may run without progress before that is an endless loop [default: {budget}]
   --threads N    Host threads that run blocks [default: every core]
 
 Exit status: the program's if it failed; else 1 if a check fired; else 0. Bad options give 2."

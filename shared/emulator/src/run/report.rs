@@ -79,8 +79,10 @@ impl Grid<'_> {
     }
 
     pub(super) fn endless_loop(&self, block: u64, thread: usize, pc: Pc) -> Box<Finding> {
-        let message =
-            format!("it came no nearer its end within its budget of {} warp instructions", self.settings.budget);
+        let message = format!(
+            "it came no nearer its end within its budget ({} warp instructions, or their share of time)",
+            self.settings.budget
+        );
         Box::new(self.finding(
             FindingKind::EndlessLoop,
             message,

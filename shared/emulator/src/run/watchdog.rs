@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Fallible;
 use super::interpreter::Interpreter;
@@ -14,7 +14,9 @@ use crate::lanes::{Mask, Register, first_lane};
 use crate::program::{Dependence, Instruction, Op, Pc};
 
 /// The processor time that the default budget may take, since a `printf` or an atomic costs as much as hundreds of adds.
-const DEFAULT_SECONDS: f64 = 6.0;
+const PROCESSOR_SECONDS: f64 = 6.0;
+/// On a busy machine it ends after this long by the clock, if it has had a third of its processor time.
+const CLOCK_SECONDS: f64 = 10.0;
 /// The share of the budget after which loops are watched for progress, and that after which one is picked to blame.
 const WATCH_FROM: f64 = 1.0 / 32.0;
 const BLAME_FROM: f64 = 7.0 / 8.0;
@@ -40,7 +42,7 @@ pub(super) struct Watchdog {
     pub is_watching: bool,
     instructions: u64,
     next_look: u64,
-    since: Option<Duration>,
+    since: Option<(Duration, Instant)>,
     /// The share of the time that was gone at the last look.
     time_spent: f64,
     suspect: Option<Loop>,
@@ -112,8 +114,10 @@ impl Interpreter<'_> {
         // A budget that was lowered is a plain limit on instructions.
         if budget >= DEFAULT_BUDGET && watchdog.instructions >= watchdog.next_look {
             let now = processor_time();
-            let seconds = now.saturating_sub(*watchdog.since.get_or_insert(now)).as_secs_f64();
-            watchdog.time_spent = seconds / DEFAULT_SECONDS * DEFAULT_BUDGET as f64 / budget as f64;
+            let (then, instant) = *watchdog.since.get_or_insert_with(|| (now, Instant::now()));
+            let worked = now.saturating_sub(then).as_secs_f64() / PROCESSOR_SECONDS;
+            let waited = instant.elapsed().as_secs_f64() / CLOCK_SECONDS;
+            watchdog.time_spent = worked.max(waited.min(3.0 * worked)) * DEFAULT_BUDGET as f64 / budget as f64;
             watchdog.next_look = watchdog.instructions + LOOK_EVERY;
             watchdog.is_watching |= counted.max(watchdog.time_spent) >= WATCH_FROM;
         }
@@ -157,7 +161,8 @@ impl Interpreter<'_> {
         self.worker.watchdog = Watchdog { is_watching: true, ..Watchdog::default() };
         // The loops inside this one start afresh.
         let (body, depth) = (exits[at].body.clone(), exits[at].depth);
-        let is_inside = |exit: &&mut Exit| exit.depth > depth || (body.contains(&exit.pc) && exit.body != body);
+        let is_nested = |inner: &RangeInclusive<Pc>| body.contains(inner.start()) && inner.end() < body.end();
+        let is_inside = |exit: &&mut Exit| exit.depth > depth || (exit.depth == depth && is_nested(&exit.body));
         exits.iter_mut().filter(is_inside).flat_map(|exit| &mut exit.tests).for_each(|(_, least)| *least = None);
     }
 }
