@@ -245,7 +245,7 @@ impl Interpreter<'_> {
         }
     }
 
-    /// Whether this store is wider than a word, or is one of a run that fills neighbouring words.
+    /// Whether this store is of a vector, or is one of a run that fills neighbouring words.
     fn may_store_a_struct(&self, access: &Access) -> bool {
         const RUN: usize = 16;
         let (code, pc) = (&self.grid.program.code, self.pc as usize);
@@ -253,7 +253,8 @@ impl Interpreter<'_> {
             matches!(other.op, Op::Store(Access { offset, .. }) if (1..=8).contains(&offset.abs_diff(access.offset)))
                 && other.inputs().first() == code[pc].inputs().first()
         };
-        access.bytes > 4 || code.iter().skip(pc.saturating_sub(RUN)).take(2 * RUN).any(is_neighbour)
+        access.bytes as usize > access.element.bytes()
+            || code.iter().skip(pc.saturating_sub(RUN)).take(2 * RUN).any(is_neighbour)
     }
 }
 

@@ -594,6 +594,14 @@ KERNEL {
     out[TID] = s[TID ^ 1]; // fault
 }
 
+//# long_word_with_a_half_missing fault=uninitialized
+KERNEL {
+    __shared__ unsigned long long s[128];
+    *(unsigned*)(s + TID) = in[TID];
+    __syncthreads();
+    ((unsigned long long*)out)[TID] = s[TID ^ 1]; // fault
+}
+
 //# correct_missing_bytes_masked_or_shifted_off
 KERNEL {
     __shared__ unsigned s[128];
