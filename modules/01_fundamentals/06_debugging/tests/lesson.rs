@@ -44,3 +44,19 @@ fn a_readers_file_passes_only_once_the_bug_is_gone() {
     std::fs::write(&mended, std::fs::read_to_string(original).unwrap().replace("i <= n", "i < n")).unwrap();
     assert_eq!(status(&mended), Status::Pass);
 }
+
+#[test]
+fn a_barrier_that_threads_leave_before_is_a_warning_and_fails_nothing() {
+    let file = format!("{}/leaves_early.cu", env!("CARGO_TARGET_TMPDIR"));
+    let source = "extern \"C\" __global__ void fixed(const unsigned* x, unsigned* sum, unsigned n) {
+        unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i >= n) return;
+        __syncthreads();
+        atomicAdd(sum, x[i]);
+    }";
+    std::fs::write(&file, source).unwrap();
+    let arguments = ["--only", "missing_barrier_fixed", "--size", "1000", "--kernel", &file];
+    testing::run(BINARY, &arguments).assert_prints(0, &["warning: skipped barrier", "leaves_early.cu:4"]);
+    let report = testing::run(BINARY, &[&arguments[..], &["--json"]].concat()).report();
+    assert_eq!(report.results[0].warnings[0].lines, ["leaves_early.cu:4"]);
+}
