@@ -140,6 +140,7 @@ impl Run {
                 row.counts = Some(emulation::counts(&seen.counters)).filter(|counts| counts.instructions > 0);
                 row.explain = if self.state.options.explain { explain::explain(&seen.lines) } else { None };
                 *printed = seen.printed;
+                row.warnings = seen.warnings;
             }
             self.launches = seen.launches;
             row.findings.extend(seen.findings);
