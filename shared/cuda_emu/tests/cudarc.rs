@@ -224,6 +224,8 @@ fn what_the_emulator_cannot_do_is_refused_by_name() {
         refused(load(Ptx::from_binary(b"\x7fELF\x02\x01\x01\0".to_vec())), CUDA_ERROR_NO_BINARY_FOR_GPU, "only PTX");
         refused(load(Ptx::from_src(KERNELS.replace("trap;", "frobnicate;"))), CUDA_ERROR_INVALID_PTX, "frobnicate");
         refused(load(Ptx::from_src(KERNELS.replace("sm_80", "sm_90"))), CUDA_ERROR_INVALID_PTX, "sm_90");
+        let too_new = KERNELS.replace(".version 8.0", ".version 9.9");
+        refused(load(Ptx::from_src(too_new)), CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "9.9");
         let missing = context.load_module(Ptx::from_src(KERNELS))?.load_function("sub").unwrap_err();
         refused(missing.0, CUDA_ERROR_NOT_FOUND, "`add`");
         // SAFETY: an unsupported function reads no argument.

@@ -1,7 +1,7 @@
 //! A PTX emulator: PTX in, effects on memory out, with the bugs that it met and what each source line cost.
 //!
-//! A text goes through `syntax` (a tree), then `load` and `isa` (a compact `program`). `run` executes that a warp at a
-//! time against `memory`, and tells `check` about every access.
+//! A text goes through `syntax` (a tree), `rules` (what ptxas refuses), then `load` and `isa` (a compact `program`).
+//! `run` executes that a warp at a time against `memory`, and tells `check` about every access.
 //!
 //! ```
 //! use emulator::{Device, Launch, MemoryKind, Settings};
@@ -35,6 +35,7 @@ mod load;
 mod memory;
 mod module;
 mod program;
+mod rules;
 mod run;
 mod syntax;
 

@@ -61,7 +61,10 @@ impl Driver {
     pub fn load(&mut self, context: Handle, image: &[u8]) -> Result<Handle> {
         let text = ptx_in(image)?;
         let pieces: Vec<_> = text.split(link::SEPARATOR).collect();
-        let code = self.device.load(&pieces).map_err(|error| Status::INVALID_PTX.because(error.to_string()))?;
+        let code = self.device.load(&pieces).map_err(|error| {
+            let status = if error.is_version_too_new() { Status::UNSUPPORTED_PTX_VERSION } else { Status::INVALID_PTX };
+            status.because(error.to_string())
+        })?;
         let kernels = code.kernels();
         kernels.iter().try_for_each(|kernel| check_kernel(kernel.info())).inspect_err(|_| self.device.unload(&code))?;
         let module = self.modules.add(Module { context, code });

@@ -22,10 +22,16 @@ pub(super) fn space(d: &mut Decoder) -> Space {
 
 /// Takes an `[address]` operand, for a plain access to `count` elements.
 pub(super) fn address(d: &mut Decoder, space: Space, element: Type, count: usize) -> Decoded<(Register, Access)> {
-    let &Operand::Address { base, offset } = d.operand()? else { return Err("it needs an [address]".into()) };
-    let register = match base {
-        Some(name) => d.builder.address(name, space)?,
-        None => d.builder.constant(0, Type::B64),
+    let (register, offset) = match *d.operand()? {
+        Operand::Address { base: Some(name), offset } => (d.builder.address(name, space)?, offset),
+        Operand::Address { base: None, offset } => (d.builder.constant(0, Type::B64), offset),
+        Operand::Element { array, index, stride, offset } => {
+            let (array, index) = (d.builder.address(array, space)?, d.builder.address(index, space)?);
+            let width = |register: Register| if register.wide { Type::B64 } else { Type::S32 };
+            let inputs = [(array, width(array)), (index, width(index))];
+            (d.derive(width(array), &inputs, move |[a, i, ..]| a.wrapping_add(i.wrapping_mul(stride as u64))), offset)
+        }
+        _ => return Err("it needs an [address]".into()),
     };
     // A function's parameters are in local memory and a kernel's are not; their addresses tell them apart.
     let space = if space == Space::Parameter { Space::Generic } else { space };

@@ -20,12 +20,27 @@ pub(super) fn logic(d: &mut Decoder) -> Decoded {
         "xor" => d.compute(ty, &[ty, ty], |[a, b, ..]| a ^ b),
         "not" => d.compute(ty, &[ty], |[a, ..]| !a),
         "cnot" => d.compute(ty, &[ty], |[a, ..]| u64::from(a == 0)),
-        _ => d.compute(ty, &[ty, ty, ty, U32], |[a, b, c, table]| {
-            let pick = |input: u64, wanted: u64| if wanted != 0 { input } else { !input };
-            let rows = (0..8).filter(|row| table >> row & 1 != 0);
-            rows.fold(0, |bits, row| bits | pick(a, row & 4) & pick(b, row & 2) & pick(c, row & 1))
-        }),
+        _ => look_up(d),
     }
+}
+
+/// `lop3`. With `.and` or `.or`, it also combines "the result is not 0" with a predicate.
+fn look_up(d: &mut Decoder) -> Decoded {
+    let apply = |[a, b, c, table]: [u64; 4]| {
+        let pick = |input: u64, wanted: u64| if wanted != 0 { input } else { !input };
+        let rows = (0..8).filter(|row| table >> row & 1 != 0);
+        rows.fold(0, |bits, row| bits | pick(a, row & 4) & pick(b, row & 2) & pick(c, row & 1))
+    };
+    let Some(logic) = d.one_of(&["and", "or"]) else { return d.compute(U32, &[U32; 4], apply) };
+    let (output, flag) = d.outputs(U32, Type::Predicate)?;
+    let (inputs, other) = (d.typed_inputs(&[U32; 4])?, d.input(Type::Predicate)?);
+    d.step(Dependence::All, (output, U32), &inputs, apply);
+    if let Some(flag) = flag {
+        let needs_both = logic == "and";
+        let combine = move |[a, b, ..]: [u64; 4]| u64::from(if needs_both { a != 0 && b != 0 } else { a | b != 0 });
+        d.step(Dependence::All, (flag, Type::Predicate), &[(output, U32), (other, Type::Predicate)], combine);
+    }
+    Ok(())
 }
 
 pub(super) fn shift(d: &mut Decoder) -> Decoded {

@@ -52,7 +52,9 @@ fn places(d: &mut Decoder, registers: &mut Vec<Register>, written: bool) -> Deco
     let [Operand::List(items), ..] = d.remaining() else { return Ok(Vec::new()) };
     d.operand()?;
     let mut places = Vec::new();
-    for item in items {
+    // A vector register is passed part by part.
+    let items: Vec<_> = items.iter().flat_map(|item| d.parts(item).unwrap_or_else(|| vec![item.clone()])).collect();
+    for item in &items {
         let (parameter, ty) = match item {
             Operand::Name(name) => (d.builder.call_parameter(name.text), d.builder.type_of(name.text)),
             _ => (None, None),

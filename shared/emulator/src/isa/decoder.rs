@@ -28,7 +28,15 @@ pub(crate) struct Decoder<'d, 'a> {
 impl<'d, 'a> Decoder<'d, 'a> {
     pub fn new(instruction: &'a syntax::Instruction<'a>, builder: &'d mut Builder<'a>) -> Self {
         let syntax::Instruction { opcode, modifiers, operands, .. } = instruction;
-        Self { opcode, builder, instruction, modifiers: modifiers.clone(), operands }
+        // A 128-bit register is held as a vector of two halves.
+        let spelled = |word: &'a &'a str| if *word == "b128" { &["v2", "b64"] } else { std::slice::from_ref(word) };
+        Self {
+            opcode,
+            builder,
+            instruction,
+            modifiers: modifiers.iter().flat_map(spelled).copied().collect(),
+            operands,
+        }
     }
 
     pub(super) fn finish(self) -> Decoded {
@@ -135,18 +143,19 @@ impl<'d, 'a> Decoder<'d, 'a> {
         }
     }
 
+    /// The items of `{a, b}`, or of a vector register.
+    pub(super) fn parts(&mut self, operand: &Operand<'a>) -> Option<Vec<Operand<'a>>> {
+        match operand {
+            Operand::List(items) => Some(items.clone()),
+            Operand::Name(name) => self.builder.parts(name),
+            _ => None,
+        }
+    }
+
     /// The `count` registers of `{a, b}`, of a vector register, or of one plain operand.
     pub(super) fn vector(&mut self, ty: Type, count: usize, written: bool) -> Decoded<Vec<Register>> {
         let operand = self.operand()?;
-        let items = match operand {
-            Operand::List(items) => items.clone(),
-            Operand::Name(name) if count > 1 && name.suffix.is_none() => ["x", "y", "z", "w"]
-                .iter()
-                .take(count)
-                .map(|&axis| Operand::Name(syntax::Name { suffix: Some(axis), ..*name }))
-                .collect(),
-            _ => vec![operand.clone()],
-        };
+        let items = self.parts(operand).unwrap_or_else(|| vec![operand.clone()]);
         if items.len() != count {
             return Err(format!("an operand has {} registers where {count} are needed", items.len()));
         }
@@ -154,7 +163,10 @@ impl<'d, 'a> Decoder<'d, 'a> {
     }
 
     pub(super) fn write(&mut self, operand: &Operand<'a>, ty: Type) -> Decoded<Register> {
-        let Operand::Name(name) = operand else { return Err("a result must be a register".into()) };
+        // The rules let a pair get here only as `a|_`.
+        let (Operand::Name(name) | Operand::Pair(name, _)) = operand else {
+            return Err("a result must be a register".into());
+        };
         self.builder.destination(name, ty)
     }
 

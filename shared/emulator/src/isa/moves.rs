@@ -19,8 +19,9 @@ pub(super) fn copy(d: &mut Decoder) -> Decoded {
         count @ (1 | 2 | 4) if ty.bits() >= 8 * count => Ok(Type::Bits(ty.bits() / count)),
         _ => Err("it cannot be split into that many parts"),
     };
-    match d.remaining() {
-        [Operand::List(parts), _] => {
+    let lists: Vec<_> = d.remaining().iter().map(|operand| d.parts(operand)).collect();
+    match &lists[..] {
+        [Some(parts), _] => {
             let part = part(parts)?;
             let outputs = d.vector(part, parts.len(), true)?;
             let mut whole = d.input(ty)?;
@@ -31,7 +32,7 @@ pub(super) fn copy(d: &mut Decoder) -> Decoded {
                 d.step(Dependence::All, (output, part), &[(whole, ty)], move |[a, ..]| a >> (i * part.bits()));
             }
         }
-        [_, Operand::List(parts)] => {
+        [_, Some(parts)] => {
             let part = part(parts)?;
             let output = d.output(ty)?;
             let inputs: Vec<_> = d.vector(part, parts.len(), false)?.into_iter().map(|input| (input, part)).collect();
@@ -54,7 +55,10 @@ pub(super) fn address_space(d: &mut Decoder) -> Decoded {
         return Err("it lacks an address space".into());
     }
     if d.opcode == "isspacep" {
-        return d.compute(Type::Predicate, &[Type::B64], move |[a, ..]| (address::space_of(a) == space).into());
+        let is_narrow = matches!(d.remaining(), [_, Operand::Name(name)] if d.builder.type_of(name.text).is_some_and(|ty| ty.bits() == 32));
+        return d.compute(Type::Predicate, &[if is_narrow { Type::B32 } else { Type::B64 }], move |[a, ..]| {
+            (address::space_of(a) == space).into()
+        });
     }
     let to_space = d.flag("to");
     let ty = d.integer_type()?;

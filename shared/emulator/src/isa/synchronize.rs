@@ -49,8 +49,7 @@ pub(super) fn barrier(d: &mut Decoder) -> Decoded {
 
 /// `shfl`, `vote`, `match` and `redux`.
 pub(super) fn warp_collective(d: &mut Decoder) -> Decoded {
-    d.require(&["sync"])?;
-    let ty = d.ty()?;
+    let (has_mask, ty) = (d.flag("sync"), d.ty()?);
     let (collective, result, types) = match d.opcode {
         "shfl" => {
             let mode = match d.require(&["up", "down", "bfly", "idx"])? {
@@ -90,7 +89,12 @@ pub(super) fn warp_collective(d: &mut Decoder) -> Decoded {
     let (value, flag) = d.outputs(result, Type::Predicate)?;
     let outputs: Vec<_> = [value].into_iter().chain(flag).collect();
     let mut inputs: Vec<_> = d.typed_inputs(&types)?.into_iter().map(|(register, _)| register).collect();
-    inputs.insert(0, d.input(Type::B32)?);
+    let members = if has_mask { d.input(Type::B32)? } else { d.builder.temporary(Type::B32) };
+    if !has_mask {
+        // Before sm_70, the lanes that take part are those that happen to be there.
+        d.emit(Op::ActiveMask, &[members], &[]);
+    }
+    inputs.insert(0, members);
     d.emit(Op::Collective(collective), &outputs, &inputs);
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! PTX's data types.
 
+use std::fmt;
+
 use super::softfloat::{self, Format, Rounding};
 use crate::syntax::Number;
 
@@ -12,6 +14,22 @@ pub(crate) enum Type {
     Float(Format),
     /// Two 16-bit floats in 32 bits.
     Pair(Format),
+}
+
+/// As PTX spells it, without the dot.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Predicate => f.write_str("pred"),
+            Self::Bits(bits) => write!(f, "b{bits}"),
+            Self::Unsigned(bits) => write!(f, "u{bits}"),
+            Self::Signed(bits) => write!(f, "s{bits}"),
+            Self::Float(Format::Brain) => f.write_str("bf16"),
+            Self::Float(Format::Tensor) => f.write_str("tf32"),
+            Self::Float(_) => write!(f, "f{}", self.bits()),
+            Self::Pair(format) => write!(f, "{}x2", Self::Float(format)),
+        }
+    }
 }
 
 impl Type {
@@ -56,6 +74,11 @@ impl Type {
 
     pub fn is_wide(self) -> bool {
         self.bits() == 64
+    }
+
+    /// `.bf16` and `.tf32` exist only in instructions: their values are declared as plain bits.
+    pub fn is_declarable(self) -> bool {
+        !matches!(self.format(), Some(Format::Brain | Format::Tensor))
     }
 
     pub fn is_signed(self) -> bool {

@@ -169,12 +169,13 @@ mod tests {
             .global .u64 hard[16] = {{0, 1, 3, 31, 32, 64, -1, 0x7fffffff, 0x80000000, 0x3f800000, 0xff800000, 0x00400000,
                 0x8000000000000000, 0x3ff8000040490fdb, 0xc008000000000007, 0x0008000000000000}};
             .entry k(.param .u64 out) {{
-                .reg .b32 %t, %n<4>; .reg .b64 %at, %w<4>; .reg .pred %p<4>;
-                and.b32 %t, %tid.x, 15; mad.wide.u32 %at, %t, 8, hard; ld.global.u64 %w1, [%at]; cvt.u32.u64 %n1, %w1;
-                shr.u32 %t, %tid.x, 4; mad.wide.u32 %at, %t, 8, hard; ld.global.u64 %w2, [%at]; cvt.u32.u64 %n2, %w2;
+                .reg .b32 %id, %t, %n<4>; .reg .b64 %hard, %at, %w<4>; .reg .pred %p<4>;
+                mov.u32 %id, %tid.x; mov.u64 %hard, hard;
+                and.b32 %t, %id, 15; mad.wide.u32 %at, %t, 8, %hard; ld.global.u64 %w1, [%at]; cvt.u32.u64 %n1, %w1;
+                shr.u32 %t, %id, 4; mad.wide.u32 %at, %t, 8, %hard; ld.global.u64 %w2, [%at]; cvt.u32.u64 %n2, %w2;
                 setp.lt.u32 %p1, %n1, 9; setp.lt.u32 %p2, %n2, 9;
                 {instruction};
-                ld.param.u64 %at, [out]; mad.wide.u32 %at, %tid.x, 16, %at;
+                ld.param.u64 %at, [out]; mad.wide.u32 %at, %id, 16, %at;
                 selp.b32 %t, 1, 0, %p0; st.global.v2.u32 [%at], {{%n0, %t}}; st.global.u64 [%at + 8], %w0;
             }}"
         );

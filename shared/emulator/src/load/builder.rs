@@ -8,13 +8,13 @@ use crate::isa::{Decoded, Type};
 use crate::lanes::Register;
 use crate::memory::address;
 use crate::program::{Compute, Dependence, Guard, Instruction, Op, Origin, Pc, Preset, Space, Special};
-use crate::syntax::Name;
+use crate::syntax::{Name, Operand};
 
 /// A name that a function declares.
 #[derive(Clone)]
 pub(super) enum Symbol {
     Register(Register, Type),
-    Vector(Vec<Register>),
+    Vector(Vec<Register>, Type),
     /// Bytes of the kernel's arguments.
     Argument(Range<usize>),
     /// Bytes of the function's first local variable.
@@ -28,8 +28,8 @@ pub(super) enum Symbol {
 #[derive(Default)]
 pub(super) struct Scope<'a> {
     pub names: HashMap<&'a str, Symbol>,
-    /// `%r<8>`: the registers are made when they are first used.
-    pub numbered: HashMap<&'a str, (u32, Type)>,
+    /// `%r<8>`: the registers are made when they are first used. Their count, type and vector length.
+    pub numbered: HashMap<&'a str, (u32, Type, usize)>,
 }
 
 /// Until `allocate` runs, every register has a slot number of its own, and branches hold label numbers.
@@ -81,6 +81,14 @@ impl<'a> Builder<'a> {
         Register { slot: self.register_count - 1, wide: ty.is_wide() }
     }
 
+    /// A new register, or a vector of them.
+    pub(super) fn registers(&mut self, ty: Type, length: usize) -> Symbol {
+        match length {
+            1 => Symbol::Register(self.temporary(ty), ty),
+            _ => Symbol::Vector((0..length).map(|_| self.temporary(ty)).collect(), ty),
+        }
+    }
+
     /// The flag that `add.cc` sets and `addc` reads.
     pub fn carry_flag(&mut self) -> Register {
         let carry = self.carry.unwrap_or_else(|| self.temporary(Type::Predicate));
@@ -109,11 +117,11 @@ impl<'a> Builder<'a> {
                 return Some(symbol.clone());
             }
             let numbered = (name.len() - digits..name.len()).find_map(|split| {
-                let &(count, ty) = scope.numbered.get(&name[..split])?;
-                (name[split..].parse::<u32>().ok()? < count).then_some(ty)
+                let &(count, ty, length) = scope.numbered.get(&name[..split])?;
+                (name[split..].parse::<u32>().ok()? < count).then_some((ty, length))
             });
-            if let Some(ty) = numbered {
-                let symbol = Symbol::Register(self.temporary(ty), ty);
+            if let Some((ty, length)) = numbered {
+                let symbol = self.registers(ty, length);
                 self.scopes[depth].names.insert(name, symbol.clone());
                 return Some(symbol);
             }
@@ -122,7 +130,19 @@ impl<'a> Builder<'a> {
     }
 
     pub fn type_of(&mut self, name: &'a str) -> Option<Type> {
-        if let Some(Symbol::Register(_, ty)) = self.find(name) { Some(ty) } else { None }
+        if let Some(Symbol::Register(_, ty) | Symbol::Vector(_, ty)) = self.find(name) { Some(ty) } else { None }
+    }
+
+    /// The parts of a whole vector register: `v.x`, `v.y` and so on.
+    pub fn parts(&mut self, name: &Name<'a>) -> Option<Vec<Operand<'a>>> {
+        let length = match self.find(name.text) {
+            _ if name.suffix.is_some() => return None,
+            Some(Symbol::Vector(parts, _)) => parts.len(),
+            None if ["%tid", "%ntid", "%ctaid", "%nctaid"].contains(&name.text) => 4,
+            _ => return None,
+        };
+        let part = |&axis| Operand::Name(Name { suffix: Some(axis), ..*name });
+        Some(["x", "y", "z", "w"][..length].iter().map(part).collect())
     }
 
     pub fn is_predicate(&mut self, name: &'a str) -> bool {
@@ -133,7 +153,7 @@ impl<'a> Builder<'a> {
     fn register(&mut self, name: &Name<'a>, ty: Type) -> Decoded<Option<Register>> {
         let (register, is_predicate) = match (self.find(name.text), name.suffix) {
             (Some(Symbol::Register(register, declared)), None) => (register, declared == Type::Predicate),
-            (Some(Symbol::Vector(parts)), Some(axis)) if axis.len() == 1 => {
+            (Some(Symbol::Vector(parts, _)), Some(axis)) if axis.len() == 1 => {
                 let part = "xyzw".find(axis).or("rgba".find(axis)).and_then(|index| parts.get(index));
                 (*part.ok_or_else(|| format!("`{}` has no part `.{axis}`", name.text))?, false)
             }
@@ -236,10 +256,17 @@ impl<'a> Builder<'a> {
     }
 }
 
+fn is_numbered(name: &str, stem: &str, count: u32) -> bool {
+    name.strip_prefix(stem).and_then(|number| number.parse::<u32>().ok()).is_some_and(|number| number < count)
+}
+
 fn special(name: &Name) -> Option<Preset> {
-    let axis = ["x", "y", "z"].iter().position(|&axis| name.suffix == Some(axis));
+    let axis = [["x", "r"], ["y", "g"], ["z", "b"]]
+        .iter()
+        .position(|axis| name.suffix.is_some_and(|suffix| axis.contains(&suffix)));
     let constant = |value| Some(Preset::Constant(value));
     Some(Preset::Special(match name.text.strip_prefix('%')? {
+        "tid" | "ntid" | "ctaid" | "nctaid" if name.suffix == Some("w") => return constant(0),
         "tid" => Special::ThreadIndex(axis?),
         "ntid" => Special::BlockSize(axis?),
         "ctaid" => Special::BlockIndex(axis?),
@@ -260,8 +287,10 @@ fn special(name: &Name) -> Option<Preset> {
         "nwarpid" => return constant(64),
         "nsmid" => Special::Multiprocessors,
         "gridid" => return constant(1),
-        "clock_hi" | "globaltimer_hi" => return constant(0),
-        other if other.starts_with("envreg") || other.starts_with("pm") => return constant(0),
+        "clock_hi" | "globaltimer_hi" | "current_graph_exec" => return constant(0),
+        other if is_numbered(other, "envreg", 32) || is_numbered(other.trim_end_matches("_64"), "pm", 8) => {
+            return constant(0);
+        }
         _ => return None,
     }))
 }

@@ -5,17 +5,17 @@ use super::{LoadError, Loaded};
 use crate::KernelInfo;
 use crate::memory::address::MAX_SHARED_VARIABLES;
 use crate::program::{Entry, Function, Instruction, Op, Preset, Program, Space};
+use crate::rules::Level;
 use crate::run::Builtin;
 use crate::syntax::{self, LaunchBounds};
 
 const MAX_STATIC_SHARED_BYTES: usize = 48 << 10;
-const MAX_PARAMETER_BYTES: usize = 32764;
 
 pub(super) fn describe(
     program: &Program,
     kernel: usize,
     declared: &syntax::Function,
-    target: u32,
+    level: Level,
     constant_bytes: usize,
 ) -> Loaded<Entry> {
     let too_much = |what: &str, amount: usize, limit: usize| {
@@ -46,7 +46,7 @@ pub(super) fn describe(
     let parameters = pack(&declared.parameters);
     too_much("bytes of static shared memory", static_shared_bytes, MAX_STATIC_SHARED_BYTES)?;
     too_much("shared variables", used().count(), MAX_SHARED_VARIABLES)?;
-    too_much("bytes of parameters", parameters.last().map_or(0, |last| last.end), MAX_PARAMETER_BYTES)?;
+    too_much("bytes of parameters", parameters.last().map_or(0, |last| last.end), level.parameter_bytes())?;
 
     let info = KernelInfo {
         name: declared.name.into(),
@@ -57,7 +57,7 @@ pub(super) fn describe(
         registers: registers(&functions, declared.bounds),
         max_threads: declared.bounds.max_threads,
         required_block: declared.bounds.required_block,
-        target,
+        target: level.target,
     };
     let blocks_communicate = functions.iter().any(|function| {
         function.builtin.is_some_and(Builtin::changes_the_device) || code(program, function).iter().any(communicates)

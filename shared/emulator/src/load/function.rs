@@ -9,6 +9,7 @@ use super::{LoadError, Loaded, allocate, atomics, layout};
 use crate::isa::{self, Decoded, Decoder, Type};
 use crate::memory::address::MAX_LOCAL_BYTES;
 use crate::program::{Function, Guard, Op, Pc, Place, Program, SharedVariable};
+use crate::rules::Checker;
 use crate::run::Builtin;
 use crate::syntax::{self, Statement, Storage, Variable};
 
@@ -28,6 +29,7 @@ fn append(end: &mut usize, variable: &Variable) -> Range<usize> {
 pub(super) fn decode<'a>(
     declared: &'a syntax::Function<'a>,
     globals: &'a Globals<'a>,
+    checker: &mut Checker<'a>,
     sources: &Sources,
     program: &mut Program,
     vectorize: bool,
@@ -35,12 +37,14 @@ pub(super) fn decode<'a>(
     let function =
         Function { name: declared.name.into(), is_kernel: declared.is_kernel, locals: vec![0], ..Function::default() };
     let builder = Builder::new(globals, vectorize);
-    let mut draft = Draft { builder, function, shared: &mut program.shared, labels: Vec::new() };
+    let mut draft = Draft { builder, checker, function, shared: &mut program.shared, labels: Vec::new() };
+    draft.checker.enter(declared);
     draft.signature(declared)?;
     match &declared.body {
         Some(body) => draft.body(body, Positions::new(sources))?,
         None => draft.function.builtin = Builtin::named(declared.name),
     }
+    draft.checker.close_scope();
     let Draft { mut builder, mut function, labels, .. } = draft;
     if function.locals.iter().sum::<usize>() >= MAX_LOCAL_BYTES {
         return Err(LoadError::at(
@@ -69,6 +73,7 @@ pub(super) fn decode<'a>(
 
 struct Draft<'a, 'p> {
     builder: Builder<'a>,
+    checker: &'p mut Checker<'a>,
     function: Function,
     shared: &'p mut Vec<SharedVariable>,
     /// The instruction that each label number stands before.
@@ -77,6 +82,7 @@ struct Draft<'a, 'p> {
 
 impl<'a> Draft<'a, '_> {
     fn signature(&mut self, declared: &'a syntax::Function<'a>) -> Loaded<()> {
+        declared.parameters.iter().chain(&declared.results).try_for_each(|variable| self.check(variable))?;
         if declared.is_kernel {
             for (parameter, bytes) in declared.parameters.iter().zip(pack(&declared.parameters)) {
                 self.builder.scopes[0].names.insert(parameter.name, Symbol::Argument(bytes));
@@ -85,14 +91,19 @@ impl<'a> Draft<'a, '_> {
         }
         let mut places = |variables: &'a [Variable<'a>]| -> Loaded<Vec<Place>> {
             let place = |variable: &'a Variable<'a>| match self.declare(variable) {
-                Some(Symbol::Register(register, _)) => Ok(Place::Register(register)),
-                Some(Symbol::Parameter(bytes)) => Ok(Place::Memory(bytes)),
+                Some(Symbol::Register(register, _)) => Ok(vec![Place::Register(register)]),
+                Some(Symbol::Vector(parts, _)) => Ok(parts.into_iter().map(Place::Register).collect()),
+                Some(Symbol::Parameter(bytes)) => Ok(vec![Place::Memory(bytes)]),
                 _ => Err(LoadError::at(variable.line, format!("`{}` cannot be a parameter", variable.name))),
             };
-            variables.iter().map(place).collect()
+            Ok(variables.iter().map(place).collect::<Loaded<Vec<_>>>()?.into_iter().flatten().collect())
         };
         (self.function.parameters, self.function.results) = (places(&declared.parameters)?, places(&declared.results)?);
         Ok(())
+    }
+
+    fn check(&mut self, variable: &'a Variable<'a>) -> Loaded<()> {
+        self.checker.declare(variable).map_err(|cause| LoadError::at(variable.line, cause))
     }
 
     fn declare(&mut self, variable: &'a Variable<'a>) -> Option<Symbol> {
@@ -100,11 +111,10 @@ impl<'a> Draft<'a, '_> {
         let depth = self.builder.scopes.len() - 1;
         let symbol = match (variable.storage, variable.numbered) {
             (Storage::Register, Some(count)) => {
-                self.builder.scopes[depth].numbered.insert(variable.name, (count, element));
+                self.builder.scopes[depth].numbered.insert(variable.name, (count, element, vector));
                 return None;
             }
-            (Storage::Register, None) if vector == 1 => Symbol::Register(self.builder.temporary(element), element),
-            (Storage::Register, None) => Symbol::Vector((0..vector).map(|_| self.builder.temporary(element)).collect()),
+            (Storage::Register, None) => self.builder.registers(element, vector),
             (Storage::Parameter, _) => Symbol::Parameter(append(&mut self.function.locals[0], variable)),
             (Storage::Local, _) => {
                 self.function.locals.push(variable.bytes);
@@ -130,7 +140,7 @@ impl<'a> Draft<'a, '_> {
                 Statement::OpenScope => depth += 1,
                 Statement::CloseScope if depth == 0 => break,
                 Statement::CloseScope => depth -= 1,
-                Statement::Label(name) if depth == 0 => {
+                Statement::Label { name, .. } if depth == 0 => {
                     scope.names.insert(name, Symbol::Label(self.labels.len() as Pc));
                     self.labels.push(0);
                 }
@@ -147,10 +157,20 @@ impl<'a> Draft<'a, '_> {
         self.open_scope(body);
         for (index, statement) in body.iter().enumerate() {
             match statement {
-                Statement::OpenScope => self.open_scope(&body[index + 1..]),
-                Statement::CloseScope => _ = self.builder.scopes.pop(),
-                Statement::Declare(variable) => _ = self.declare(variable),
-                Statement::Label(name) => {
+                Statement::OpenScope => {
+                    self.checker.open_scope();
+                    self.open_scope(&body[index + 1..]);
+                }
+                Statement::CloseScope => {
+                    self.checker.close_scope();
+                    self.builder.scopes.pop();
+                }
+                Statement::Declare(variable) => {
+                    self.check(variable)?;
+                    self.declare(variable);
+                }
+                Statement::Label { name, line } => {
+                    self.checker.label(name).map_err(|cause| LoadError::at(*line, cause))?;
                     if let Ok(number) = self.builder.label(name) {
                         self.labels[number as usize] = self.builder.code.len() as Pc;
                     }
@@ -171,6 +191,7 @@ impl<'a> Draft<'a, '_> {
     }
 
     fn instruction(&mut self, instruction: &'a syntax::Instruction<'a>) -> Decoded {
+        self.checker.instruction(instruction)?;
         self.builder.guard = None;
         if let Some(name) = &instruction.guard {
             let register = self.builder.source(name, Type::Predicate)?;

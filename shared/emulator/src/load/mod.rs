@@ -18,21 +18,36 @@ use symbols::Linked;
 use crate::Module;
 use crate::memory::Memory;
 use crate::program::{PC_BITS, Program};
+use crate::rules::{Checker, NEWEST_VERSION};
 use crate::syntax::{self, SyntaxError};
 
 /// PTX that is malformed, or that uses something the emulator lacks. Its text names the cause and the line.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LoadError(String);
+pub struct LoadError {
+    message: String,
+    version_too_new: bool,
+}
 
 impl LoadError {
     fn at(line: u32, message: impl fmt::Display) -> Self {
-        Self(format!("PTX line {line}: {message}"))
+        Self { message: format!("PTX line {line}: {message}"), version_too_new: false }
+    }
+
+    /// Whether the cause is a `.version` newer than a CUDA 13.0 driver reads.
+    pub fn is_version_too_new(&self) -> bool {
+        self.version_too_new
+    }
+}
+
+impl From<SyntaxError> for LoadError {
+    fn from(SyntaxError { line, message }: SyntaxError) -> Self {
+        Self::at(line, message)
     }
 }
 
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 
@@ -42,10 +57,10 @@ type Loaded<T> = Result<T, LoadError>;
 
 /// `vectorize` is off only in the test that compares the quick forms of instructions with the general ones.
 pub(crate) fn load(texts: &[&str], memory: &Memory, capacity: usize, vectorize: bool) -> Loaded<Module> {
-    let parse = |text| syntax::parse(text).map_err(|SyntaxError { line, message }| LoadError::at(line, message));
     let units = texts.iter().copied().map(parse).collect::<Loaded<Vec<_>>>()?;
+    let checkers = units.iter().map(Checker::new).collect::<Result<_, _>>()?;
     let mut linked = Linked::default();
-    let built = linked.link(&units, memory, capacity).and_then(|()| build(texts, &units, &linked, vectorize));
+    let built = linked.link(&units, memory, capacity).and_then(|()| build(texts, &units, checkers, &linked, vectorize));
     if built.is_err() {
         // Each was just allocated, so freeing it cannot fail.
         linked.allocations.iter().for_each(|&address| _ = memory.free(address));
@@ -57,23 +72,49 @@ pub(crate) fn load(texts: &[&str], memory: &Memory, capacity: usize, vectorize: 
     })
 }
 
+fn parse(text: &str) -> Loaded<syntax::Unit<'_>> {
+    let unit = syntax::parse(text)?;
+    let (line, version) = (unit.version_line, unit.level.version);
+    if version > NEWEST_VERSION && !is_from_its_own_compiler(text, version) {
+        let [found, newest] = [version, NEWEST_VERSION].map(|version| f64::from(version) / 10.0);
+        let message =
+            format!("`.version {found:.1}` is newer than {newest:.1}, the last that a CUDA 13.0 driver reads");
+        return Err(LoadError { version_too_new: true, ..LoadError::at(line, message) });
+    }
+    Ok(unit)
+}
+
+/// CUDA 13.x writes PTX 9.x, and says so in a comment. Lessons compile with whichever CUDA 13 is installed, and what it
+/// writes for `compute_80` must run.
+fn is_from_its_own_compiler(text: &str, version: u32) -> bool {
+    version / 10 == 9 && text.contains(&format!("// Cuda compilation tools, release 13.{},", version % 10))
+}
+
 fn build<'a>(
     texts: &[&str],
     units: &'a [syntax::Unit<'a>],
+    mut checkers: Vec<Checker<'a>>,
     linked: &'a Linked<'a>,
     vectorize: bool,
 ) -> Loaded<Program> {
     let mut program = Program { shared: linked.shared.clone(), ..Program::default() };
     let sources: Vec<_> = texts.iter().zip(units).map(|(text, unit)| positions::Sources::new(text, unit)).collect();
     for &(unit, declared) in &linked.functions {
-        let function = function::decode(declared, &linked.scopes[unit], &sources[unit], &mut program, vectorize)?;
+        let function = function::decode(
+            declared,
+            &linked.scopes[unit],
+            &mut checkers[unit],
+            &sources[unit],
+            &mut program,
+            vectorize,
+        )?;
         program.functions.push(function);
         if program.code.len() >= (1 << PC_BITS) - 1 {
             return Err(LoadError::at(declared.line, "the module has more instructions than the emulator can hold"));
         }
     }
     for (index, &(unit, declared)) in linked.functions.iter().enumerate().filter(|(_, (_, f))| f.is_kernel) {
-        let entry = entry::describe(&program, index, declared, units[unit].target, linked.constant_bytes)?;
+        let entry = entry::describe(&program, index, declared, units[unit].level, linked.constant_bytes)?;
         program.functions[index].kernel = Some(Arc::new(entry));
     }
     Ok(program)

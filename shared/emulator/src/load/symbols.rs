@@ -1,6 +1,6 @@
 //! The names that functions share: other functions, and variables in global, constant and shared memory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{LoadError, Loaded};
 use crate::memory::{self, Memory, address};
@@ -55,13 +55,20 @@ impl<'a> Linked<'a> {
                     .map_or(Ok(()), |_| Err(LoadError::at(line, format!("`{name}` is defined twice"))))
             };
             for function in &unit.functions {
-                if function.body.is_some() || (!function.is_kernel && Builtin::named(function.name).is_some()) {
+                // A prototype may be repeated, and may come before a body.
+                let replaces_it = |other: &Function| {
+                    other.name == function.name && (other.body.is_some() || other.place < function.place)
+                };
+                let is_builtin = !function.is_kernel && Builtin::named(function.name).is_some();
+                if function.body.is_some() || (is_builtin && !unit.functions.iter().any(replaces_it)) {
                     define(function.name, function.linkage, function.line, Global::Function(self.functions.len()))?;
                     self.functions.push((index, function));
                 }
             }
+            let mut dynamic = HashSet::new();
             for variable in unit.variables.iter().chain(static_locals(unit)) {
                 let global = match (variable.storage, variable.linkage) {
+                    (Storage::Shared, Linkage::External) if !dynamic.insert(variable.name) => continue,
                     (Storage::Shared, _) => {
                         self.shared.push(SharedVariable::declared(variable));
                         Global::Shared(self.shared.len() - 1)
@@ -74,6 +81,11 @@ impl<'a> Linked<'a> {
                     }
                 };
                 define(variable.name, variable.linkage, variable.line, global)?;
+            }
+            for &(line, alias, name) in &unit.aliases {
+                let function =
+                    scope.get(name).ok_or_else(|| LoadError::at(line, format!("`{name}` is not defined")))?;
+                scope.insert(alias, *function);
             }
             self.scopes.push(scope);
         }
@@ -121,6 +133,7 @@ fn initial_bytes(variable: &Variable, scope: &Globals) -> Loaded<Vec<u8>> {
     for &initial in &variable.initial {
         let bits = match initial {
             Initial::Number(number) => variable.element.literal(number),
+            Initial::Padding => 0,
             Initial::Address { name, offset, mask } => {
                 let address = match scope.get(name) {
                     Some(&Global::Variable(address)) => address,

@@ -8,18 +8,6 @@ use crate::isa::Type;
 /// No variable is larger, which keeps sums of sizes far from overflow.
 const MAX_VARIABLE_BYTES: usize = 1 << 36;
 
-pub(super) fn storage(directive: &str) -> Option<Storage> {
-    Some(match directive {
-        "reg" => Storage::Register,
-        "param" => Storage::Parameter,
-        "local" => Storage::Local,
-        "shared" => Storage::Shared,
-        "global" => Storage::Global,
-        "const" => Storage::Constant,
-        _ => return None,
-    })
-}
-
 impl<'a> Tokens<'a> {
     /// `.shared .align 4 .b8 a[64], b[8];`
     pub(super) fn declaration(&mut self, linkage: Linkage) -> Parsed<Vec<Variable<'a>>> {
@@ -37,8 +25,10 @@ impl<'a> Tokens<'a> {
 
     /// Everything before the name.
     fn variable_shape(&mut self, linkage: Linkage) -> Parsed<Variable<'a>> {
-        let line = self.line();
-        let Some(storage) = self.accept_dotted().and_then(storage) else { return self.expected("a declaration") };
+        let (line, place) = (self.line(), self.next);
+        let Some(storage) = self.accept_dotted().and_then(Storage::named) else {
+            return self.expected("a declaration");
+        };
         let (mut element, mut vector, mut align, mut managed, mut is_pointer) = (None, 1, 1, false, false);
         while let Some(word) = self.accept_dotted() {
             match word {
@@ -52,6 +42,7 @@ impl<'a> Tokens<'a> {
                 },
                 "v2" => vector = 2,
                 "v4" => vector = 4,
+                "b128" => (element, vector) = (Some(Type::B64), 2),
                 "attribute" => {
                     managed = self.peek_at(1) == Token::Dotted("managed");
                     self.skip_past(")")?;
@@ -67,7 +58,7 @@ impl<'a> Tokens<'a> {
         let bytes = element.bytes() * vector;
         let (name, numbered, initial) = ("", None, Vec::new());
         let align = align.max(bytes);
-        Ok(Variable { line, name, storage, linkage, managed, element, vector, align, bytes, numbered, initial })
+        Ok(Variable { line, place, name, storage, linkage, managed, element, vector, align, bytes, numbered, initial })
     }
 
     fn variable(&mut self, mut variable: Variable<'a>) -> Parsed<Variable<'a>> {
@@ -90,6 +81,9 @@ impl<'a> Tokens<'a> {
             if extents.iter().any(|&extent| extent > MAX_VARIABLE_BYTES) {
                 return self.error(format!("`{}` is too large", variable.name));
             }
+        }
+        if extents.len() > 1 {
+            self.strides.insert(variable.name, variable.bytes as i64);
         }
         variable.bytes = extents[0];
         if self.accept_mark("=") {
@@ -117,7 +111,7 @@ impl<'a> Tokens<'a> {
             return self.error("a nested initialiser is too large");
         }
         self.list("}", |tokens| tokens.initialiser(values, lengths, depth + 1))?;
-        values.resize(end.max(values.len()), Initial::Number(Number::Integer(0)));
+        values.resize(end.max(values.len()), Initial::Padding);
         Ok(())
     }
 

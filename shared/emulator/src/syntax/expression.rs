@@ -7,15 +7,18 @@ use super::{Name, Number, Operand};
 pub(super) const MAX_NESTING: u32 = 64;
 
 impl<'a> Tokens<'a> {
-    /// One operand. In a `call`, parentheses hold a list rather than an expression.
-    pub(super) fn operand(&mut self, in_call: bool) -> Parsed<Operand<'a>> {
+    pub(super) fn operand(&mut self, opcode: &str) -> Parsed<Operand<'a>> {
         if self.accept_mark("{") {
             return self.list("}", Self::plain_operand).map(Operand::List);
         }
-        if in_call && self.accept_mark("(") {
+        // In a `call`, parentheses hold a list rather than an expression.
+        if opcode == "call" && self.accept_mark("(") {
             return self.list(")", Self::plain_operand).map(Operand::List);
         }
         if self.accept_mark("[") {
+            if let (Token::Name(base), Token::Mark("-")) = (self.peek(), self.peek_at(1)) {
+                return self.error(format!("a negative offset is written `[{base}+-N]`"));
+            }
             let address = match self.plain_operand()? {
                 Operand::Name(name) => Operand::Address { base: Some(name.text), offset: name.offset },
                 Operand::Number(Number::Integer(offset)) => Operand::Address { base: None, offset },
@@ -26,8 +29,26 @@ impl<'a> Tokens<'a> {
         }
         match self.plain_operand()? {
             Operand::Name(first) if self.accept_mark("|") => Ok(Operand::Pair(first, self.named()?)),
+            Operand::Name(array) if self.accept_mark("[") => self.element(array.text, matches!(opcode, "mov" | "cvta")),
             operand => Ok(operand),
         }
+    }
+
+    /// The rest of `array[index]`, which stands for the element's address.
+    fn element(&mut self, array: &'a str, as_value: bool) -> Parsed<Operand<'a>> {
+        let Some(&stride) = self.strides.get(array) else { return self.error(format!("`{array}` is not an array")) };
+        let operand = match self.plain_operand()? {
+            Operand::Name(index) => {
+                Operand::Element { array, index: index.text, stride, offset: index.offset.wrapping_mul(stride) }
+            }
+            Operand::Number(Number::Integer(index)) => match index.wrapping_mul(stride) {
+                offset if as_value => Operand::Name(Name { offset, ..Name::plain(array) }),
+                offset => Operand::Address { base: Some(array), offset },
+            },
+            _ => return self.error("an index must be a whole number"),
+        };
+        self.mark("]")?;
+        Ok(operand)
     }
 
     fn plain_operand(&mut self) -> Parsed<Operand<'a>> {
@@ -62,18 +83,29 @@ impl<'a> Tokens<'a> {
         let mut left = self.term(depth)?;
         while let Token::Mark(operator) = self.peek() {
             let precedence = match operator {
-                "|" => 1,
-                "^" => 2,
-                "&" => 3,
-                "<<" | ">>" => 4,
-                "+" | "-" => 5,
-                "*" | "/" | "%" => 6,
+                "?" => 1,
+                "||" => 2,
+                "&&" => 3,
+                "|" => 4,
+                "^" => 5,
+                "&" => 6,
+                "==" | "!=" => 7,
+                "<" | ">" | "<=" | ">=" => 8,
+                "<<" | ">>" => 9,
+                "+" | "-" => 10,
+                "*" | "/" | "%" => 11,
                 _ => break,
             };
             if precedence <= min_precedence {
                 break;
             }
             self.take();
+            if operator == "?" {
+                let if_true = self.expression(0, depth + 1)?;
+                self.mark(":")?;
+                let if_false = self.expression(0, depth + 1)?;
+                return Ok(if left == Number::Integer(0) { if_false } else { if_true });
+            }
             let right = self.expression(precedence, depth + 1)?;
             let Some(value) = apply(operator, left, right) else {
                 return self.error(format!("`{operator}` cannot be applied to these constants"));
@@ -113,8 +145,19 @@ impl<'a> Tokens<'a> {
 }
 
 fn apply(operator: &str, left: Number, right: Number) -> Option<Number> {
+    let order = match (left, right) {
+        (Number::Integer(a), Number::Integer(b)) => a.partial_cmp(&b),
+        (Number::Double(a), Number::Double(b)) => a.partial_cmp(&b),
+        _ => return None,
+    };
+    if ["==", "!=", "<", ">", "<=", ">="].contains(&operator) {
+        let found = order.map_or('?', |order| ['<', '=', '>'][(order as i8 + 1) as usize]);
+        return Some(Number::Integer(if operator == "!=" { found != '=' } else { operator.contains(found) }.into()));
+    }
     match (left, right) {
         (Number::Integer(a), Number::Integer(b)) => Some(Number::Integer(match operator {
+            "||" => (a != 0 || b != 0).into(),
+            "&&" => (a != 0 && b != 0).into(),
             "|" => a | b,
             "^" => a ^ b,
             "&" => a & b,

@@ -1,5 +1,6 @@
 //! Cuts PTX text into tokens, and hands them to the parser one at a time.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use super::{Number, SyntaxError};
@@ -32,7 +33,9 @@ pub(super) type Parsed<T> = Result<T, SyntaxError>;
 /// The tokens of a text, and how far the parser has read.
 pub(super) struct Tokens<'a> {
     tokens: Vec<(Token<'a>, u32)>,
-    next: usize,
+    pub next: usize,
+    /// The size of each array's elements, as last declared, for `array[index]`.
+    pub strides: HashMap<&'a str, i64>,
 }
 
 impl<'a> Tokens<'a> {
@@ -46,7 +49,7 @@ impl<'a> Tokens<'a> {
             line += rest[..length].bytes().filter(|&byte| byte == b'\n').count() as u32;
             rest = &rest[length..];
         }
-        Ok(Self { tokens, next: 0 })
+        Ok(Self { tokens, next: 0, strides: HashMap::new() })
     }
 
     pub fn peek(&self) -> Token<'a> {
@@ -138,6 +141,8 @@ fn first_token(text: &str) -> Result<(Option<Token<'_>>, usize), String> {
     let word_end = |from: usize| {
         from + bytes[from..].iter().take_while(|&&b| b.is_ascii_alphanumeric() || b == b'_' || b == b'$').count()
     };
+    // `.5` is a number, and `.2d` a modifier.
+    let is_fraction = matches!(bytes, [b'.', b'0'..=b'9', ..]) && text[..word_end(1)].parse::<f64>().is_ok();
     let (token, length) = match bytes {
         [space, ..] if space.is_ascii_whitespace() => return Ok((None, 1)),
         [b'/', b'/', ..] => return Ok((None, text.find('\n').unwrap_or(text.len()))),
@@ -149,14 +154,14 @@ fn first_token(text: &str) -> Result<(Option<Token<'_>>, usize), String> {
             }
             (Token::Text(&text[1..end]), end + 1)
         }
-        [b'.', ..] => {
+        [b'.', ..] if !is_fraction => {
             let mut end = word_end(1);
             while bytes[end..].starts_with(b"::") {
                 end = word_end(end + 2);
             }
             (Token::Dotted(&text[1..end]), end)
         }
-        [b'0'..=b'9', ..] => {
+        [b'0'..=b'9' | b'.', ..] => {
             let mut end = word_end(0);
             if bytes.get(end) == Some(&b'.') {
                 end = word_end(end + 1);
@@ -170,8 +175,12 @@ fn first_token(text: &str) -> Result<(Option<Token<'_>>, usize), String> {
         }
         [b'%', ..] if word_end(1) == 1 => (Token::Mark("%"), 1),
         [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'%', ..] => (Token::Name(&text[..word_end(1)]), word_end(1)),
-        [b'<', b'<', ..] | [b'>', b'>', ..] => (Token::Mark(&text[..2]), 2),
-        [mark, ..] if b"{}[]()<>,;:@!|&^~+-*/=".contains(mark) => (Token::Mark(&text[..1]), 1),
+        [b'<', b'<', ..]
+        | [b'>', b'>', ..]
+        | [b'&', b'&', ..]
+        | [b'|', b'|', ..]
+        | [b'<' | b'>' | b'=' | b'!', b'=', ..] => (Token::Mark(&text[..2]), 2),
+        [mark, ..] if b"{}[]()<>,;:@!|&^~+-*/=?".contains(mark) => (Token::Mark(&text[..1]), 1),
         _ => return Err(format!("unexpected character {:?}", text.chars().next().unwrap_or_default())),
     };
     Ok((Some(token), length))
@@ -182,8 +191,10 @@ fn number(text: &str) -> Option<Number> {
         u64::from_str_radix(digits.trim_end_matches('U'), radix).ok().map(|value| Number::Integer(value as i64))
     };
     match text.as_bytes() {
-        [b'0', b'f' | b'F', ..] => u32::from_str_radix(&text[2..], 16).ok().map(Number::Single),
-        [b'0', b'd' | b'D', ..] => u64::from_str_radix(&text[2..], 16).ok().map(f64::from_bits).map(Number::Double),
+        [b'0', b'f' | b'F', ..] if text.len() == 10 => u32::from_str_radix(&text[2..], 16).ok().map(Number::Single),
+        [b'0', b'd' | b'D', ..] if text.len() == 18 => {
+            u64::from_str_radix(&text[2..], 16).ok().map(f64::from_bits).map(Number::Double)
+        }
         [b'0', b'x' | b'X', ..] => integer(&text[2..], 16),
         [b'0', b'b' | b'B', ..] => integer(&text[2..], 2),
         _ if text.contains(['.', 'e', 'E']) => text.parse().ok().map(Number::Double),

@@ -8,6 +8,7 @@ mod parser;
 pub(crate) use parser::parse;
 
 use crate::isa::Type;
+use crate::rules::Level;
 
 /// Text that is not PTX.
 #[derive(Debug)]
@@ -19,11 +20,13 @@ pub(crate) struct SyntaxError {
 /// One PTX text.
 #[derive(Debug, Default)]
 pub(crate) struct Unit<'a> {
-    /// The number in `.target sm_80`.
-    pub target: u32,
+    pub level: Level,
+    pub version_line: u32,
     pub files: Vec<(u32, String)>,
     pub variables: Vec<Variable<'a>>,
     pub functions: Vec<Function<'a>>,
+    /// The line of each `.alias`, the name that it gives, and the function that gets it.
+    pub aliases: Vec<(u32, &'a str, &'a str)>,
 }
 
 /// Where a variable lives.
@@ -37,6 +40,29 @@ pub(crate) enum Storage {
     Constant,
 }
 
+impl Storage {
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [Self::Register, Self::Parameter, Self::Local, Self::Shared, Self::Global, Self::Constant];
+        all.into_iter().find(|storage| storage.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Register => "reg",
+            Self::Parameter => "param",
+            Self::Local => "local",
+            Self::Shared => "shared",
+            Self::Global => "global",
+            Self::Constant => "const",
+        }
+    }
+
+    /// Whether an instruction that names no space can reach a variable here by its name.
+    pub fn is_generic(self) -> bool {
+        matches!(self, Self::Local | Self::Shared | Self::Global)
+    }
+}
+
 /// Which other units see a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Linkage {
@@ -48,6 +74,8 @@ pub(crate) enum Linkage {
 #[derive(Clone, Debug)]
 pub(crate) struct Variable<'a> {
     pub line: u32,
+    /// The tokens that come before it.
+    pub place: usize,
     pub name: &'a str,
     pub storage: Storage,
     pub linkage: Linkage,
@@ -66,6 +94,8 @@ pub(crate) struct Variable<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Initial<'a> {
     Number(Number),
+    /// The zeros that fill a short row.
+    Padding,
     /// The bits of `name`'s address plus `offset` that `mask` selects, moved down to bit 0.
     Address {
         name: &'a str,
@@ -85,6 +115,8 @@ pub(crate) enum Number {
 #[derive(Debug)]
 pub(crate) struct Function<'a> {
     pub line: u32,
+    /// The tokens that come before it.
+    pub place: usize,
     pub name: &'a str,
     pub linkage: Linkage,
     pub is_kernel: bool,
@@ -111,7 +143,10 @@ pub(crate) enum Statement<'a> {
     OpenScope,
     CloseScope,
     Declare(Variable<'a>),
-    Label(&'a str),
+    Label {
+        name: &'a str,
+        line: u32,
+    },
     /// The labels that a `brx.idx` chooses from.
     BranchTargets {
         name: &'a str,
@@ -143,6 +178,12 @@ pub(crate) struct Name<'a> {
     pub offset: i64,
 }
 
+impl<'a> Name<'a> {
+    pub fn plain(text: &'a str) -> Self {
+        Self { text, suffix: None, negated: false, offset: 0 }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Operand<'a> {
     Name(Name<'a>),
@@ -150,6 +191,13 @@ pub(crate) enum Operand<'a> {
     /// `[base + offset]`.
     Address {
         base: Option<&'a str>,
+        offset: i64,
+    },
+    /// `array[index + 1]`, where the index is a register. `stride` and `offset` are in bytes.
+    Element {
+        array: &'a str,
+        index: &'a str,
+        stride: i64,
         offset: i64,
     },
     /// `{a, b}`, or a call's `(a, b)`.

@@ -1,13 +1,16 @@
 //! The outline of a PTX text: directives, functions and statements.
 
-use super::declaration::storage;
 use super::expression::MAX_NESTING;
 use super::lexer::{Parsed, Token, Tokens};
-use super::{Function, Instruction, LaunchBounds, Linkage, Position, Statement, Unit, Variable};
+use super::{Function, Instruction, LaunchBounds, Linkage, Number, Position, Statement, Storage, Unit, Variable};
+use crate::rules::Level;
+
+/// The modifiers that ptxas lets an instruction have twice.
+const REPEATABLE: [&str; 8] = ["sat", "cc", "sync", "shiftamt", "relu", "approx", "NaN", "satfinite"];
 
 pub(crate) fn parse(text: &str) -> Parsed<Unit<'_>> {
     let mut tokens = Tokens::new(text)?;
-    let mut unit = Unit { target: tokens.header()?, ..Unit::default() };
+    let mut unit = Unit { version_line: tokens.line(), level: tokens.header()?, ..Unit::default() };
     while tokens.peek() != Token::End {
         tokens.item(&mut unit)?;
     }
@@ -15,11 +18,11 @@ pub(crate) fn parse(text: &str) -> Parsed<Unit<'_>> {
 }
 
 impl<'a> Tokens<'a> {
-    /// Reads `.version` and `.target`, and returns the target's number.
-    fn header(&mut self) -> Parsed<u32> {
-        if !self.accept(Token::Dotted("version")) || !matches!(self.take(), Token::Number(_)) {
+    /// Reads `.version` and `.target`.
+    fn header(&mut self) -> Parsed<Level> {
+        let (Token::Dotted("version"), Token::Number(Number::Double(version))) = (self.take(), self.take()) else {
             return self.error("PTX must start with a `.version` line");
-        }
+        };
         if !self.accept(Token::Dotted("target")) {
             return self.expected("`.target`");
         }
@@ -29,10 +32,16 @@ impl<'a> Tokens<'a> {
         if target > 80 {
             return self.error(format!("this is for {name}, but the emulator is an sm_80: compile for compute_80"));
         }
-        while self.accept_mark(",") {
-            self.name()?;
+        if name.ends_with(['a', 'f']) {
+            return self.error(format!("`{name}` is not a target"));
         }
-        Ok(target)
+        while self.accept_mark(",") {
+            let option = self.name()?;
+            if !["debug", "texmode_unified", "texmode_independent", "map_f64_to_f32"].contains(&option) {
+                return self.error(format!("`{option}` is not an option of `.target`"));
+            }
+        }
+        Ok(Level { version: (version * 10.0).round() as u32, target })
     }
 
     fn item(&mut self, unit: &mut Unit<'a>) -> Parsed<()> {
@@ -52,6 +61,14 @@ impl<'a> Tokens<'a> {
                 if self.count()? != 64 {
                     return self.error("only 64-bit addresses are supported");
                 }
+            }
+            Token::Dotted("alias") => {
+                let line = self.line();
+                self.take();
+                let [alias, function] = self.list(";", Self::name)?[..] else {
+                    return self.error("`.alias` takes two names");
+                };
+                unit.aliases.push((line, alias, function));
             }
             Token::Dotted("file") => unit.files.push(self.file()?),
             Token::Dotted("section") => self.skip_past("}")?,
@@ -73,14 +90,14 @@ impl<'a> Tokens<'a> {
     }
 
     fn function(&mut self, linkage: Linkage) -> Parsed<Function<'a>> {
-        let line = self.line();
+        let (line, place) = (self.line(), self.next);
         let is_kernel = self.take() == Token::Dotted("entry");
         let results = self.parameters()?;
         let name = self.name()?;
         let parameters = self.parameters()?;
         let bounds = self.launch_bounds()?;
         let body = if self.accept_mark(";") { None } else { Some(self.body()?) };
-        Ok(Function { line, name, linkage, is_kernel, results, parameters, bounds, body })
+        Ok(Function { line, place, name, linkage, is_kernel, results, parameters, bounds, body })
     }
 
     fn parameters(&mut self) -> Parsed<Vec<Variable<'a>>> {
@@ -140,10 +157,11 @@ impl<'a> Tokens<'a> {
         match (self.peek(), self.peek_at(1)) {
             (Token::Dotted("loc"), _) => body.push(self.position_directive()?),
             (Token::Dotted("pragma"), _) => self.skip_past(";")?,
-            (Token::Dotted(word), _) if storage(word).is_some() => {
+            (Token::Dotted(word), _) if Storage::named(word).is_some() => {
                 body.extend(self.declaration(Linkage::Private)?.into_iter().map(Statement::Declare));
             }
             (Token::Name(name), Token::Mark(":")) => {
+                let line = self.line();
                 self.skip_past(":")?;
                 if self.accept(Token::Dotted("branchtargets")) {
                     body.push(Statement::BranchTargets { name, labels: self.list(";", Self::name)? });
@@ -151,7 +169,7 @@ impl<'a> Tokens<'a> {
                     // An indirect call is checked against the function that it really reaches.
                     self.skip_past(";")?;
                 } else {
-                    body.push(Statement::Label(name));
+                    body.push(Statement::Label { name, line });
                 }
             }
             (Token::Name(_) | Token::Mark("@"), _) => body.push(Statement::Instruction(self.instruction()?)),
@@ -187,8 +205,13 @@ impl<'a> Tokens<'a> {
         if ["tex", "tld4", "txq", "suld", "sust", "sured", "suq"].contains(&opcode) {
             return self.error(format!("`{opcode}`: the emulator has no textures or surfaces"));
         }
-        let modifiers = std::iter::from_fn(|| self.accept_dotted()).collect();
-        let operands = self.list(";", |tokens| tokens.operand(opcode == "call"))?;
+        let mut modifiers = Vec::new();
+        while let Some(word) = self.accept_dotted() {
+            if !(modifiers.contains(&word) && REPEATABLE.contains(&word)) {
+                modifiers.push(word);
+            }
+        }
+        let operands = self.list(";", |tokens| tokens.operand(opcode))?;
         Ok(Instruction { line, guard, opcode, modifiers, operands })
     }
 }
