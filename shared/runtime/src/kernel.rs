@@ -78,7 +78,9 @@ impl Kernel {
         let file = replacement.map_or(program.file().name, Source::name).to_owned();
         let (image, warnings) = compile(program, replacement, context, compiler)?;
         let module = context.load_module(image).map_err(|error| match error.0 {
-            CUresult::CUDA_ERROR_INVALID_PTX => Error::compile(Error::from(error).to_string()).about(&file),
+            CUresult::CUDA_ERROR_INVALID_PTX | CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
+                Error::compile(Error::from(error).to_string()).about(&file)
+            }
             _ => Error::from(error).about(&file),
         })?;
         let entry = find_function(&module, &file, program.entry_name())?;

@@ -6,7 +6,7 @@ use super::{Function, Instruction, LaunchBounds, Linkage, Number, Position, Stat
 use crate::rules::Level;
 
 /// The modifiers that ptxas lets an instruction have twice.
-const REPEATABLE: [&str; 8] = ["sat", "cc", "sync", "shiftamt", "relu", "approx", "NaN", "satfinite"];
+const REPEATABLE: [&str; 9] = ["uni", "sat", "cc", "sync", "shiftamt", "relu", "approx", "NaN", "satfinite"];
 
 pub(crate) fn parse(text: &str) -> Parsed<Unit<'_>> {
     let mut tokens = Tokens::new(text)?;

@@ -39,13 +39,16 @@ pub fn judge(mutants: &[Mutant]) -> Vec<Verdict> {
         });
         let errors: Vec<_> = errors.collect();
         assert!(!log.contains("line 1; error"), "the preamble is not valid: {log}");
-        let narrow = log.split_once("uses 32-bit address on line '").and_then(|(_, rest)| rest.split_once('\''));
+        let narrow = log.split_once("-bit address on line '").and_then(|(_, rest)| rest.split_once('\''));
         let is_last = |&&(place, message): &&(usize, &str)| place == batch.len() || message.starts_with("fatal");
-        if let Some((number, _)) = narrow {
-            // This warning becomes an error once ptxas makes code. It is given for one line alone.
+        if let Some((number, _)) = narrow.filter(|_| batch.len() > 1) {
+            // This warning is given for one line alone, and hides the others of its kind.
             let place = number.parse::<usize>().unwrap() - 2;
-            verdicts[batch[place]] = Err("it uses a 32-bit address".into());
-            batches.extend([&batch[..place], &batch[place + 1..]].into_iter().filter(|rest| !rest.is_empty()));
+            let parts = [&batch[..place], &batch[place..=place], &batch[place + 1..]];
+            batches.extend(parts.into_iter().filter(|part| !part.is_empty()));
+        } else if log.contains("uses 32-bit address") {
+            // It becomes an error once ptxas makes code.
+            verdicts[batch[0]] = Err(log);
         } else if let Some(&(last, _)) = errors.iter().find(is_last) {
             for &(place, message) in errors.iter().rev().filter(|&&(place, _)| place < batch.len()) {
                 verdicts[batch[place]] = Err(message.into());
