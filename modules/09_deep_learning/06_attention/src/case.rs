@@ -1,7 +1,7 @@
 //! The inputs of one case, and what the rungs should make of them.
 
 use attention::Attention;
-use lesson::{Error, Expected, Float, Result, Run, parallel};
+use lesson::{Error, Expected, Float, NpyKind, Result, Run, parallel};
 
 use crate::matrix::Matrix;
 use crate::reference::{Arithmetic, Bounded, Head, Results};
@@ -19,6 +19,7 @@ lesson::data_kinds!(
     pub Data {
         Sharp = "sharp",
         Huge = "huge",
+        Diagonal = "diagonal",
         Masked = "masked",
         FewKeys = "few_keys",
         ManyKeys = "many_keys",
@@ -85,10 +86,24 @@ impl<T: Float> Case<T> {
         }
         match data {
             Some(Data::Huge) => case.make_scores_huge(),
+            Some(Data::Diagonal) => case.aim_at_the_diagonal(),
             Some(Data::Cached) => case.spoil_the_spare_tokens(),
             _ => {}
         }
         Ok(case)
+    }
+
+    /// Gives each query one score so far above the rest that a maximum which misses it overflows. In even heads that
+    /// is the last key that a causal mask shows, and in odd heads the first that it hides.
+    fn aim_at_the_diagonal(&mut self) {
+        let ([batch, heads, _, head_size], queries) = (self.size, self.queries);
+        for (head, query) in (0..batch * heads).flat_map(|head| (0..queries).map(move |query| (head, query))) {
+            let to = self.row(head, query, self.queries) * head_size;
+            let from = self.row(head, (query + head % 2) % self.keys, self.capacity) * head_size;
+            for (q, k) in self.q[to..][..head_size].iter_mut().zip(&self.k[from..]) {
+                *q = T::from_f64(16.0 * QUERY_GAIN * k.to_f64());
+            }
+        }
     }
 
     /// Its description, but for the mask, which is not on the device yet.
@@ -161,7 +176,14 @@ impl<T: Float> Case<T> {
 /// The user's mask, or one whose sequences take turns: padding on the left, keys hidden at random, and no key at all.
 fn mask(run: &Run, [batch, keys]: [usize; 2]) -> Result<Vec<f32>> {
     let mut mask = run.input::<f32>("mask", [batch, keys])?;
-    if run.file("mask").is_none() {
+    let kind = run.file("mask").map(lesson::npy_kind).transpose()?;
+    if kind == Some(NpyKind::Boolean) {
+        mask.iter_mut().for_each(|is_seen| *is_seen = if *is_seen == 0.0 { f32::NEG_INFINITY } else { 0.0 });
+    } else if kind == Some(NpyKind::Integer) && mask.contains(&1.0) && mask.iter().all(|x| [0.0, 1.0].contains(x)) {
+        return Err(Error::input(
+            "a mask of the integers 0 and 1 may mean two things: save it as bool if 0 hides a key, or as floats to add it to the scores",
+        ));
+    } else if kind.is_none() {
         for (index, bias) in mask.iter_mut().enumerate() {
             let is_hidden = [index % keys < keys * 2 / 3, *bias < 0.0, true][index / keys % 3];
             *bias = if is_hidden { f32::NEG_INFINITY } else { *bias };

@@ -5,6 +5,9 @@ use std::path::Path;
 use crate::element::{Element, ElementType};
 use crate::{DataKind, Result, Run, npy};
 
+/// The data of the cases that [`Operation::exact_at`] adds.
+pub(crate) const EXACT: &str = "exact sums";
+
 /// A size, and perhaps the [`DataKind`] to run it on: `[64, 64]`, or `([1000], Keys::Sorted)`. A plain name such as
 /// `"sorted"` serves too, but nothing then notices if it is mistyped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +55,7 @@ pub struct Declaration {
     pub(crate) body: Box<Body>,
     pub(crate) inputs: Vec<(Array, ShapeOf)>,
     pub(crate) outputs: Vec<(Array, Option<Encode>)>,
+    pub(crate) file_ending: Option<&'static str>,
     pub(crate) workspace: Option<Box<Workspace>>,
     pub(crate) gpu: Vec<AnyCase>,
     pub(crate) emulator: Vec<AnyCase>,
@@ -118,6 +122,12 @@ impl<const N: usize> Operation<N> {
         self
     }
 
+    /// What the names of files in that format end in, such as "png". Any other name is then refused before the run.
+    pub fn file_ending(mut self, ending: &'static str) -> Self {
+        self.0.file_ending = Some(ending);
+        self
+    }
+
     /// The bytes of device memory that it needs beyond its inputs and outputs. Floats keep a huge size from wrapping.
     pub fn workspace(mut self, bytes: fn([f64; N]) -> f64) -> Self {
         self.0.workspace = Some(Box::new(move |size| bytes(std::array::from_fn(|i| size[i] as f64))));
@@ -140,6 +150,13 @@ impl<const N: usize> Operation<N> {
     pub fn edges(mut self, cases: impl IntoIterator<Item = impl Into<Case<N>>>) -> Self {
         add(&mut self.0.edges, cases);
         self
+    }
+
+    /// Adds edge cases whose float inputs are ±1 and ±2. Sums of their products are exact in any order and format, so
+    /// [`Expected::sums`](crate::Expected::sums) allows no error there, and one dropped term shows however long the sum.
+    /// A `--kernel` gets this data at its `--size` too. Use it only where every term is a product of inputs.
+    pub fn exact_at(self, sizes: impl IntoIterator<Item = [usize; N]>) -> Self {
+        self.edges(sizes.into_iter().map(|size| (size, EXACT)))
     }
 }
 
@@ -164,6 +181,7 @@ impl Declaration {
             body,
             inputs: Vec::new(),
             outputs: Vec::new(),
+            file_ending: None,
             workspace: None,
             gpu: Vec::new(),
             emulator: Vec::new(),
