@@ -39,17 +39,8 @@ pub fn judge(mutants: &[Mutant]) -> Vec<Verdict> {
         });
         let errors: Vec<_> = errors.collect();
         assert!(!log.contains("line 1; error"), "the preamble is not valid: {log}");
-        let narrow = log.split_once("-bit address on line '").and_then(|(_, rest)| rest.split_once('\''));
         let is_last = |&&(place, message): &&(usize, &str)| place == batch.len() || message.starts_with("fatal");
-        if let Some((number, _)) = narrow.filter(|_| batch.len() > 1) {
-            // This warning is given for one line alone, and hides the others of its kind.
-            let place = number.parse::<usize>().unwrap() - 2;
-            let parts = [&batch[..place], &batch[place..=place], &batch[place + 1..]];
-            batches.extend(parts.into_iter().filter(|part| !part.is_empty()));
-        } else if log.contains("uses 32-bit address") {
-            // It becomes an error once ptxas makes code.
-            verdicts[batch[0]] = Err(log);
-        } else if let Some(&(last, _)) = errors.iter().find(is_last) {
+        if let Some(&(last, _)) = errors.iter().find(is_last) {
             for &(place, message) in errors.iter().rev().filter(|&&(place, _)| place < batch.len()) {
                 verdicts[batch[place]] = Err(message.into());
             }
@@ -60,6 +51,12 @@ pub fn judge(mutants: &[Mutant]) -> Vec<Verdict> {
         } else {
             // It crashed.
             batches.extend(batch.chunks(batch.len().div_ceil(4)));
+        }
+    }
+    // A 32-bit address is refused only in a text that has no other error.
+    for (mutant, verdict) in mutants.iter().zip(&mut verdicts) {
+        if verdict.is_ok() && ["[%u32", "cvta"].iter().any(|piece| mutant.instruction().contains(piece)) {
+            *verdict = assemble(&mutant.text());
         }
     }
     verdicts

@@ -25,13 +25,8 @@ fn modules() -> impl Iterator<Item = &'static str> {
 
 /// A name and a text for each instruction, then for each module.
 fn texts(instructions: &[Mutant]) -> Vec<(String, String)> {
-    let text = |mutant: &Mutant| {
-        let (Mutant { version, target, .. }, instruction) = (mutant, mutant.instruction());
-        (
-            format!("{version} sm_{target} {instruction}"),
-            format!("{}\n{instruction}\n}}", mutants::preamble(version, *target)),
-        )
-    };
+    let text =
+        |mutant: &Mutant| (format!("{} sm_{} {}", mutant.version, mutant.target, mutant.instruction()), mutant.text());
     instructions.iter().map(text).chain(modules().map(|text| (text.into(), text.into()))).collect()
 }
 

@@ -82,6 +82,11 @@ impl Mutant {
         format!("{} {} {};", self.guard, self.words.join("."), self.operands.join(", "))
     }
 
+    /// A whole text around it.
+    pub fn text(&self) -> String {
+        format!("{}\n{}\n}}", preamble(self.version, self.target), self.instruction())
+    }
+
     fn change(&mut self, random: &mut Random, family: &[Self]) {
         let (modifier, operand) = (1 + random.below(self.words.len() - 1), random.below(self.operands.len()));
         let (has_modifier, has_operand) = (self.words.len() > 1, !self.operands.is_empty());
