@@ -55,7 +55,8 @@ pub(super) fn address_space(d: &mut Decoder) -> Decoded {
         return Err("it lacks an address space".into());
     }
     if d.opcode == "isspacep" {
-        let is_narrow = matches!(d.remaining(), [_, Operand::Name(name)] if d.builder.type_of(name.text).is_some_and(|ty| ty.bits() == 32));
+        let declared = if let [_, Operand::Name(name)] = d.remaining() { d.builder.type_of(name.text) } else { None };
+        let is_narrow = declared.is_some_and(|ty| ty.bits() == 32);
         return d.compute(Type::Predicate, &[if is_narrow { Type::B32 } else { Type::B64 }], move |[a, ..]| {
             (address::space_of(a) == space).into()
         });

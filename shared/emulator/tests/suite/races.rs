@@ -61,7 +61,7 @@ fn ptx(steps: &[Step], shared: bool) -> String {
     );
     text += match shared {
         true => "mov.u64 %base, tile; cvta.shared.u64 %base, %base;\n",
-        false => "mad.lo.u32 %n, %ctaid.x, 64, %n; ld.param.u64 %base, [out];\n",
+        false => "mov.u32 %v, %ctaid.x; mad.lo.u32 %n, %v, 64, %n; ld.param.u64 %base, [out];\n",
     };
     for (index, step) in steps.iter().enumerate() {
         let &Step::Access(Access { action, width, step, start, every }) = step else {
