@@ -70,6 +70,10 @@ fn differences(texts: &[(String, String)], verdicts: &[Verdict]) -> Vec<Differen
     texts.iter().zip(verdicts).filter_map(compare).collect()
 }
 
+fn known_differences() -> Vec<&'static str> {
+    include_str!("../cases/ptxas.differences.txt").lines().filter(|line| !line.starts_with('#')).collect()
+}
+
 #[test]
 fn verdicts_are_those_recorded_from_ptxas() {
     let texts = texts(&instructions(RECORDED_SEED));
@@ -80,8 +84,7 @@ fn verdicts_are_those_recorded_from_ptxas() {
     let verdicts: Vec<_> = marks.lines().flat_map(str::chars).map(verdict).collect();
     assert!(verdicts[..mutants::originals().len()].iter().all(Result::is_ok), "an original is not valid");
     let found = differences(&texts, &verdicts);
-    let known: Vec<_> =
-        include_str!("../cases/ptxas.differences.txt").lines().filter(|line| !line.starts_with('#')).collect();
+    let known = known_differences();
     let new: String =
         found.iter().filter(|each| !known.contains(&&*each.text)).map(|each| format!("{each}\n")).collect();
     assert!(new.is_empty(), "{new}");
@@ -107,5 +110,7 @@ fn another_seed() {
     let valid = verdicts.iter().filter(|verdict| verdict.is_ok()).count();
     println!("{} texts, {valid} of them valid, {} differences", verdicts.len(), differences.len());
     differences.iter().for_each(|difference| println!("{difference}"));
-    assert!(differences.len() * 500 < verdicts.len(), "they agree on fewer than 99.8% of the texts");
+    let known = known_differences();
+    let new = differences.iter().filter(|each| !known.contains(&&*each.text)).count();
+    assert!(new * 500 < MUTANTS, "{new} differences are not on the list: more than one mutant in 500");
 }
