@@ -41,3 +41,16 @@ fn a_kernel_that_changes_its_input_fails_though_its_result_is_right() {
     let finished = testing::run(BINARY, &["--only", "square", "--kernel", &file, "--size", "100"]);
     finished.assert_prints(1, &["it changed its input `const float* x` of `square`, between bytes 20 and 23 of 400"]);
 }
+
+#[test]
+fn the_cases_after_an_endless_loop_are_skipped() {
+    let file = format!("{}/never_ends.cu", env!("CARGO_TARGET_TMPDIR"));
+    let source =
+        r#"extern "C" __global__ void square(const volatile float* x, float* y, size_t n) { while (x[0] < 2) {} }"#;
+    std::fs::write(&file, source).unwrap();
+    let mut command = testing::command(BINARY);
+    command.args(["--only", "compute/square", "--kernel", &file, "--json"]).env("CUDA_EMU_BUDGET", "10000");
+    let rows = testing::Finished::of(&mut command).report().results;
+    assert!(rows[0].reason.as_ref().unwrap().contains("endless loop"), "{rows:#?}");
+    assert!(rows.len() > 1 && rows[1..].iter().all(|row| row.reason.as_deref() == Some("an earlier case never ended")));
+}

@@ -4,7 +4,7 @@ use toolkit::{Target, Toolkit};
 
 use super::{OpenRow, Run, launches};
 use crate::report::{Row, Status};
-use crate::{Error, ErrorKind, Kernel, Result, Rung, Step, kernel, progress, signature};
+use crate::{Error, ErrorKind, FindingKind, Kernel, Result, Rung, Step, kernel, progress, signature};
 
 /// Set to 1, it makes a compiler's warning fail the rung, and has rungs for other hardware compiled all the same.
 pub(crate) const STRICT_VARIABLE: &str = "CUDA_KERNELS_DENY_WARNINGS";
@@ -134,7 +134,12 @@ impl Run {
         if wanted && self.rows().iter().all(|row| row.rung != name) {
             progress::begin(format!("{} {name}", self.state.case_name));
             self.open = Some(OpenRow { name, baseline, replaced, source });
-            if !self.on_gpu() {
+            // Each endless loop takes seconds to be sure of, and the first has said all that there is to say.
+            let was_endless =
+                |row: &Row| row.findings.iter().any(|finding| finding.kind == FindingKind::EndlessLoop.to_string());
+            if replaced && self.state.report.results.iter().any(|row| row.rung == name && was_endless(row)) {
+                self.finish_without_running(Status::Skipped, "an earlier case never ended".into());
+            } else if !self.on_gpu() {
                 // Already now, because a lesson may launch its rung while it sets the row up.
                 self.inputs.remember()?;
             }
