@@ -44,9 +44,7 @@ pub fn matmul(
     [m, n, k]: [usize; 3],
 ) -> Result<()> {
     ladder::check_operands(stream, a, b, c, [m, n, k])?;
-    let (gpu, product) = (
-        Gpu::on_stream(stream)?.fetching_compiler(),
-        cuda_kernels::matmul(View::new(a, [m, k])?, View::new(b, [k, n])?),
-    );
+    let gpu = Gpu::on_stream(stream)?.fetching_compiler();
+    let product = cuda_kernels::matmul(View::new(a, [m, k])?, View::new(b, [k, n])?);
     Ok(product.run_by(&gpu, ViewMut::new(c, [m, n])?, &mut Plan::quickest_once)?)
 }

@@ -58,7 +58,7 @@ pub fn matmul_transposed<T: Half>(
         mma_sync.rung.load(stream.context())?;
     }
     launch::check_operands(stream, (a, b), c, [m, n, k])?;
-    let (gpu, product) =
-        (Gpu::on_stream(stream)?.fetching_compiler(), matmul(View::new(a, [m, k])?, View::new(b, [n, k])?.t()));
+    let gpu = Gpu::on_stream(stream)?.fetching_compiler();
+    let product = matmul(View::new(a, [m, k])?, View::new(b, [n, k])?.t());
     Ok(product.run_by(&gpu, ViewMut::new(c, [m, n])?, &mut Plan::quickest_once)?)
 }

@@ -28,6 +28,9 @@ pub struct Operand {
     pub layout: Layout,
 }
 
+/// A view of any float, until the call that takes it. A builder holds one for an array whose type is its own.
+pub(crate) type AnyFloats<'a> = Box<dyn FnOnce(&mut Call<'a>) -> Result<Operand> + 'a>;
+
 impl Operand {
     pub fn shape(&self) -> &[usize] {
         self.layout.shape()

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use cuda_kernels_runtime::{Compiler, Kernel, Program, grid, kernel};
 use cudarc::driver::{CudaContext, CudaStream, sys};
 
+pub(crate) use call::AnyFloats;
 pub use call::{Call, Operand};
 pub use graph::Graph;
 pub use scalar::Scalar;

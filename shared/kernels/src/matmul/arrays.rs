@@ -3,10 +3,9 @@
 use cuda_kernels_runtime::{Layout, describe, grid};
 
 use crate::handle::{Call, Operand};
+use crate::tensor_core::tensor_map::ALIGNMENT;
 use crate::{Activation, Error, Result};
 
-/// The widest load, and what TMA needs of every address and stride.
-pub(super) const ALIGNMENT: usize = 16;
 pub(super) const CACHE_LINE: usize = 128;
 const MOST_ROWS: usize = 1 << 30;
 
@@ -154,6 +153,11 @@ pub(super) fn is_down(factor: &Operand) -> bool {
     shape[1] > 1 && strides[1] == 1 && (strides[2] != 1 || shape[2] == 1)
 }
 
+/// The dimension along which a factor's lines of neighbours follow one another.
+fn across(factor: &Operand) -> usize {
+    if is_down(factor) { 2 } else { 1 }
+}
+
 fn has_neighbours(factor: &Operand) -> bool {
     is_down(factor) || factor.strides()[2] == 1
 }
@@ -174,12 +178,12 @@ pub(super) fn is_aligned(array: &Operand, across: usize) -> bool {
 }
 
 pub(super) fn is_factor_aligned(factor: &Operand) -> bool {
-    is_aligned(factor, if is_down(factor) { 2 } else { 1 })
+    is_aligned(factor, across(factor))
 }
 
 /// The largest power of two, up to a cache line, that each of a factor's lines starts at a multiple of.
 pub(super) fn alignment(factor: &Operand) -> usize {
-    let across = if is_down(factor) { 2 } else { 1 };
+    let across = across(factor);
     let wider = [CACHE_LINE, 64, 32].into_iter().find(|&bytes| lines_start_at(factor, across, bytes));
     if is_aligned(factor, across) { wider.unwrap_or(ALIGNMENT) } else { 1 }
 }
@@ -188,7 +192,8 @@ fn with_neighbours(call: &mut Call, factor: Operand) -> Result<Operand> {
     if has_neighbours(&factor) { Ok(factor) } else { padded(call, factor, false) }
 }
 
-/// A copy of a factor whose lines are aligned, and with k running down it or not. A matrix that serves the batch is copied once.
+/// A copy of a factor whose lines are aligned, and with k running down it or not. A matrix that serves the batch is
+/// copied once.
 pub(super) fn padded(call: &mut Call, factor: Operand, is_down: bool) -> Result<Operand> {
     let [count, rows, k] = factor.extents("a batch of matrices")?;
     let bytes = factor.element.size();
@@ -206,7 +211,7 @@ pub(super) fn padded(call: &mut Call, factor: Operand, is_down: bool) -> Result<
 /// [`Call::stage`] for 16-bit lines of neighbours, which these strides only pad.
 fn pad_lines(call: &mut Call, factor: Operand, strides: [usize; 3]) -> Result<Operand> {
     const THREADS: usize = 256;
-    let (gpu, across) = (call.gpu(), if is_down(&factor) { 2 } else { 1 });
+    let (gpu, across) = (call.gpu(), across(&factor));
     let ([count, lines, length], from) = ([0, across, 3 - across].map(|axis| factor.shape()[axis]), factor.strides());
     let (in_line, chunks) = (strides[across] * 2 / ALIGNMENT, count * strides[0] * 2 / ALIGNMENT);
     let (address, layout) = (call.scratch(chunks * ALIGNMENT)?, Layout::strided(factor.shape(), &strides)?);

@@ -2,12 +2,12 @@
 
 use cudarc::driver::sys::CUtensorMap;
 
-use super::arrays::{ALIGNMENT, Arrays};
+use super::arrays::Arrays;
 use super::plan::Plan;
 use super::task::Task;
 use crate::Result;
 use crate::handle::Operand;
-use crate::tensor_core::tensor_map::{self, BOX_BYTES, TensorMaps};
+use crate::tensor_core::tensor_map::{self, ALIGNMENT, BOX_BYTES, TensorMaps};
 
 /// `Maps` in `wgmma_tiles.cu`. The driver copies only as many of them as the kernel declares.
 pub(super) fn maps(plan: &Plan, arrays: &Arrays) -> Result<TensorMaps<10>> {

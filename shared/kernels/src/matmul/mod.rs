@@ -13,7 +13,7 @@ mod programs;
 pub mod task;
 pub mod tile;
 
-use crate::handle::{Call, Operand};
+use crate::handle::{AnyFloats, Call};
 use crate::{Activation, Error, Float, Gpu, Result, View, ViewMut};
 use arrays::{Arrays, Finish};
 use plan::Plan;
@@ -52,16 +52,13 @@ pub fn matmul<'a, T: Float, Out: Float>(a: impl Into<View<'a, T>>, b: impl Into<
     }
 }
 
-/// An input whose type is its own.
-type AnyInput<'a> = Box<dyn FnOnce(&mut Call<'a>) -> Result<Operand> + 'a>;
-
 /// See [`matmul`].
 #[must_use = "nothing happens until `run`"]
 pub struct Matmul<'a, T, Out> {
     a: View<'a, T>,
     b: View<'a, T>,
     scale: f32,
-    bias: Option<AnyInput<'a>>,
+    bias: Option<AnyFloats<'a>>,
     activation: Option<Activation>,
     gradient: Option<(Activation, View<'a, Out>)>,
     kept: Option<ViewMut<'a, Out>>,
@@ -125,14 +122,14 @@ impl<'a, T: Float, Out: Float> Matmul<'a, T, Out> {
         let function = self.activation.or(self.gradient.map(|(function, _)| function));
         let side = match (self.gradient, self.kept) {
             (Some((_, before)), _) => Some(call.read("before", before)?),
-            (None, kept) => kept.map(|before| call.write("before", before)).transpose()?,
+            (None, kept) => call.write_some("before", kept)?,
         };
         let arrays = Arrays {
             a,
             b,
             c,
             side,
-            addend: self.addend.map(|addend| call.read("the addend", addend)).transpose()?,
+            addend: call.read_some("the addend", self.addend)?,
             bias: self.bias.map(|bias| bias(&mut call)).transpose()?,
             finish: Finish {
                 scale: self.scale,

@@ -71,9 +71,10 @@ impl Plan {
         const TO_ALLOCATE: f64 = 100.0;
         let quickest = Self::quickest(task);
         let needs_none = |plan: &Self| plan.sharers == 0 && plan.tile.turns == [false; 2];
-        let whole = (!needs_none(&quickest))
-            .then(|| Self::quickest_of(Self::whole_tiles(task).into_iter().filter(needs_none)))
-            .flatten();
+        if needs_none(&quickest) {
+            return quickest;
+        }
+        let whole = Self::quickest_of(Self::whole_tiles(task).into_iter().filter(needs_none));
         let is_near = |whole: &Self| whole.estimated_microseconds() < quickest.estimated_microseconds() + TO_ALLOCATE;
         whole.filter(is_near).unwrap_or(quickest)
     }

@@ -2,10 +2,11 @@
 
 use cuda_kernels_runtime::{ElementType, Program, SourceFile};
 
-use super::arrays::{self, ALIGNMENT, Arrays};
+use super::arrays::{self, Arrays};
 use super::plan::Plan;
 use super::tile::Method;
 use crate::handle::Operand;
+use crate::tensor_core::tensor_map::ALIGNMENT;
 use crate::tensor_core::{self, joined};
 use crate::{activation, pipeline};
 

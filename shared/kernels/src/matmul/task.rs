@@ -3,6 +3,7 @@
 use super::arrays::{self, Arrays};
 use crate::Gpu;
 use crate::handle::Operand;
+use crate::tensor_core::tensor_map::ALIGNMENT;
 
 /// A product's shape, layouts and device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,7 +38,7 @@ pub struct Side {
 impl Side {
     /// Whether TMA, or 16-byte loads, can follow it.
     pub(super) fn is_aligned(self) -> bool {
-        self.alignment >= arrays::ALIGNMENT
+        self.alignment >= ALIGNMENT
     }
 }
 

@@ -13,14 +13,11 @@ pub use adamw::{AdamW, adamw};
 pub use sgd::{Sgd, sgd};
 
 use crate::copy::OTHER_FLOAT;
-use crate::handle::{Call, Operand};
+use crate::handle::{AnyFloats, Call, Operand};
 use crate::{Error, Float, Result, Scalar, View, ViewMut};
 
 const HEADERS: &[SourceFile] = &[source!("update.cuh"), OTHER_FLOAT];
 const THREADS: u32 = 256;
-
-/// A view of any float, until the call that takes it.
-type AnyFloats<'a> = Box<dyn FnOnce(&mut Call<'a>) -> Result<Operand> + 'a>;
 
 /// A step of [`sgd`] or [`adamw`]. The weights and the rule's state are `f32`, and all arrays have one shape.
 #[must_use = "nothing happens until `run`"]
