@@ -47,7 +47,7 @@ impl<'a, T: Float> Attention<'a, T> {
     pub fn run(self, gpu: &'a Gpu, out: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let mut job = self.job(gpu)?;
         let out = job.call.write("out", out.into())?;
-        let log_sum_exp = self.log_sum_exp.map(|view| job.call.write("log_sum_exp", view)).transpose()?;
+        let log_sum_exp = job.call.write_some("log_sum_exp", self.log_sum_exp)?;
         queue(job, out, log_sum_exp)
     }
 

@@ -102,7 +102,7 @@ impl<'a> Job<'a> {
         if !(scale.is_normal() && scale > 0.0) {
             return Err(Error::argument(format!("the scale must be positive and finite, and is {scale}")));
         }
-        let mask = options.mask.map(|mask| call.read("the mask", mask)).transpose()?;
+        let mask = call.read_some("the mask", options.mask)?;
         mask.map(|mask| mask.must_be([batch, keys])).transpose()?;
         let position = match options.offset {
             None | Some(Scalar::Host(0)) => None,

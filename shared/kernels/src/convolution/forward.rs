@@ -44,7 +44,7 @@ impl<'a, T: Float> Conv2d<'a, T> {
     pub fn run(self, gpu: &'a Gpu, y: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let mut call = gpu.call()?;
         let arrays = [call.read("x", self.x)?, call.read("w", self.w)?, call.write("y", y.into())?];
-        let bias = self.bias.map(|bias| call.read("bias", bias)).transpose()?;
+        let bias = call.read_some("bias", self.bias)?;
         queue(call, self.options, arrays, bias)
     }
 }

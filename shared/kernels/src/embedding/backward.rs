@@ -51,7 +51,7 @@ impl<'a, T: Float> EmbeddingBackward<'a, T> {
     pub fn run(self, gpu: &'a Gpu, d_table: impl Into<ViewMut<'a, f32>>) -> Result<()> {
         let mut call = gpu.call()?;
         let (rows, tokens) = (call.read("dy", self.dy)?, call.read("tokens", self.tokens)?);
-        let positions = self.d_positions.map(|positions| call.write("d_positions", positions)).transpose()?;
+        let positions = call.write_some("d_positions", self.d_positions)?;
         let table = call.write("d_table", d_table.into())?;
         queue(call, Lookup { table, tokens, positions, rows }, self.first_position, self.accumulates)
     }

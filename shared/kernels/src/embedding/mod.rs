@@ -49,7 +49,7 @@ impl<'a, T: Float> Embedding<'a, T> {
     pub fn run(self, gpu: &'a Gpu, y: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let mut call = gpu.call()?;
         let (table, tokens) = (call.read("table", self.table)?, call.read("tokens", self.tokens)?);
-        let positions = self.positions.map(|positions| call.read("positions", positions)).transpose()?;
+        let positions = call.read_some("positions", self.positions)?;
         let rows = call.write("y", y.into())?;
         queue(call, Lookup { table, tokens, positions, rows }, self.first_position)
     }

@@ -57,7 +57,7 @@ impl<'a> Optimizer<'a, Sgd<'a>> {
         if settings.is_nesterov && velocity.is_none() {
             return Err(Error::argument("nesterov needs a momentum"));
         }
-        let velocity = velocity.map(|velocity| call.write("velocity", velocity)).transpose()?;
+        let velocity = call.write_some("velocity", velocity)?;
         let program = program!("sgd.cu").define("MOMENTUM", velocity.is_some().into());
         // SAFETY: the settings are that kernel's, and it uses a velocity only if there is one.
         unsafe { self.common.queue(call, program, &settings, weights.into(), [velocity, None]) }

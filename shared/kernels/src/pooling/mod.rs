@@ -69,7 +69,7 @@ impl<'a, T: Float> MaxPool2d<'a, T> {
     pub fn run(self, gpu: &'a Gpu, y: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let mut call = gpu.call()?;
         let arrays = [call.read("x", self.x)?, call.write("y", y.into())?];
-        let indices = self.indices.map(|indices| call.write("indices", indices)).transpose()?;
+        let indices = call.write_some("indices", self.indices)?;
         self.options.queue(call, Kind::Max, arrays, indices)
     }
 }

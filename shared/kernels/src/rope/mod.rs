@@ -88,7 +88,7 @@ impl<'a> Rope<'a> {
         } else if !(self.theta.is_normal() && self.theta > 0.0) {
             return Err(Error::argument(format!("theta must be positive and finite, and is {}", self.theta)));
         }
-        let table = self.table.map(|table| call.read("the table of inverse frequencies", table)).transpose()?;
+        let table = call.read_some("the table of inverse frequencies", self.table)?;
         table.map(|table| table.must_be([head_size / 2])).transpose()?;
         let position = Position::new(&mut call, "the position", self.position, batch)?;
         if x.is_empty() {
