@@ -6,6 +6,7 @@ use crate::{
     environment::{Environment, entries},
     install::Install,
     note,
+    nvcc::Nvcc,
     search::wheel_roots,
 };
 use std::{
@@ -18,18 +19,23 @@ use std::{
 /// A pinned set of wheels.
 struct Release {
     cuda: u32,
+    /// What messages call the compiler.
+    compiler: &'static str,
+    error: fn(String) -> Error,
     /// The folder in the cache. Rename it whenever a pin changes.
     folder: &'static str,
     megabytes: u32,
     /// The smallest comes first.
-    wheels: [&'static str; 4],
+    wheels: &'static [&'static str],
 }
 
 const CUDA_13: Release = Release {
     cuda: 13,
+    compiler: "kernel compiler (NVRTC)",
+    error: Error::NoToolkit,
     folder: "cuda-13.0.88",
     megabytes: 96,
-    wheels: [
+    wheels: &[
         "nvidia-cuda-crt==13.0.88",
         "nvidia-cuda-runtime==13.0.96",
         "nvidia-cuda-cccl==13.0.85",
@@ -42,29 +48,54 @@ const CUDA_12: Release = Release {
     cuda: 12,
     folder: "cuda-12.9.86",
     megabytes: 137,
-    wheels: [
+    wheels: &[
         "nvidia-cuda-cccl-cu12==12.9.27",
         "nvidia-cuda-runtime-cu12==12.9.79",
         "nvidia-cuda-nvcc-cu12==12.9.86",
         "nvidia-cuda-nvrtc-cu12==12.9.86",
+    ],
+    ..CUDA_13
+};
+
+/// It has a folder and headers of its own, so that neither compiler waits for the other's download.
+const NVCC_13: Release = Release {
+    cuda: 13,
+    compiler: "CUDA 13 compiler (nvcc)",
+    error: Error::NoNvcc,
+    folder: "nvcc-13.0.88",
+    megabytes: 105,
+    wheels: &[
+        "nvidia-cuda-crt==13.0.88",
+        "nvidia-cuda-runtime==13.0.96",
+        "nvidia-cuda-cccl==13.0.85",
+        "nvidia-cuda-nvcc==13.0.88",
+        "nvidia-nvvm==13.0.88",
     ],
 };
 
 const STAGING_PREFIX: &str = "staging-";
 
 /// The folders that a fetch may have filled, newest release first.
-pub(crate) fn folders(cache: &Path) -> [PathBuf; 2] {
-    [CUDA_13, CUDA_12].map(|release| cache.join(release.folder))
+pub(crate) fn folders(cache: &Path) -> [PathBuf; 3] {
+    [CUDA_13, CUDA_12, NVCC_13].map(|release| cache.join(release.folder))
 }
 
 /// The command that installs all of CUDA 13 that `nvcc` needs.
 pub(crate) fn command_for_nvcc() -> String {
-    format!("pip install nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 {}", CUDA_13.wheels.join(" "))
+    format!("pip install {}", NVCC_13.wheels.join(" "))
 }
 
-/// Fetches the pinned release of CUDA `cuda`, unless another process does so first.
-pub(crate) fn fetch(env: &Environment, cuda: u32) -> Result<Install> {
-    let release = if cuda == 12 { &CUDA_12 } else { &CUDA_13 };
+/// Fetches the pinned NVRTC of CUDA `cuda`.
+pub(crate) fn nvrtc(env: &Environment, cuda: u32) -> Result<Install> {
+    fetch(env, if cuda == 12 { &CUDA_12 } else { &CUDA_13 }, |root| Install::at(root, cuda).ok())
+}
+
+pub(crate) fn nvcc(env: &Environment) -> Result<Nvcc> {
+    fetch(env, &NVCC_13, |root| Nvcc::at(root, 13..=13))
+}
+
+/// Fetches `release`, unless another process does so first, and returns what `recognise` makes of it.
+fn fetch<T>(env: &Environment, release: &Release, recognise: impl Fn(&Path) -> Option<T>) -> Result<T> {
     if env.offline() {
         return Err(release.failure("CUDA_KERNELS_OFFLINE forbids fetching it", "Unset CUDA_KERNELS_OFFLINE"));
     }
@@ -74,13 +105,15 @@ pub(crate) fn fetch(env: &Environment, cuda: u32) -> Result<Install> {
 
     let _lock = lock(&cache).map_err(unwritable)?;
     let destination = cache.join(release.folder);
-    if let Some(install) = release.installed_in(&destination) {
+    let installed = || wheel_roots(&destination).iter().find_map(|root| recognise(root));
+    if let Some(install) = installed() {
         return Ok(install);
     }
     let install_pip = "Install pip (on Debian and Ubuntu: apt install python3-pip)";
     let pip = Pip::find(env).ok_or_else(|| release.failure("there is no pip to fetch it with", install_pip))?;
     note(format_args!(
-        "No CUDA toolkit found. Fetching NVIDIA's compiler ({} MB, once) with pip into {}",
+        "No CUDA toolkit found. Fetching NVIDIA's {} with pip, once: {} MB into {}",
+        release.compiler,
         release.megabytes,
         destination.display()
     ));
@@ -99,18 +132,15 @@ pub(crate) fn fetch(env: &Environment, cuda: u32) -> Result<Install> {
     // The rename is what makes the toolkit visible: all of it, or none. A damaged earlier copy gives way.
     fs::remove_dir_all(&destination).ok();
     fs::rename(&unpacked, &destination).map_err(unwritable)?;
-    release.installed_in(&destination).ok_or_else(|| release.failure("the wheels are incomplete", "Check pip's mirror"))
+    installed().ok_or_else(|| release.failure("the wheels are incomplete", "Check pip's mirror"))
 }
 
 impl Release {
-    fn installed_in(&self, folder: &Path) -> Option<Install> {
-        wheel_roots(folder).iter().find_map(|root| Install::at(root, self.cuda).ok())
-    }
-
     fn failure(&self, reason: &str, advice: &str) -> Error {
-        Error::NoToolkit(format!(
-            "NVIDIA's kernel compiler (NVRTC) is not installed, and {reason}\n\
+        (self.error)(format!(
+            "NVIDIA's {} is not installed, and {reason}\n\
              {advice}. Or set CUDA_HOME to a CUDA {} toolkit, or install the compiler yourself:\n  pip install {}",
+            self.compiler,
             self.cuda,
             self.wheels.join(" ")
         ))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// One header from each of the runtime, the compiler's own headers and CCCL. PyTorch, for one, installs NVRTC without
 /// the second, and kernels that use tensor cores would then fail to compile.
-const REQUIRED_HEADERS: [&str; 3] = ["cuda_fp16.h", "crt/mma.h", "cuda/std/version"];
+pub(crate) const REQUIRED_HEADERS: [&str; 3] = ["cuda_fp16.h", "crt/mma.h", "cuda/std/version"];
 
 /// NVRTC and the headers that go with it.
 #[derive(Clone, Debug)]
@@ -54,19 +54,20 @@ impl Install {
         self.include_folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
     }
 
-    pub fn nvcc(&self) -> Option<PathBuf> {
-        Some(self.root.join("bin/nvcc")).filter(|path| path.is_file())
-    }
-
     /// Text that changes whenever the compiler or its headers are replaced.
-    pub fn fingerprint(&self, compiler: &Path) -> String {
-        let headers = REQUIRED_HEADERS.iter().filter_map(|name| self.header(name));
-        let describe = |path: PathBuf| {
-            let stamp = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-            format!("{path:?} {stamp:?}\n")
-        };
-        [compiler.to_owned(), self.builtins.clone()].into_iter().chain(headers).map(describe).collect()
+    pub fn fingerprint(&self) -> String {
+        fingerprint([self.nvrtc.clone(), self.builtins.clone()], &self.include_folders)
     }
+}
+
+/// The paths, sizes and dates of a compiler's files and of some of its headers.
+pub(crate) fn fingerprint(files: [PathBuf; 2], include_folders: &[PathBuf]) -> String {
+    let header = |name| include_folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
+    let describe = |path: PathBuf| {
+        let stamp = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        format!("{path:?} {stamp:?}\n")
+    };
+    files.into_iter().chain(REQUIRED_HEADERS.into_iter().filter_map(header)).map(describe).collect()
 }
 
 /// The library and include folders of every layout: NVIDIA's installers, conda, Debian and the CUDA 13 wheels keep

@@ -14,6 +14,7 @@ mod cache;
 mod environment;
 mod error;
 mod fetch;
+mod host_library;
 mod includes;
 mod install;
 mod nvcc;
@@ -33,6 +34,7 @@ pub use target::Target;
 use cache::Entry;
 use environment::{Environment, entries};
 use install::Install;
+use nvcc::Nvcc;
 use std::{
     fmt,
     io::{self, Write},
@@ -65,28 +67,22 @@ pub struct Toolkit {
     env: Environment,
     install: Install,
     target: Target,
+    may_fetch: bool,
 }
 
 impl Toolkit {
     /// Finds an installed toolkit, or else fetches one with pip and says so on stderr. NVRTC is not loaded until a
     /// source misses the cache.
     pub fn for_target(target: Target) -> Result<Self> {
-        Self::in_environment(Environment::of_process(), target)
+        Self::find(Environment::of_process(), target, true)
     }
 
     /// As [`for_target`](Self::for_target), but never uses the network. A toolkit that was fetched earlier counts.
     pub fn installed(target: Target) -> Result<Self> {
-        Self::find_or(Environment::of_process(), target, |_, _| {
-            let advice = "install the CUDA toolkit, or point CUDA_HOME at one";
-            Err(Error::NoToolkit(format!("no CUDA compiler (NVRTC) was found: {advice}")))
-        })
+        Self::find(Environment::of_process(), target, false)
     }
 
-    fn in_environment(env: Environment, target: Target) -> Result<Self> {
-        Self::find_or(env, target, fetch::fetch)
-    }
-
-    fn find_or(env: Environment, target: Target, get: fn(&Environment, u32) -> Result<Install>) -> Result<Self> {
+    fn find(env: Environment, target: Target, may_fetch: bool) -> Result<Self> {
         let newest_cuda = target.newest_cuda()?;
         if let Some(home) = env.path("CUDA_HOME")
             && let Err(reason) = Install::at(&home, newest_cuda)
@@ -94,11 +90,15 @@ impl Toolkit {
             static SAID: Once = Once::new();
             SAID.call_once(|| note(format_args!("Not using CUDA_HOME ({}): {reason}", home.display())));
         }
-        let install = match search::find(&env, newest_cuda, |_| true) {
+        let install = match search::find(&env, |root| Install::at(root, newest_cuda).ok()) {
             Some(install) => install,
-            None => get(&env, newest_cuda)?,
+            None if may_fetch => fetch::nvrtc(&env, newest_cuda)?,
+            None => {
+                let advice = "install the CUDA toolkit, or point CUDA_HOME at one";
+                return Err(Error::NoToolkit(format!("no CUDA compiler (NVRTC) was found: {advice}")));
+            }
         };
-        Ok(Self { env, install, target })
+        Ok(Self { env, install, target, may_fetch })
     }
 
     /// Compiles `source`, or takes it from the cache. PTX is passed through as it is.
@@ -124,7 +124,7 @@ impl Toolkit {
     fn cache_entry(&self, source: &Source) -> Option<Entry> {
         let compiler = format!(
             "{}{:?}{:?}{:?}",
-            self.install.fingerprint(&self.install.nvrtc),
+            self.install.fingerprint(),
             nvrtc::flags(&self.install, source),
             standard_headers::all().collect::<Vec<_>>(),
             standard_names::TABLES
@@ -133,10 +133,14 @@ impl Toolkit {
     }
 
     /// Builds host and device C++ with `nvcc` into a cached shared library, and returns its path. Give it an
-    /// `extern "C"` interface. `nvcc` is never fetched: without it the error is [`Error::NoNvcc`].
+    /// `extern "C"` interface. `nvcc` is fetched if it is missing, unless the toolkit came from
+    /// [`installed`](Self::installed). Without it the error is [`Error::NoNvcc`].
+    ///
+    /// A library for the emulator needs `libcudart.so.13`, which `cuda_emu` provides. One for a GPU needs only the driver.
     pub fn build_host_library(&self, source: &Source) -> Result<PathBuf> {
         source.check()?;
-        nvcc::build(&self.env, self.target, source)
+        let nvcc = Nvcc::find_or_fetch(&self.env, self.target, self.may_fetch)?;
+        host_library::build(&self.env, &nvcc, self.target, source)
     }
 
     /// The toolkit's CUDA release: `(13, 0)`.

@@ -1,108 +1,106 @@
-//! Builds a shared library with `nvcc`, for C++ that launches its own kernels and so is beyond NVRTC: Thrust, CUB.
+//! Finds or fetches `nvcc`, for C++ that launches its own kernels and so is beyond NVRTC.
 
 use crate::{
-    Error, Result, Source, Target,
-    cache::{Entry, checksum, write_atomically},
+    Error, Result, Target,
     environment::Environment,
-    fetch, includes,
-    install::Install,
-    note, search,
-    source::compiler_name,
+    fetch,
+    install::{self, REQUIRED_HEADERS},
+    search,
 };
 use std::{
-    env, fs,
-    os::unix::fs::symlink,
+    ffi::OsStr,
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
 
-/// The runtime is linked statically, as nvcc does by default, so the library needs only the driver.
-const FLAGS: [&str; 5] = ["--shared", "-O3", "-lineinfo", "-Xcompiler=-fPIC", "-Wno-deprecated-gpu-targets"];
+/// What makes nvcc's output run on the emulator: PTX that it can read, and a runtime that it can stand in for.
+pub(crate) const EMULATOR_FLAGS: [&str; 4] =
+    ["-gencode=arch=compute_80,code=compute_80", "--no-compress", "-lineinfo", "-cudart=shared"];
 
-pub(crate) fn build(env: &Environment, target: Target, source: &Source) -> Result<PathBuf> {
-    let newest_cuda = target.newest_cuda()?;
-    let install = search::find(env, newest_cuda, |install| install.nvcc().is_some());
-    let Some((nvcc, install)) = install.and_then(|install| Some((install.nvcc()?, install))) else {
-        let other_way =
-            if newest_cuda == 12 { String::new() } else { format!(", or run: {}", fetch::command_for_nvcc()) };
-        return Err(Error::NoNvcc(format!("nvcc is not installed. Install a CUDA {newest_cuda} toolkit{other_way}")));
-    };
+/// `nvcc`, with the headers and the runtime that go with it.
+#[derive(Clone, Debug)]
+pub(crate) struct Nvcc {
+    pub root: PathBuf,
+    pub include_folders: Vec<PathBuf>,
+    pub library_folders: Vec<PathBuf>,
+    /// NVIDIA's shared runtime. The wheels have no plain `libcudart.so` for the linker to find.
+    pub runtime: PathBuf,
+}
 
-    let compiler = format!("{FLAGS:?} {}", install.fingerprint(&nvcc));
-    let contained = includes::self_contained(source);
-    let place = contained.as_ref().zip(env.cache_folder());
-    let entry = place.map(|(source, cache)| Entry::new(&cache.join("libraries"), &compiler, target, source));
-    if let Some(library) = entry.as_ref().and_then(cached_library) {
-        return Ok(library);
+impl Nvcc {
+    pub fn find(env: &Environment, target: Target) -> Result<Option<Self>> {
+        // The emulator's runtime has CUDA 13's layouts.
+        let releases = if target == Target::Emulator { 13..=13 } else { 12..=target.newest_cuda()? };
+        Ok(search::find(env, |root| Self::at(root, releases.clone())))
     }
 
-    if env.program("g++").is_none() && env.path("NVCC_CCBIN").is_none() {
-        return Err(Error::NoNvcc("nvcc needs a C++ compiler, and g++ is not installed".into()));
-    }
-    note(format_args!("Building {} with nvcc; this can take a minute", source.name));
-    let scratch = tempfile::tempdir().map_err(Error::at(env::temp_dir()))?;
-    let built = run_nvcc(&nvcc, &install, target, contained.as_ref().unwrap_or(source), scratch.path())?;
-    if let Some(entry) = entry {
-        let bytes = fs::read(&built).map_err(Error::at(&built))?;
-        let library = entry.path.with_extension("so");
-        if write_atomically(&library, &bytes).is_ok() {
-            entry.write(&[&checksum(&bytes).to_le_bytes()]);
-            return Ok(library);
+    pub fn find_or_fetch(env: &Environment, target: Target, may_fetch: bool) -> Result<Self> {
+        if let Some(nvcc) = Self::find(env, target)? {
+            return Ok(nvcc);
         }
+        if target.newest_cuda()? == 12 {
+            return Err(Error::NoNvcc("nvcc is not installed. Install a CUDA 12 toolkit".into()));
+        }
+        if !may_fetch {
+            let command = fetch::command_for_nvcc();
+            return Err(Error::NoNvcc(format!("nvcc is not installed. Install a CUDA 13 toolkit, or run: {command}")));
+        }
+        require_host_compiler(env)?;
+        fetch::nvcc(env)
     }
-    // With no cache to move it to, the library has to stay where it was built.
-    let _ = scratch.keep();
-    Ok(built)
+
+    /// Looks in `root` for a complete `nvcc` of one of these major releases.
+    pub fn at(root: &Path, releases: RangeInclusive<u32>) -> Option<Self> {
+        let (library_folders, include_folders) = install::folders(root);
+        let runtime =
+            releases.rev().find_map(|major| first_file(&library_folders, &format!("libcudart.so.{major}")))?;
+        let nvcc = Self { root: root.into(), include_folders, library_folders, runtime };
+        let has_headers = REQUIRED_HEADERS.iter().all(|name| first_file(&nvcc.include_folders, name).is_some());
+        (has_headers && nvcc.program().is_file()).then_some(nvcc)
+    }
+
+    pub fn program(&self) -> PathBuf {
+        self.root.join("bin/nvcc")
+    }
+
+    /// Text that changes whenever the compiler or its headers are replaced.
+    pub fn fingerprint(&self) -> String {
+        install::fingerprint([self.program(), self.runtime.clone()], &self.include_folders)
+    }
 }
 
-/// A library has to be a file of its own, so its entry holds just a checksum. Loading a truncated one would crash.
-fn cached_library(entry: &Entry) -> Option<PathBuf> {
-    let [sum] = entry.read()?;
-    let library = entry.path.with_extension("so");
-    (sum == checksum(&fs::read(&library).ok()?).to_le_bytes()).then_some(library)
+fn first_file(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
+    folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
-/// nvcc hands its arguments to a shell, so the user's file and folder names are kept out of them.
-fn run_nvcc(nvcc: &Path, install: &Install, target: Target, source: &Source, scratch: &Path) -> Result<PathBuf> {
-    let listing = output_of(Command::new(nvcc).arg("--list-gpu-arch"))?;
-    let listing = String::from_utf8_lossy(&listing.stdout);
-    let known: Vec<u32> = listing.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok()).collect();
-    let architecture = target.architecture(&known, source.arch_specific)?;
-    let code = if architecture.native { "sm" } else { "compute" };
-
-    let write = |path: PathBuf, text: &str| write_atomically(&path, text.as_bytes()).map_err(Error::at(path));
-    write(scratch.join("library.cu"), &format!("#line 1 \"{}\"\n{}", compiler_name(&source.name), source.text))?;
-    for (name, text) in source.headers_in_effect() {
-        write(scratch.join("headers").join(name), text)?;
+pub(crate) fn require_host_compiler(env: &Environment) -> Result<()> {
+    if env.program("g++").is_none() && env.path("NVCC_CCBIN").is_none() {
+        let advice = "on Debian and Ubuntu: apt install g++";
+        return Err(Error::NoNvcc(format!("nvcc needs a C++ compiler, and g++ is not installed ({advice})")));
     }
-    if let Some(folder) = source.folder() {
-        let link = scratch.join("beside");
-        Path::new(".")
-            .join(folder)
-            .canonicalize()
-            .and_then(|folder| symlink(folder, &link))
-            .map_err(Error::at(link))?;
-    }
-
-    let mut command = Command::new(nvcc);
-    command.current_dir(scratch).args(FLAGS).args(["-Ibeside", "-Iheaders", "library.cu", "-o", "library.so"]);
-    command.arg(format!("-gencode=arch=compute_{0},code={code}_{0}", architecture.name));
-    command.args(source.relocatable.then_some("-rdc=true")).args(&source.flags);
-    // In the wheels, nvcc looks for the runtime in a `lib64` that is not there.
-    command.args(install.library_folders.iter().map(|folder| format!("-L{}", folder.display())));
-    let output = output_of(&mut command)?;
-    if output.status.success() {
-        return Ok(scratch.join("library.so"));
-    }
-    let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
-    Err(if log.contains("unsupported GNU version") {
-        Error::NoNvcc("this nvcc does not support the installed g++. Set NVCC_CCBIN to an older one".into())
-    } else {
-        Error::Compile { name: source.name.clone(), log }
-    })
+    Ok(())
 }
 
-fn output_of(nvcc: &mut Command) -> Result<Output> {
+/// nvcc hands its arguments to a shell, and splits some at commas. Whether `name` comes through both unchanged.
+pub(crate) fn is_plain(name: impl AsRef<OsStr>) -> bool {
+    name.as_ref().as_encoded_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-+ ".contains(byte))
+}
+
+pub(crate) fn output_of(nvcc: &mut Command) -> Result<Output> {
     let output = nvcc.stdin(Stdio::null()).output();
     output.map_err(|cause| Error::NoNvcc(format!("{} does not start: {cause}", nvcc.get_program().display())))
+}
+
+/// Runs a build of the source `name`, and returns the compiler's warnings.
+pub(crate) fn run(nvcc: &mut Command, name: &str) -> Result<String> {
+    let output = output_of(nvcc)?;
+    let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
+    if output.status.success() {
+        Ok(log)
+    } else if log.contains("unsupported GNU version") {
+        Err(Error::NoNvcc("this nvcc does not support the installed g++. Set NVCC_CCBIN to an older one".into()))
+    } else {
+        Err(Error::Compile { name: name.into(), log })
+    }
 }

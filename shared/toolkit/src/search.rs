@@ -3,8 +3,7 @@
 use crate::{
     cache::write_atomically,
     environment::{Environment, entries},
-    fetch,
-    install::{self, Install},
+    fetch, install,
 };
 use std::{
     fs,
@@ -12,9 +11,9 @@ use std::{
     process::{Command, Stdio},
 };
 
-/// The first complete toolkit of CUDA 12 to `newest_cuda` that `wanted` accepts.
-pub(crate) fn find(env: &Environment, newest_cuda: u32, wanted: impl Fn(&Install) -> bool) -> Option<Install> {
-    let first = |roots: Vec<PathBuf>| roots.iter().filter_map(|root| Install::at(root, newest_cuda).ok()).find(&wanted);
+/// What `recognise` makes of the first toolkit's folder that it accepts.
+pub(crate) fn find<T>(env: &Environment, recognise: impl Fn(&Path) -> Option<T>) -> Option<T> {
+    let first = |roots: Vec<PathBuf>| roots.iter().find_map(|root| recognise(root));
     let in_wheels = |sites: &[PathBuf]| first(sites.iter().flat_map(|site| wheel_roots(site)).collect());
     first(toolkit_roots(env)).or_else(|| in_wheels(&known_site_packages(env))).or_else(|| {
         // Only Python knows where a pyenv or asdf shim leads. It is slow to start, so a useful answer is kept.

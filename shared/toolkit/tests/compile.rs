@@ -164,7 +164,6 @@ fn a_kernel_that_launches_kernels_becomes_ptx_to_link() {
 }
 
 #[test]
-#[ignore = "needs nvcc and g++, which are never fetched"]
 fn nvcc_builds_and_caches_a_library() {
     let text = r#"
         #include <thrust/reduce.h>
@@ -185,4 +184,20 @@ fn nvcc_builds_and_caches_a_library() {
 
     let error = toolkit.build_host_library(&Source::new("typo.cu", "int x = oops;")).unwrap_err();
     assert!(error.is_bad_input() && error.to_string().contains("typo.cu(1)"), "{error}");
+}
+
+#[test]
+fn a_library_for_the_emulator_holds_ptx_that_names_the_users_files() {
+    let folder = tempfile::Builder::new().prefix("it's $mine").tempdir().unwrap();
+    let (source, header) = (folder.path().join("solve.cu"), folder.path().join("fill.cuh"));
+    std::fs::write(&header, "\u{feff}__global__ void fill(int* x) {\r\n*x = 7; }").unwrap();
+    let text = "#include \"fill.cuh\"\n__global__ void own(int* x) { *x = 8; }\n\
+        extern \"C\" void solve(int* x) { fill<<<1, 1>>>(x); }";
+    std::fs::write(&source, text).unwrap();
+    let toolkit = Toolkit::for_target(Target::Emulator).unwrap();
+    let library = toolkit.build_host_library(&Source::from_file(&source).unwrap()).unwrap();
+    let bytes = String::from_utf8_lossy(&std::fs::read(library).unwrap()).into_owned();
+    for part in [".target sm_80", "libcudart.so.13", &format!("{source:?}"), &format!("{header:?}"), " 2 1\n"] {
+        assert!(bytes.contains(part), "{part}");
+    }
 }

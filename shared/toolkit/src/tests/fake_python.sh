@@ -12,7 +12,7 @@ elif [ "$3" = download ] && [ -e "$root/no_network" ]; then
     echo "ERROR: Temporary failure in name resolution" >&2
     exit 1
 elif [ "$3" = install ]; then
-    case "$*" in *-cu12==*) wheels=wheels12 ;; *) wheels=wheels13 ;; esac
+    case "$*" in *-cu12==*) wheels=wheels12 ;; *nvidia-nvvm==*) wheels=wheelsnvcc ;; *) wheels=wheels13 ;; esac
     while [ "$1" != --target ]; do shift; done
     cp -R "$root/$wheels" "$2"
     if [ -e "$root/interrupt" ]; then kill -9 $$; fi

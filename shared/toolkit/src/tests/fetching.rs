@@ -1,5 +1,5 @@
 use super::*;
-use crate::environment::entries;
+use crate::{Error, environment::entries, nvcc::Nvcc};
 
 const CACHE: &str = "home/.cache/cuda-kernels";
 
@@ -97,4 +97,32 @@ fn a_cache_that_cannot_be_written_is_named() {
     machine.write("home/.cache", "a file where the folder should be");
     let message = machine.refusal();
     assert!(message.contains(CACHE) && message.contains("Set CUDA_KERNELS_CACHE"), "{message}");
+}
+
+#[test]
+fn nvcc_is_fetched_only_when_it_is_needed_and_allowed() {
+    let mut machine = machine_with_pip();
+    machine.toolkit(Target::Emulator).unwrap();
+    let nvcc = |machine: &Machine, target, may_fetch| Nvcc::find_or_fetch(&machine.env, target, may_fetch);
+    let refusal = |machine: &Machine, target, may_fetch| match nvcc(machine, target, may_fetch) {
+        Err(Error::NoNvcc(message)) => message,
+        other => panic!("{other:?}"),
+    };
+    assert!(refusal(&machine, Target::Emulator, true).contains("g++ is not installed"));
+    machine.point("NVCC_CCBIN", "bin/c++");
+    assert!(refusal(&machine, Target::Emulator, false).contains("nvidia-cuda-nvcc==13.0.88"));
+    assert!(refusal(&machine, OLD_DRIVER, true).contains("Install a CUDA 12 toolkit"));
+    machine.write("no_network", "");
+    assert!(refusal(&machine, Target::Emulator, true).contains("Check the network"));
+    assert_eq!(machine.python_calls("nvidia-cuda-nvcc"), 0);
+
+    // CUDA 12's nvcc serves a GPU, but not the emulator.
+    fs::remove_file(machine.path("no_network")).unwrap();
+    machine.add_nvcc("opt/cuda", 12);
+    assert_eq!(nvcc(&machine, OLD_DRIVER, true).unwrap().root, machine.path("opt/cuda"));
+    for may_fetch in [true, true, false] {
+        let root = nvcc(&machine, Target::Emulator, may_fetch).unwrap().root;
+        assert_eq!(root, machine.path(CACHE).join("nvcc-13.0.88/nvidia/cu13"));
+    }
+    assert_eq!(machine.python_calls("nvidia-cuda-nvcc"), 1);
 }

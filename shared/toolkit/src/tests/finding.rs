@@ -71,6 +71,6 @@ fn missing_and_broken_parts_are_not_the_sources_fault() {
     let broken = toolkit.compile(&source).unwrap_err();
     assert!(!broken.is_bad_input() && broken.to_string().contains("does not load"), "{broken}");
     let no_nvcc = toolkit.build_host_library(&source).unwrap_err();
-    assert!(matches!(&no_nvcc, crate::Error::NoNvcc(advice) if advice.contains("pip install nvidia-cuda-nvcc")));
+    assert!(matches!(&no_nvcc, crate::Error::NoNvcc(advice) if advice.contains("g++ is not installed")));
     assert!(toolkit.device_runtime().unwrap_err().to_string().contains("lacks libcudadevrt.a"));
 }

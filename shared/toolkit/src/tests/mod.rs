@@ -52,10 +52,18 @@ impl Machine {
         }
     }
 
+    fn add_nvcc(&self, root: &str, major: u32) {
+        let runtime = format!("lib/libcudart.so.{major}");
+        for file in ["bin/nvcc", &runtime, "include/cuda_fp16.h", "include/crt/mma.h", "include/cuda/std/version"] {
+            self.write(&format!("{root}/{file}"), "");
+        }
+    }
+
     /// Installs `fake_python.sh`, with wheels for it to hand out.
     fn add_python(&self) {
         self.add_toolkit("wheels13/nvidia/cu13/lib", "wheels13/nvidia/cu13/include", 13);
         self.add_toolkit("wheels12/nvidia/cuda_nvrtc/lib", "wheels12/nvidia/cuda_runtime/include", 12);
+        self.add_nvcc("wheelsnvcc/nvidia/cu13", 13);
         fs::create_dir_all(self.path("bin")).unwrap();
         symlink(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tests/fake_python.sh"), self.path("bin/python3"))
             .unwrap();
@@ -67,7 +75,7 @@ impl Machine {
     }
 
     fn toolkit(&self, target: Target) -> Result<Toolkit> {
-        Toolkit::in_environment(self.env.clone(), target)
+        Toolkit::find(self.env.clone(), target, true)
     }
 
     fn found(&self, target: Target) -> String {
