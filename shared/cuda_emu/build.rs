@@ -1,5 +1,6 @@
-//! Builds the jump table that stands in for `libcuda`, and links the launcher so that it is a library too.
+//! Builds the jump tables that stand in for `libcuda` and `libcudart`, and links the launcher so that it is a library too.
 
+use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,8 +8,12 @@ use std::{env, fs};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+const CONNECT: &str = "src/runtime/connect.c";
+
 fn main() -> Result<()> {
-    println!("cargo::rerun-if-changed=symbols.txt");
+    for input in ["symbols.txt", "runtime_symbols.txt", CONNECT] {
+        println!("cargo::rerun-if-changed={input}");
+    }
     println!("cargo::rerun-if-env-changed=CC");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
@@ -18,8 +23,21 @@ fn main() -> Result<()> {
         return Ok(());
     }
 
-    fs::write(out.join("jump_table.s"), jump_table(&arch, &fs::read_to_string("symbols.txt")?)?)?;
-    link_jump_table(&out)?;
+    let [driver, runtime] = ["jump_table.s", "runtime_table.s"].map(|name| out.join(name));
+    fs::write(&driver, jump_table(&arch, &fs::read_to_string("symbols.txt")?, "")?)?;
+    link(&out.join("jump_table.bin"), "libcuda.so.1", &[driver.into()])?;
+
+    fs::write(&runtime, jump_table(&arch, &fs::read_to_string("runtime_symbols.txt")?, connect_first(&arch))?)?;
+    for major in [12, 13] {
+        // Programs ask for NVIDIA's symbols by a version that is named after the library.
+        let (soname, versions) = (format!("libcudart.so.{major}"), out.join("versions.map"));
+        fs::write(&versions, format!("{soname} {{ global: cuda[A-Z]*; __cuda*; local: *; }};"))?;
+        let mut script = OsString::from("--version-script=");
+        script.push(versions);
+        let options = ["-fPIC", "-O", "-fno-stack-protector", &format!("-DMAJOR={major}"), CONNECT, "-ldl", "-lc"];
+        let inputs = [runtime.clone().into(), "-Xlinker".into(), script].into_iter().chain(options.map(OsString::from));
+        link(&out.join(format!("runtime_{major}.bin")), &soname, &inputs.collect::<Vec<_>>())?;
+    }
 
     // `cargo install` keeps only executables, and glibc will not `dlopen` one. So the launcher is linked as a shared
     // library, and src/main.rs adds the two things that let a library run: an entry point and an interpreter.
@@ -36,37 +54,63 @@ fn main() -> Result<()> {
 }
 
 /// Assembly for one stub a symbol, 32 bytes apart. Stub `i` jumps to `cuda_emu_table[1 + i]` or, where that is null,
-/// to `cuda_emu_table[0]` with `i` as the argument. src/library.rs fills the table.
-fn jump_table(arch: &str, symbols: &str) -> Result<String> {
+/// to `cuda_emu_table[0]` with `i` as the argument. src/library.rs fills the table. Until then, a stub that finds
+/// both null runs `if_unconnected`, with its own address in the scratch register.
+fn jump_table(arch: &str, symbols: &str, if_unconnected: &str) -> Result<String> {
     let mut text =
         String::from(".pushsection .text.cuda_emu, \"ax\"\n.balign 32\n.globl cuda_emu_stubs\ncuda_emu_stubs:\n");
     for (index, name) in symbols.lines().enumerate() {
         let slot = 8 * (1 + index);
         writeln!(text, ".balign 32\n.globl {name}\n.type {name}, %function\n{name}:")?;
         if arch == "x86_64" {
-            writeln!(text, "movq .Ltable+{slot}(%rip), %rax\ntestq %rax, %rax\njz 1f\njmp *%rax")?;
-            writeln!(text, "1: movl ${index}, %edi\njmp *.Ltable(%rip)")?;
+            writeln!(text, "0: movq .Ltable+{slot}(%rip), %rax\nmovl ${index}, %r10d")?;
+            writeln!(text, "leaq 0b(%rip), %r11\njmp .Ldispatch")?;
         } else {
-            writeln!(text, "adrp x17, .Ltable\nadd x17, x17, :lo12:.Ltable\nldr x16, [x17, #{slot}]\ncbnz x16, 1f")?;
-            writeln!(text, "mov w0, #{index}\nldr x16, [x17]\n1: br x16")?;
+            writeln!(text, "0: adrp x17, .Ltable\nadd x17, x17, :lo12:.Ltable\nldr x16, [x17, #{slot}]")?;
+            writeln!(text, "mov w9, #{index}\nadr x10, 0b\nb .Ldispatch")?;
         }
     }
+    if arch == "x86_64" {
+        writeln!(text, ".Ldispatch: testq %rax, %rax\njz 1f\njmp *%rax")?;
+        writeln!(text, "1: movq .Ltable(%rip), %rax\ntestq %rax, %rax\njz 2f\nmovl %r10d, %edi\njmp *%rax")?;
+    } else {
+        writeln!(text, ".Ldispatch: cbnz x16, 1f\nldr x16, [x17]\ncbz x16, 2f\nmov w0, w9\n1: br x16")?;
+    }
+    writeln!(text, "2: {if_unconnected}")?;
     writeln!(text, ".popsection\n.pushsection .bss.cuda_emu, \"aw\", %nobits\n.balign 8\n.globl cuda_emu_table")?;
     writeln!(text, "cuda_emu_table:\n.Ltable: .zero {}\n.popsection", 8 * (1 + symbols.lines().count()))?;
     Ok(text)
 }
 
-/// The library must not be called libcuda.so: cargo puts build folders on the library path, where it would hide a GPU.
-fn link_jump_table(out: &Path) -> Result<()> {
+/// Assembly that calls `cuda_emu_connect` with the argument registers kept, and then tries the stub again.
+fn connect_first(arch: &str) -> &'static str {
+    if arch == "x86_64" {
+        "pushq %rdi; pushq %rsi; pushq %rdx; pushq %rcx; pushq %r8; pushq %r9; pushq %r11
+        call cuda_emu_connect
+        popq %r11; popq %r9; popq %r8; popq %rcx; popq %rdx; popq %rsi; popq %rdi
+        jmp *%r11"
+    } else {
+        "stp x29, x30, [sp, #-96]!; stp x0, x1, [sp, #16]; stp x2, x3, [sp, #32]; stp x4, x5, [sp, #48]
+        stp x6, x7, [sp, #64]; stp x8, x10, [sp, #80]
+        bl cuda_emu_connect
+        ldp x8, x16, [sp, #80]; ldp x6, x7, [sp, #64]
+        ldp x4, x5, [sp, #48]; ldp x2, x3, [sp, #32]; ldp x0, x1, [sp, #16]; ldp x29, x30, [sp], #96
+        br x16"
+    }
+}
+
+/// A library's file must not have its SONAME: cargo puts build folders on the library path, where it would hide a GPU.
+fn link(library: &Path, soname: &str, inputs: &[OsString]) -> Result<()> {
     let compiler = env::var("CC").or_else(|_| env::var("RUSTC_LINKER")).unwrap_or_else(|_| "cc".to_owned());
     let mut words = compiler.split_whitespace();
     let status = Command::new(words.next().unwrap_or("cc"))
         .args(words)
-        .args(["-shared", "-nostdlib", "-s", "-Wa,--noexecstack", "-Wl,-soname,libcuda.so.1", "-o"])
-        .args([out.join("jump_table.bin"), out.join("jump_table.s")])
+        .args(["-shared", "-nostdlib", "-s", "-Wa,--noexecstack", &format!("-Wl,-soname,{soname},-z,nodelete"), "-o"])
+        .arg(library)
+        .args(inputs)
         .status()
         .map_err(|error| format!("cannot run the C compiler `{compiler}`: {error}"))?;
-    Ok(status.success().then_some(()).ok_or(format!("`{compiler}` could not build the jump table"))?)
+    Ok(status.success().then_some(()).ok_or(format!("`{compiler}` could not build the jump table for {soname}"))?)
 }
 
 /// Assembly that names the dynamic loader. Some systems keep it in a place of their own, which this very program's

@@ -1,16 +1,20 @@
-//! The CUDA driver API over a PTX emulator: cudarc, or any other client of `libcuda`, runs on it unchanged.
+//! The CUDA driver and runtime APIs over a PTX emulator: cudarc, or any other client of `libcuda` or of the shared
+//! `libcudart`, runs on it unchanged.
 //!
 //! - In a test, wrap the code that uses CUDA in [`test`].
 //! - In a program, call [`install`] before the first CUDA call, and read the results with [`take_launches`].
 //! - For a program that you cannot change, use the launcher: `cuda_emu -- PROGRAM`.
 
+#[macro_use]
 mod driver;
+mod host_code;
 #[doc(hidden)]
 pub mod launcher;
 mod library;
 mod monitor;
 mod options;
 mod records;
+mod runtime;
 mod sources;
 mod testing;
 
@@ -42,7 +46,8 @@ impl std::fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Makes the emulator this process's `libcuda.so` and `libcuda.so.1`. A later call only changes the options.
+/// Makes the emulator this process's `libcuda.so` and `libcuda.so.1`, and the `libcudart` of any library that is
+/// opened afterwards. A later call only changes the options.
 ///
 /// Call it before cudarc's first driver call, because a process keeps the first library loaded under a name. To look
 /// for a real GPU first, open `libcuda.so.1`: cudarc asks for `libcuda.so`, and so still gets the emulator.
@@ -56,7 +61,15 @@ pub fn install(options: Options) -> Result<(), Error> {
 ///
 /// cudarc holds on to an error that it met in a `drop`: call `CudaContext::check_err` once to discard it.
 pub fn recover() -> bool {
+    runtime::take_unchecked_error();
     driver::recover()
+}
+
+/// Takes the reason for a failure in the runtime API that the program has not asked `cudaGetLastError` or
+/// `cudaPeekAtLastError` about: the first refused `<<<>>>` launch of any thread, or else this thread's last error.
+/// It also clears this thread's last error.
+pub fn take_unchecked_error() -> Option<String> {
+    runtime::take_unchecked_error()
 }
 
 /// A panic has been reported by the time it poisons a lock, and later calls should still get their answers.

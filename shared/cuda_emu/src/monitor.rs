@@ -98,6 +98,17 @@ pub(crate) fn launched(mut record: LaunchRecord, options: &Options) -> io::Resul
     told
 }
 
+/// Prints and records a bug that belongs to no launch that ran.
+pub(crate) fn found(finding: Finding) {
+    let (kernel, mut outcome) = (finding.kernel.clone(), emulator::Outcome::default());
+    outcome.findings.push(finding);
+    let (grid, block, arguments) = ([0; 3], [0; 3], Vec::new());
+    let record = LaunchRecord { kernel, grid, block, dynamic_shared_bytes: 0, arguments, launches: 0, outcome };
+    if let Err(error) = launched(record, &options().unwrap_or_default()) {
+        refused(format!("cannot report to the launcher: {error}"));
+    }
+}
+
 fn print_from_device(text: &str) {
     if text.is_empty() {
         return;

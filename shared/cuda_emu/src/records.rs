@@ -23,6 +23,7 @@ pub struct LaunchRecord {
     pub arguments: Vec<Vec<u8>>,
     /// How many launches this stands for: 1, until 1024 records lie untaken. From then on a launch is added into its
     /// kernel's last record, so totals and findings stay complete while memory stays bounded.
+    /// It is 0 in a record that only carries a finding outside any launch, such as a race between two copies.
     pub launches: u64,
     /// Findings, counters, costs by line, and captured `printf`.
     pub outcome: Outcome,

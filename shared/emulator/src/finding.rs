@@ -32,6 +32,8 @@ pub enum FindingKind {
     DivergentBarrier,
     /// Some threads exited without reaching a barrier. This is only ever a warning.
     SkippedBarrier,
+    /// A launch was refused, and the program never asked for the error.
+    UncheckedLaunchError,
 }
 
 impl fmt::Display for FindingKind {
@@ -50,6 +52,7 @@ impl fmt::Display for FindingKind {
             Self::IllegalInstruction => "illegal instruction",
             Self::DivergentBarrier => "divergent barrier",
             Self::SkippedBarrier => "skipped barrier",
+            Self::UncheckedLaunchError => "unchecked launch error",
         })
     }
 }
@@ -103,6 +106,14 @@ pub struct Site {
     pub thread: [u32; 3],
 }
 
+impl Site {
+    /// The part of a copy, or of the host's own code: it has no PTX line, and its block and thread are zeros.
+    pub fn on_host(action: impl Into<String>, line: Option<SourceLine>) -> Self {
+        let location = Location { source: line.into_iter().collect(), ptx_line: 0, ptx_text: String::new() };
+        Self { action: action.into(), location, block: [0; 3], thread: [0; 3] }
+    }
+}
+
 /// A bug in a kernel. A bug that many threads meet on one line is reported once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -122,11 +133,23 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// A bug that shows outside a kernel's own run, and ends nothing. `kernel` is empty if none is involved.
+    pub fn new(kind: FindingKind, kernel: String, message: String, sites: Vec<Site>) -> Self {
+        Self { kind, fatal: false, kernel, message, sites, hint: crate::run::hints::usual(kind) }
+    }
+
     /// The report as text. `text_of` gives a source line's text; where it cannot, the PTX instruction is quoted.
     pub fn render(&self, text_of: &dyn Fn(&SourceLine) -> Option<String>) -> String {
-        let mut report = format!("{} in kernel `{}`: {}\n", self.kind, demangle(&self.kernel), self.message);
+        let within =
+            if self.kernel.is_empty() { String::new() } else { format!(" in kernel `{}`", demangle(&self.kernel)) };
+        let mut report = format!("{}{within}: {}\n", self.kind, self.message);
         for Site { action, location, block: [bx, by, bz], thread: [tx, ty, tz] } in &self.sites {
             let line = location.source.first();
+            if location.ptx_line == 0 {
+                let _ = writeln!(report, "  {}{action}", line.map(|line| format!("{line}: ")).unwrap_or_default());
+                line.and_then(text_of).inspect(|text| _ = writeln!(report, "      {}", text.trim()));
+                continue;
+            }
             let place = line.map_or_else(|| format!("PTX line {}", location.ptx_line), SourceLine::to_string);
             let text = line.and_then(text_of).unwrap_or_else(|| location.ptx_text.clone());
             let _ = writeln!(report, "  {place}: block ({bx}, {by}, {bz}), thread ({tx}, {ty}, {tz}) {action}");

@@ -4,42 +4,85 @@
 //! API's contract it is then null or valid for that call. Null is refused here; the rest is why each access is sound.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};
 
 use super::{Refusal, Result, Status};
 use crate::monitor;
 
-/// Defines driver functions, and lists in `ENTRY_POINTS` a C wrapper for each.
+/// A function's name, and its C wrappers for when stream 0 is the legacy stream and when it is the thread's own.
+pub(crate) type EntryPoint = (&'static str, [*const (); 2]);
+
+/// Defines functions, and lists them in `ENTRY_POINTS`. Their C wrappers go through the driver's [`answer`], or through
+/// the function that is named first.
 macro_rules! entry_points {
-    ($($(#[$meta:meta])* $visibility:vis fn $name:ident($($argument:ident: $type:ty),* $(,)?) -> Result $body:block)*) => {
+    (through $answer:path; $($(#[$meta:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) -> Result $body:block)*) => {
         $(
             $(#[$meta])*
-            #[allow(non_snake_case, clippy::too_many_arguments)] // cuda.h fixes the names and the signatures
-            $visibility fn $name($($argument: $type),*) -> Result $body
+            // NVIDIA's headers fix the names and the signatures.
+            #[allow(non_snake_case, private_interfaces, clippy::too_many_arguments)]
+            pub(crate) fn $name($($argument: $type),*) -> Result $body
         )*
 
-        pub(super) const ENTRY_POINTS: &[(&str, *const ())] = &[$((stringify!($name), {
-            extern "C" fn from_c($($argument: $type),*) -> Status {
-                $crate::driver::answer(stringify!($name), || $name($($argument),*))
+        pub(super) const ENTRY_POINTS: &[$crate::driver::EntryPoint] = &[$((stringify!($name), {
+            extern "C" fn from_c<const PER_THREAD: bool>($($argument: $type),*) -> $crate::driver::Status {
+                let call = $crate::driver::Call { name: stringify!($name), has_per_thread_stream: PER_THREAD };
+                $answer(call, &|| $name($($argument),*))
             }
-            from_c as *const ()
+            [from_c::<false> as *const (), from_c::<true> as *const ()]
         })),*];
+    };
+    ($($functions:tt)*) => {
+        entry_points!(through $crate::driver::answer; $($functions)*);
     };
 }
 
-/// Runs the driver function `name`, reports why it was refused if it was, and keeps a panic from unwinding into C.
-pub(crate) fn answer(name: &str, call: impl FnOnce() -> Result) -> Status {
-    let result = panic::catch_unwind(AssertUnwindSafe(call));
-    status_of(name, result.unwrap_or_else(|_| Err(Status::UNKNOWN.because("the emulator has a bug; please report it"))))
+/// A call from the program.
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    pub name: &'static str,
+    /// Whether stream 0 means the thread's own default stream.
+    pub has_per_thread_stream: bool,
 }
 
-fn status_of(name: &str, result: Result) -> Status {
-    let Err(Refusal { status, reason }) = result else { return Status::SUCCESS };
+thread_local! {
+    static CALL: Cell<Call> = const { Cell::new(Call::named("")) };
+}
+
+impl Call {
+    pub const fn named(name: &'static str) -> Self {
+        Self { name, has_per_thread_stream: false }
+    }
+
+    /// The one that this thread is in.
+    pub fn current() -> Self {
+        CALL.get()
+    }
+
+    /// Runs its `body`, and keeps a panic from unwinding into C.
+    pub fn run(self, body: &dyn Fn() -> Result) -> Result {
+        let outer = CALL.replace(self);
+        let result = panic::catch_unwind(AssertUnwindSafe(body));
+        CALL.set(outer);
+        result.unwrap_or_else(|_| Err(Status::UNKNOWN.because("the emulator has a bug; please report it")))
+    }
+}
+
+/// Runs a driver function, and reports why it was refused if it was.
+pub(crate) fn answer(call: Call, body: &dyn Fn() -> Result) -> Status {
+    let Err(Refusal { status, reason }) = call.run(body) else { return Status::SUCCESS };
     if let Some(reason) = reason {
-        monitor::refused(format!("{name}: {reason} ({status})"));
+        monitor::refused(format!("{}: {reason} ({status})", call.name));
     }
     status
+}
+
+/// The result that a driver function gives through a pointer, which it must not keep.
+pub(crate) fn ask<T: Default>(function: impl FnOnce(Out<T>) -> Result) -> Result<T> {
+    let mut result = T::default();
+    function(Out(&raw mut result))?;
+    Ok(result)
 }
 
 fn null(what: &str) -> Refusal {
@@ -48,7 +91,7 @@ fn null(what: &str) -> Refusal {
 
 /// Where the caller wants a result.
 #[repr(transparent)]
-pub(super) struct Out<T>(*mut T);
+pub(crate) struct Out<T>(*mut T);
 
 impl<T: Copy> Out<T> {
     pub fn is_null(&self) -> bool {
@@ -123,7 +166,7 @@ impl<T> Copy for Out<T> {}
 /// An argument that the caller passes by pointer.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
-pub(super) struct In<T>(*const T);
+pub(crate) struct In<T>(*const T);
 
 impl<T: Copy> In<T> {
     pub const NULL: Self = Self(std::ptr::null());
@@ -176,7 +219,8 @@ impl In<u8> {
 
 /// A C string from the caller.
 #[repr(transparent)]
-pub(super) struct Text(*const c_char);
+#[derive(Clone, Copy)]
+pub(crate) struct Text(*const c_char);
 
 impl Text {
     pub fn bytes(&self) -> Result<&[u8]> {
@@ -187,13 +231,20 @@ impl Text {
         Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 
+    /// A module's image: a fatbin, which says how long it is, or else the bytes up to the first zero.
+    pub fn image(&self) -> Result<&[u8]> {
+        let start = self.bytes()?;
+        // SAFETY: an image that starts as a fatbin or its wrapper does is one.
+        Ok(unsafe { super::fatbin::at(start) }.unwrap_or(start))
+    }
+
     pub fn get(&self) -> Result<Cow<'_, str>> {
         self.bytes().map(String::from_utf8_lossy)
     }
 }
 
 /// Refuses flags outside `allowed`.
-pub(super) fn check_flags(flags: u32, allowed: u32) -> Result {
+pub(crate) fn check_flags(flags: u32, allowed: u32) -> Result {
     require!(flags & !allowed == 0, INVALID_VALUE, "{flags:#x} is not a valid set of flags");
     Ok(())
 }

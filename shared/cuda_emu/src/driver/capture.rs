@@ -17,7 +17,7 @@ thread_local! {
     static THREAD_MODE: Cell<u32> = const { Cell::new(GLOBAL) };
 }
 
-pub(super) struct Capture {
+pub(crate) struct Capture {
     pub context: Handle,
     /// The stream that it began in and must end in.
     pub origin: Handle,
@@ -36,7 +36,7 @@ type Steps = BTreeMap<Handle, usize>;
 
 /// A point in a capture, given as the work that comes before it.
 #[derive(Clone)]
-pub(super) struct Position {
+pub(crate) struct Position {
     pub capture: Handle,
     after: Steps,
 }

@@ -20,11 +20,11 @@ thread_local! {
 }
 
 /// A name for the calling thread.
-pub(super) fn this_thread() -> Handle {
+pub(crate) fn this_thread() -> Handle {
     THREAD.with(|thread| *thread)
 }
 
-pub(super) struct Context {
+pub(crate) struct Context {
     pub legacy_stream: Handle,
     /// Each thread's own default stream, by thread.
     pub thread_streams: BTreeMap<Handle, Handle>,
@@ -36,21 +36,22 @@ pub(super) struct Context {
 
 /// As on a GPU, work is accepted and dropped after a fault until a call waits for it; from then on calls fail.
 #[derive(Clone, Copy)]
-pub(super) struct Fault {
+pub(crate) struct Fault {
     status: Status,
     is_seen: bool,
 }
 
 /// The primary context keeps its handle for good, but exists only between a retain and the last release or a reset.
-pub(super) struct Primary {
+pub(crate) struct Primary {
     handle: Handle,
     users: u32,
+    is_held_by_runtime: bool,
     flags: u32,
 }
 
 impl Primary {
     pub fn new() -> Self {
-        Self { handle: Handle::new(), users: 0, flags: 0 }
+        Self { handle: Handle::new(), users: 0, is_held_by_runtime: false, flags: 0 }
     }
 }
 
@@ -97,6 +98,24 @@ impl Driver {
         self.usable(context).map(drop)
     }
 
+    pub fn primary_context(&self) -> Handle {
+        self.primary.handle
+    }
+
+    /// Gives a thread that has no context the primary one, as the runtime API does, which then holds on to it.
+    pub fn enter_primary_if_outside(&mut self) {
+        let Primary { handle, flags, .. } = self.primary;
+        if CURRENT.get() == Handle::NULL {
+            CURRENT.set(handle);
+        }
+        if CURRENT.get() == handle {
+            self.primary.users += u32::from(!std::mem::replace(&mut self.primary.is_held_by_runtime, true));
+            if !self.contexts.contains_key(&handle) {
+                self.create_context(handle, flags);
+            }
+        }
+    }
+
     fn create_context(&mut self, handle: Handle, flags: u32) {
         let legacy_stream = self.streams.add(Stream::new(handle, 0, 0));
         let thread_streams = BTreeMap::new();
@@ -136,7 +155,7 @@ fn pop() -> Handle {
 }
 
 /// Refuses what is no `CUfunc_cache`.
-pub(super) fn check_cache_config(config: u32) -> Result {
+pub(crate) fn check_cache_config(config: u32) -> Result {
     require!(config <= 3, INVALID_VALUE, "{config} is no cache configuration");
     Ok(())
 }
@@ -296,6 +315,16 @@ entry_points!(
     fn cuCtxSetCacheConfig(config: u32) -> Result {
         check_cache_config(config)?;
         driver()?.current_mut().map(|context| context.cache_config = config)
+    }
+
+    /// Banks have been four bytes wide since compute capability 5.0.
+    fn cuCtxGetSharedMemConfig(config: Out<u32>) -> Result {
+        driver()?.current().and_then(|_| config.set(1))
+    }
+
+    fn cuCtxSetSharedMemConfig(config: u32) -> Result {
+        require!(config <= 2, INVALID_VALUE, "{config} is no bank size");
+        driver()?.current().map(drop)
     }
 
     fn cuCtxResetPersistingL2Cache() -> Result {

@@ -8,23 +8,29 @@ use super::{Handle, In, Result, Status, driver, stream};
 
 /// One end of a copy.
 #[derive(Clone, Copy)]
-struct End {
-    address: u64,
+pub(crate) struct End {
+    pub address: u64,
     /// Bytes from one row to the next, and from one layer to the next.
-    strides: [usize; 2],
+    pub strides: [usize; 2],
     /// Whether it may be the program's ordinary memory, which the device knows nothing of.
-    may_be_pageable: bool,
+    pub may_be_pageable: bool,
 }
 
-fn on_device(address: u64) -> End {
+pub(crate) fn on_device(address: u64) -> End {
     End { address, strides: [0; 2], may_be_pageable: false }
 }
 
-fn anywhere(address: u64) -> End {
+pub(crate) fn anywhere(address: u64) -> End {
     End { may_be_pageable: true, ..on_device(address) }
 }
 
 impl End {
+    /// The end that starts at a corner within this one's array.
+    pub fn within(self, strides: [usize; 2], [x, y, z]: [usize; 3]) -> Self {
+        let offset = z.saturating_mul(strides[1]).saturating_add(y.saturating_mul(strides[0])).saturating_add(x);
+        Self { address: self.address.saturating_add(offset as u64), strides, ..self }
+    }
+
     /// Checks that a box of `size` lies in memory, and says whether that memory is pageable.
     fn check(&self, device: &Device, [width, height, depth]: [usize; 3]) -> Result<bool> {
         let [row, layer] = self.strides;
@@ -46,15 +52,15 @@ impl End {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Transfer {
-    to: End,
-    from: End,
+pub(crate) struct Transfer {
+    pub to: End,
+    pub from: End,
     /// Bytes in a row, rows and layers.
-    size: [usize; 3],
+    pub size: [usize; 3],
 }
 
 impl Transfer {
-    fn linear(to: End, from: End, bytes: usize) -> Self {
+    pub fn linear(to: End, from: End, bytes: usize) -> Self {
         Self { to, from, size: [bytes, 1, 1] }
     }
 
@@ -83,7 +89,7 @@ impl Transfer {
     }
 
     /// Copies in the order of `stream`; with none, in the default stream's, and waits.
-    fn issue(self, stream: Option<Handle>) -> Result {
+    pub fn issue(self, stream: Option<Handle>) -> Result {
         let mut driver = driver()?;
         let resolved = driver.stream(stream.unwrap_or(Handle::NULL))?;
         if self.size.contains(&0) {
@@ -110,7 +116,7 @@ struct Memory {
 }
 
 impl Memory {
-    fn end(&self, [x, y, z]: [usize; 3], strides: [usize; 2]) -> Result<End> {
+    fn end(&self, corner: [usize; 3], strides: [usize; 2]) -> Result<End> {
         let end = match self.kind {
             1 => anywhere(self.host),
             2 => on_device(self.device),
@@ -118,8 +124,7 @@ impl Memory {
             4 => anywhere(self.device),
             kind => return Err(Status::INVALID_VALUE.because(format!("{kind} is no memory type"))),
         };
-        let offset = z.saturating_mul(strides[1]).saturating_add(y.saturating_mul(strides[0])).saturating_add(x);
-        Ok(End { address: end.address.saturating_add(offset as u64), strides, ..end })
+        Ok(end.within(strides, corner))
     }
 }
 

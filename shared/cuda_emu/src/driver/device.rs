@@ -1,7 +1,7 @@
 //! The one device, and what it says of itself.
 
 use super::limits::*;
-use super::{Locked, Out, Result, Status, Text, driver, multiprocessors};
+use super::{Locked, Out, Result, Text, driver, multiprocessors};
 use crate::DEVICE_NAME;
 
 const PCI_BUS_ID: &str = "0000:00:00.0";
@@ -9,7 +9,7 @@ const PCI_BUS_ID: &str = "0000:00:00.0";
 const LAST_ATTRIBUTE: u32 = 147;
 
 /// Locks the driver for a call that names a device.
-pub(super) fn driver_of(device: i32) -> Result<Locked> {
+pub(crate) fn driver_of(device: i32) -> Result<Locked> {
     let driver = driver()?;
     require!(device == 0, INVALID_DEVICE, "the emulator has only device 0, not {device}");
     Ok(driver)
@@ -70,7 +70,7 @@ fn give_text(text: &str, buffer: Out<u8>, capacity: i32) -> Result {
 
 /// The comments give each attribute's name in cuda.h. What the emulator lacks (textures, surfaces, clusters, virtual
 /// memory management, sharing between processes) reads as 0.
-fn value_of(attribute: u32, multiprocessors: u32) -> i32 {
+pub(crate) fn value_of(attribute: u32, multiprocessors: u32) -> i32 {
     match attribute {
         1 => THREADS_PER_BLOCK as i32,
         2..=4 => BLOCK[attribute as usize - 2] as i32,

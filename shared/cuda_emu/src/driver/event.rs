@@ -12,7 +12,7 @@ const DISABLE_TIMING: u32 = 2;
 /// Of a record or a wait in a capture: the event belongs to the world outside the graph.
 const EXTERNAL: u32 = 1;
 
-pub(super) struct Event {
+pub(crate) struct Event {
     pub context: Handle,
     is_timed: bool,
     record: Record,

@@ -9,7 +9,7 @@ use super::{Handle, Out, Result, Status, driver, limits, occupancy};
 const MAX_DYNAMIC_SHARED: u32 = 8;
 const CARVEOUT: u32 = 9;
 
-pub(super) struct Function {
+pub(crate) struct Function {
     pub module: Handle,
     pub kernel: emulator::Kernel,
     pub max_dynamic_shared: usize,

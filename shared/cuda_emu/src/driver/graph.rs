@@ -12,7 +12,7 @@ const USE_NODE_PRIORITY: u64 = 8;
 
 /// A `CUgraph`, or the `CUgraphExec` made from one.
 #[derive(Clone)]
-pub(super) struct Graph {
+pub(crate) struct Graph {
     nodes: Arc<[(Handle, Work)]>,
     _memory_lease: Arc<()>,
 }

@@ -8,8 +8,8 @@ use super::{Refusal, Result, Status};
 
 /// A `CUcontext`, `CUstream`, `CUmodule` or any other. No two objects ever get the same one, even of different kinds.
 #[repr(transparent)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Handle(pub usize);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Handle(pub usize);
 
 impl Handle {
     pub const NULL: Self = Self(0);
@@ -22,7 +22,7 @@ impl Handle {
 }
 
 /// The live objects of one kind.
-pub(super) struct Table<T> {
+pub(crate) struct Table<T> {
     objects: BTreeMap<Handle, T>,
     noun: &'static str,
     if_missing: Status,

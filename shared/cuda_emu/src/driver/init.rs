@@ -46,14 +46,14 @@ entry_points!(
         description.set(status.texts().ok_or(Status::INVALID_VALUE)?.1.as_ptr())
     }
 
-    fn cuGetProcAddress(symbol: Text, function: Out<usize>, version: i32, _flags: u64) -> Result {
-        let found = look_up(&symbol.get()?, version);
+    fn cuGetProcAddress(symbol: Text, function: Out<usize>, version: i32, flags: u64) -> Result {
+        let found = look_up(&symbol.get()?, version, flags);
         function.set(found.unwrap_or(0))?;
         found.map(drop).ok_or(Status::NOT_FOUND.into())
     }
 
-    fn cuGetProcAddress_v2(symbol: Text, function: Out<usize>, version: i32, _flags: u64, missing: Out<u32>) -> Result {
-        let found = look_up(&symbol.get()?, version);
+    fn cuGetProcAddress_v2(symbol: Text, function: Out<usize>, version: i32, flags: u64, missing: Out<u32>) -> Result {
+        let found = look_up(&symbol.get()?, version, flags);
         missing.set_if_wanted(found.is_none().into());
         function.set(found.unwrap_or(0))
     }
@@ -73,7 +73,11 @@ entry_points!(
     }
 );
 
-fn look_up(name: &str, version: i32) -> Option<usize> {
+fn look_up(name: &str, version: i32, flags: u64) -> Option<usize> {
+    const PER_THREAD_DEFAULT_STREAM: u64 = 2;
     let change = CHANGED_ARGUMENTS.iter().rfind(|&&(changed, since, _)| changed == name && since <= version);
-    library::exported(&format!("{name}{}", change.map_or("", |change| change.2)))
+    let name = format!("{name}{}", change.map_or("", |change| change.2));
+    let exported = library::exported(&name)?;
+    let per_thread = || super::entry_points().find(&format!("{name}_ptsz"), super::spellings);
+    Some((flags == PER_THREAD_DEFAULT_STREAM).then(per_thread).flatten().unwrap_or(exported))
 }

@@ -10,18 +10,18 @@ use super::{Driver, Handle, In, Result, Status, driver, limits, multiprocessors}
 use crate::{LaunchRecord, Progress, monitor};
 
 /// An array of pointers: to each argument, or in `extra` to keys and their values.
-type Pointers = In<In<u8>>;
+pub(crate) type Pointers = In<In<u8>>;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Shape {
-    grid: [u32; 3],
-    block: [u32; 3],
-    dynamic_shared: u32,
+pub(crate) struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared: u32,
 }
 
 #[derive(Clone)]
-pub(super) struct KernelLaunch {
+pub(crate) struct KernelLaunch {
     kernel: emulator::Kernel,
     shape: Shape,
     arguments: Vec<u8>,
@@ -120,7 +120,7 @@ fn packed_by_caller(extra: Pointers, needed: usize) -> Result<Vec<u8>> {
     Ok(unsafe { buffer.bytes(needed) }?.to_vec())
 }
 
-fn issue(
+pub(crate) fn issue(
     function: Handle,
     shape: Shape,
     stream: Handle,
@@ -191,10 +191,32 @@ struct Config {
 /// A `CUlaunchAttribute`.
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Attribute {
+pub(crate) struct Attribute {
     id: u32,
     _padding: u32,
     value: [u32; 16],
+}
+
+/// Checks a launch's attributes, and says whether they make it cooperative.
+///
+/// # Safety
+/// There must be `count` of them.
+pub(crate) unsafe fn is_cooperative(attributes: In<Attribute>, count: u32) -> Result<bool> {
+    let mut cooperative = false;
+    for index in 0..count as usize {
+        // SAFETY: `index` is less than `count`.
+        let Attribute { id, value, .. } = unsafe { attributes.at(index) }?;
+        match id {
+            2 => cooperative = value[0] != 0,
+            4 | 11 => {
+                let is_one_block = value[..3].iter().all(|&blocks| blocks <= 1);
+                require!(is_one_block, INVALID_CLUSTER_SIZE, "clusters need compute capability 9.0");
+            }
+            0 | 1 | 3 | 5 | 6 | 8..=10 | 14 | 16 => {} // Hints on caching and scheduling.
+            _ => return Err(Status::NOT_SUPPORTED.because(format!("the emulator has no launch attribute {id}"))),
+        }
+    }
+    Ok(cooperative)
 }
 
 entry_points!(
@@ -245,20 +267,7 @@ entry_points!(
 
     fn cuLaunchKernelEx(config: In<Config>, function: Handle, arguments: Pointers, extra: Pointers) -> Result {
         let Config { shape, stream, attributes, attribute_count } = config.get()?;
-        let mut cooperative = false;
-        for index in 0..attribute_count as usize {
-            // SAFETY: the array has `attribute_count` elements.
-            let Attribute { id, value, .. } = unsafe { attributes.at(index) }?;
-            match id {
-                2 => cooperative = value[0] != 0,
-                4 | 11 => {
-                    let is_one_block = value[..3].iter().all(|&blocks| blocks <= 1);
-                    require!(is_one_block, INVALID_CLUSTER_SIZE, "clusters need compute capability 9.0");
-                }
-                0 | 1 | 3 | 5 | 6 | 8..=10 | 14 | 16 => {} // Hints on caching and scheduling.
-                _ => return Err(Status::NOT_SUPPORTED.because(format!("the emulator has no launch attribute {id}"))),
-            }
-        }
-        issue(function, shape, stream, arguments, extra, cooperative)
+        // SAFETY: a configuration gives its array's length.
+        issue(function, shape, stream, arguments, extra, unsafe { is_cooperative(attributes, attribute_count) }?)
     }
 );

@@ -8,7 +8,7 @@ use super::module::{ptx_in, read_file};
 use super::{Handle, In, Out, Refusal, Result, Status, Text, driver};
 
 /// Stands between the pieces. It is ASCII's record separator, which PTX never holds.
-pub(super) const SEPARATOR: &str = "\x1e";
+pub(crate) const SEPARATOR: &str = "\x1e";
 
 /// The `CUjitInputType` of an archive.
 const LIBRARY: u32 = 4;
@@ -18,7 +18,7 @@ const INFO_LOG: u32 = 3;
 const ERROR_LOG: u32 = 5;
 
 /// What the emulator takes from a list of `CUjit_option`: the rest only tune machine code.
-pub(super) struct JitOptions {
+pub(crate) struct JitOptions {
     error_log: Option<Log>,
 }
 
@@ -66,7 +66,7 @@ impl JitOptions {
     }
 }
 
-pub(super) struct Link {
+pub(crate) struct Link {
     options: JitOptions,
     pieces: Vec<String>,
     /// The caller may read it until the link is destroyed.

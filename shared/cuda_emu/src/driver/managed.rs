@@ -13,7 +13,7 @@ const ATTACH_SINGLE: u32 = 4;
 /// A `CUmemLocation`.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub(super) struct Location {
+pub(crate) struct Location {
     pub kind: u32,
     pub id: i32,
 }

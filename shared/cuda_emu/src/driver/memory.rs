@@ -11,7 +11,7 @@ const PITCH_ALIGNMENT: usize = 512;
 
 /// Which call made an allocation, and so which may free it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     Device,
     Managed,
     Pool(Handle),
@@ -19,7 +19,7 @@ pub(super) enum Origin {
     Registered { flags: u32 },
 }
 
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     pub context: Handle,
     pub origin: Origin,
     pub bytes: usize,
@@ -83,7 +83,7 @@ impl Driver {
 }
 
 /// An allocation outside any stream's order.
-pub(super) fn allocate_now(address: Out<u64>, bytes: usize, origin: Origin) -> Result {
+pub(crate) fn allocate_now(address: Out<u64>, bytes: usize, origin: Origin) -> Result {
     let mut driver = driver()?;
     let context = driver.current()?;
     driver.forbid_during_strict_capture()?;

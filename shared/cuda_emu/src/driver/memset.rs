@@ -4,10 +4,10 @@ use emulator::Device;
 
 use super::pointer::allocation_of;
 use super::queue::Work;
-use super::{Handle, Result, Status, driver};
+use super::{Handle, Result, driver};
 
 #[derive(Clone)]
-pub(super) struct Fill {
+pub(crate) struct Fill {
     address: u64,
     pitch: usize,
     value: Vec<u8>,

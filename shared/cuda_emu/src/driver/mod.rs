@@ -7,42 +7,42 @@ mod status;
 #[macro_use]
 mod abi;
 
-mod capture;
-mod context;
-mod copy;
-mod device;
-mod event;
-mod function;
-mod graph;
+pub(crate) mod capture;
+pub(crate) mod context;
+pub(crate) mod copy;
+pub(crate) mod device;
+pub(crate) mod event;
+pub(crate) mod fatbin;
+pub(crate) mod function;
+pub(crate) mod graph;
 mod handles;
-mod init;
-mod launch;
-mod limits;
-mod link;
-mod managed;
-mod memory;
-mod memset;
-mod module;
-mod occupancy;
-mod pointer;
-mod pool;
-mod queue;
-mod stream;
+pub(crate) mod init;
+pub(crate) mod launch;
+pub(crate) mod limits;
+pub(crate) mod link;
+pub(crate) mod managed;
+pub(crate) mod memory;
+pub(crate) mod memset;
+pub(crate) mod module;
+pub(crate) mod occupancy;
+pub(crate) mod pointer;
+pub(crate) mod pool;
+pub(crate) mod queue;
+pub(crate) mod stream;
 pub(crate) mod uploads;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
-pub(crate) use abi::answer;
-use abi::{In, Out, Text, check_flags};
-use handles::{Handle, Table};
-pub(crate) use status::Status;
-use status::{Refusal, Result};
+pub(crate) use abi::{Call, EntryPoint, In, Out, Text, answer, ask, check_flags};
+pub(crate) use handles::Handle;
+use handles::Table;
+pub(crate) use status::{Refusal, Result, Status};
 
 use crate::{Options, lock, monitor};
 
 /// Everything that the driver knows.
-struct Driver {
+pub(crate) struct Driver {
     device: emulator::Device,
     contexts: Table<context::Context>,
     primary: context::Primary,
@@ -63,7 +63,7 @@ struct Driver {
 /// Empty until `cuInit`.
 static DRIVER: OnceLock<Mutex<Driver>> = OnceLock::new();
 
-type Locked = MutexGuard<'static, Driver>;
+pub(crate) type Locked = MutexGuard<'static, Driver>;
 
 impl Driver {
     fn new(options: &Options) -> Self {
@@ -89,7 +89,7 @@ impl Driver {
 }
 
 /// Locks the driver for one call.
-fn driver() -> Result<Locked> {
+pub(crate) fn driver() -> Result<Locked> {
     require!(!queue::is_in_host_function(), NOT_PERMITTED, "a host function must not call CUDA");
     DRIVER.get().map(lock).ok_or_else(|| Status::NOT_INITIALIZED.because("cuInit has not been called"))
 }
@@ -98,7 +98,7 @@ fn options() -> Result<Options> {
     monitor::options().map_err(|error| Status::INVALID_VALUE.because(error.to_string()))
 }
 
-fn multiprocessors() -> Result<u32> {
+pub(crate) fn multiprocessors() -> Result<u32> {
     Ok(options()?.multiprocessors.clamp(1, 1024))
 }
 
@@ -109,42 +109,53 @@ pub(crate) fn recover() -> bool {
     driver.contexts.values_mut().filter_map(|context| context.fault.take()).count() > 0
 }
 
-/// The addresses of the driver's functions, by name.
-pub(crate) struct EntryPoints(HashMap<&'static str, usize>);
+/// The addresses of a library's functions, by name.
+pub(crate) struct EntryPoints(HashMap<&'static str, [usize; 2]>);
 
 impl EntryPoints {
-    pub fn new() -> Self {
-        let groups = [
-            capture::ENTRY_POINTS,
-            context::ENTRY_POINTS,
-            copy::ENTRY_POINTS,
-            device::ENTRY_POINTS,
-            event::ENTRY_POINTS,
-            function::ENTRY_POINTS,
-            graph::ENTRY_POINTS,
-            init::ENTRY_POINTS,
-            launch::ENTRY_POINTS,
-            link::ENTRY_POINTS,
-            managed::ENTRY_POINTS,
-            memory::ENTRY_POINTS,
-            memset::ENTRY_POINTS,
-            module::ENTRY_POINTS,
-            occupancy::ENTRY_POINTS,
-            pointer::ENTRY_POINTS,
-            pool::ENTRY_POINTS,
-            stream::ENTRY_POINTS,
-        ];
-        Self(groups.into_iter().flatten().map(|&(name, function)| (name, function as usize)).collect())
+    pub fn new(groups: &[&[EntryPoint]]) -> Self {
+        let all = groups.iter().copied().flatten();
+        Self(all.map(|&(name, forms)| (name, forms.map(|function| function as usize))).collect())
     }
 
-    /// A plain name means its `_v2`, unless it has a function of its own because its arguments differ.
-    pub fn find(&self, symbol: &str) -> Option<usize> {
+    /// The function that is defined under the first of the `spellings` of a name. A symbol that ends in `_ptds` or
+    /// `_ptsz` gets the form that takes stream 0 to be the thread's own.
+    pub fn find(&self, symbol: &str, spellings: impl Fn(&str) -> Vec<String>) -> Option<usize> {
         let name = symbol.trim_end_matches("_ptds").trim_end_matches("_ptsz");
-        self.0.get(name).or_else(|| self.0.get(format!("{name}_v2").as_str())).copied()
+        let forms = spellings(name).iter().find_map(|spelling| self.0.get(spelling.as_str()))?;
+        Some(forms[usize::from(name != symbol)])
     }
 
     #[cfg(test)]
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().copied()
     }
+}
+
+pub(crate) fn entry_points() -> EntryPoints {
+    EntryPoints::new(&[
+        capture::ENTRY_POINTS,
+        context::ENTRY_POINTS,
+        copy::ENTRY_POINTS,
+        device::ENTRY_POINTS,
+        event::ENTRY_POINTS,
+        function::ENTRY_POINTS,
+        graph::ENTRY_POINTS,
+        init::ENTRY_POINTS,
+        launch::ENTRY_POINTS,
+        link::ENTRY_POINTS,
+        managed::ENTRY_POINTS,
+        memory::ENTRY_POINTS,
+        memset::ENTRY_POINTS,
+        module::ENTRY_POINTS,
+        occupancy::ENTRY_POINTS,
+        pointer::ENTRY_POINTS,
+        pool::ENTRY_POINTS,
+        stream::ENTRY_POINTS,
+    ])
+}
+
+/// A plain name means its `_v2`, unless it has a function of its own because its arguments differ.
+pub(crate) fn spellings(name: &str) -> Vec<String> {
+    vec![name.to_owned(), format!("{name}_v2")]
 }

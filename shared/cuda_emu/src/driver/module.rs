@@ -1,35 +1,35 @@
 //! Loading PTX, and finding its kernels and variables.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use super::function::Function;
 use super::link::{self, JitOptions};
-use super::{Driver, Handle, In, Out, Result, Status, Text, driver, limits, queue};
+use super::{Driver, Handle, In, Out, Result, Status, Text, driver, fatbin, limits, queue};
 
-/// The first bytes of a cubin, a fatbin, a fatbin's wrapper and an archive.
-const BINARY_FORMATS: [&[u8]; 4] = [b"\x7fELF", b"\x50\xed\x55\xba", b"\xb1\x43\x62\x46", b"!<arch>"];
+/// The first bytes of a cubin and of an archive.
+const BINARY_FORMATS: [&[u8]; 2] = [b"\x7fELF", b"!<arch>"];
 
-pub(super) struct Module {
+pub(crate) struct Module {
     /// Null for a `CUlibrary`, which belongs to no context.
     pub context: Handle,
     code: emulator::Module,
 }
 
-/// The text of an image that should be PTX.
-pub(super) fn ptx_in(image: &[u8]) -> Result<String> {
+/// The text of an image that should be PTX, or a fatbin that holds some.
+pub(crate) fn ptx_in(image: &[u8]) -> Result<String> {
+    if image.starts_with(&fatbin::MAGIC) {
+        return fatbin::ptx_in(image);
+    }
     let is_binary = BINARY_FORMATS.iter().any(|magic| image.starts_with(magic));
-    require!(
-        !is_binary,
-        NO_BINARY_FOR_GPU,
-        "this is a cubin or fatbin, and the emulator runs only PTX: compile for compute_80"
-    );
+    require!(!is_binary, NO_BINARY_FOR_GPU, "this is a cubin, and the emulator runs only PTX: compile for compute_80");
     let text = String::from_utf8_lossy(image.split(|&byte| byte == 0).next().unwrap_or_default());
     require!(text.contains(".version"), INVALID_IMAGE, "this is not PTX: it has no `.version` line");
     Ok(text.into_owned())
 }
 
-pub(super) fn read_file(path: &Text) -> Result<Vec<u8>> {
+pub(crate) fn read_file(path: &Text) -> Result<Vec<u8>> {
     let path = OsStr::from_bytes(path.bytes()?);
     std::fs::read(path)
         .map_err(|error| Status::FILE_NOT_FOUND.because(format!("cannot read {}: {error}", path.display())))
@@ -79,6 +79,25 @@ impl Driver {
         self.modules.take(module).map(|module| self.device.unload(&module.code))
     }
 
+    pub fn has_module(&self, module: Handle) -> bool {
+        self.modules.contains_key(&module)
+    }
+
+    pub fn has_function(&self, function: Handle) -> bool {
+        self.functions.contains_key(&function)
+    }
+
+    /// A module's kernels, by name.
+    pub fn kernels_of(&self, module: Handle) -> HashMap<String, Handle> {
+        let its_own = self.functions.iter().filter(|(_, function)| function.module == module);
+        its_own.map(|(handle, function)| (function.kernel.info().name.clone(), *handle)).collect()
+    }
+
+    pub fn variable_of(&self, module: Handle, name: &str) -> Result<emulator::Allocation> {
+        let variable = self.modules.find(module)?.code.variable(name);
+        variable.ok_or_else(|| Status::NOT_FOUND.because(format!("there is no variable `{name}`")))
+    }
+
     fn functions_of(&self, module: Handle) -> Result<Vec<Handle>> {
         self.modules.find(module).map(|_| self.functions.handles_where(|function| function.module == module))
     }
@@ -96,7 +115,7 @@ entry_points!(
     }
 
     fn cuModuleLoadData(module: Out<Handle>, image: Text) -> Result {
-        load_in_context(module, image.bytes()?)
+        load_in_context(module, image.image()?)
     }
 
     fn cuModuleLoadFatBinary(module: Out<Handle>, image: Text) -> Result {
@@ -143,9 +162,7 @@ entry_points!(
     }
 
     fn cuModuleGetGlobal_v2(address: Out<u64>, bytes: Out<usize>, module: Handle, name: Text) -> Result {
-        let (driver, name) = (driver()?, name.get()?);
-        let variable = driver.modules.find(module)?.code.variable(&name);
-        let variable = variable.ok_or_else(|| Status::NOT_FOUND.because(format!("there is no variable `{name}`")))?;
+        let variable = driver()?.variable_of(module, &name.get()?)?;
         address.set_if_wanted(variable.address);
         bytes.set_if_wanted(variable.bytes);
         Ok(())
@@ -165,7 +182,7 @@ entry_points!(
         values: Out<usize>,
         count: u32,
     ) -> Result {
-        JitOptions::read(count, options, values)?.log(library.set_with(|| driver()?.load(Handle::NULL, image.bytes()?)))
+        JitOptions::read(count, options, values)?.log(library.set_with(|| driver()?.load(Handle::NULL, image.image()?)))
     }
 
     fn cuLibraryLoadFromFile(
@@ -192,6 +209,10 @@ entry_points!(
     }
 
     fn cuLibraryGetGlobal(address: Out<u64>, bytes: Out<usize>, library: Handle, name: Text) -> Result {
+        cuModuleGetGlobal_v2(address, bytes, library, name)
+    }
+
+    fn cuLibraryGetManaged(address: Out<u64>, bytes: Out<usize>, library: Handle, name: Text) -> Result {
         cuModuleGetGlobal_v2(address, bytes, library, name)
     }
 

@@ -2,7 +2,7 @@
 
 use super::function::Function;
 use super::limits::*;
-use super::{Handle, Out, Result, Status, check_flags, driver, multiprocessors};
+use super::{Handle, Out, Result, check_flags, driver, multiprocessors};
 
 /// An SM has four schedulers, each with its own quarter of the registers.
 const SCHEDULERS: u32 = 4;
@@ -14,7 +14,7 @@ const CARVEOUTS: [usize; 8] = [0, 8, 16, 32, 64, 100, 132, 164];
 
 /// What a kernel needs of an SM.
 #[derive(Clone, Copy)]
-pub(super) struct Needs {
+pub(crate) struct Needs {
     registers: u32,
     static_shared: usize,
     max_dynamic_shared: usize,
@@ -23,7 +23,7 @@ pub(super) struct Needs {
 }
 
 /// The warps that fit in an SM's registers.
-pub(super) fn warps_by_registers(registers: u32) -> u32 {
+pub(crate) fn warps_by_registers(registers: u32) -> u32 {
     let per_warp = (registers.clamp(1, 255) * WARP).next_multiple_of(REGISTER_UNIT);
     REGISTERS_PER_SM / SCHEDULERS / per_warp * SCHEDULERS
 }

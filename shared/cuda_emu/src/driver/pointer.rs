@@ -6,7 +6,7 @@ use super::memory::{Buffer, Origin};
 use super::{Driver, Handle, In, Out, Result, Status, check_flags, driver};
 
 /// The allocation or module variable that holds all of a range.
-pub(super) fn allocation_of(device: &Device, address: u64, bytes: usize) -> Result<Allocation> {
+pub(crate) fn allocation_of(device: &Device, address: u64, bytes: usize) -> Result<Allocation> {
     let outside = || Status::INVALID_VALUE.because(format!("{address:#x} is in no live allocation"));
     let allocation = device.allocation_at(address).ok_or_else(outside)?;
     let (offset, size) = ((address - allocation.address) as usize, allocation.bytes);
@@ -16,7 +16,7 @@ pub(super) fn allocation_of(device: &Device, address: u64, bytes: usize) -> Resu
 }
 
 /// Refuses a range that the process has not mapped, which a null or freed device pointer taken for a host one is.
-pub(super) fn check_host_range(address: u64, bytes: usize) -> Result {
+pub(crate) fn check_host_range(address: u64, bytes: usize) -> Result {
     // SAFETY: `sysconf` only reads a setting.
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
     let start = address - address % page;
@@ -34,6 +34,10 @@ enum Value {
 }
 
 impl Driver {
+    pub fn kind_of_memory(&self, address: u64) -> Option<MemoryKind> {
+        self.device.allocation_at(address).map(|allocation| allocation.kind)
+    }
+
     fn buffer_at(&self, address: u64) -> Option<&Buffer> {
         self.buffers.get(&self.device.allocation_at(address)?.address)
     }

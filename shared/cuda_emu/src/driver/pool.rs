@@ -15,7 +15,7 @@ const RESERVED_MOST: u32 = 6;
 const USED_NOW: u32 = 7;
 const USED_MOST: u32 = 8;
 
-pub(super) struct Pools {
+pub(crate) struct Pools {
     table: Table<Pool>,
     default: Handle,
     chosen: Handle,
@@ -50,7 +50,7 @@ impl Pools {
 /// The start of a `CUmemPoolProps`.
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Properties {
+pub(crate) struct Properties {
     allocation_type: u32,
     shareable_as: u32,
     location: Location,

@@ -16,7 +16,7 @@ use crate::lock;
 
 /// One step of a stream or a graph.
 #[derive(Clone)]
-pub(super) enum Work {
+pub(crate) enum Work {
     Kernel(KernelLaunch),
     Transfer(Transfer),
     Fill(Fill),
@@ -31,7 +31,7 @@ pub(super) enum Work {
 
 /// Names a piece of work. It has finished once the queue no longer holds it; the default never was there.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Ticket(u64);
+pub(crate) struct Ticket(u64);
 
 struct Queued {
     context: Handle,
@@ -41,7 +41,7 @@ struct Queued {
 }
 
 #[derive(Default)]
-pub(super) struct Queue {
+pub(crate) struct Queue {
     unfinished: BTreeMap<Ticket, Queued>,
     issued: u64,
 }
@@ -58,19 +58,19 @@ thread_local! {
     static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) fn is_in_host_function() -> bool {
+pub(crate) fn is_in_host_function() -> bool {
     IN_HOST_FUNCTION.get()
 }
 
 /// Waits for `tickets`, and lets other threads use the driver meanwhile.
-pub(super) fn wait(driver: Locked, tickets: &[Ticket]) -> Locked {
+pub(crate) fn wait(driver: Locked, tickets: &[Ticket]) -> Locked {
     WORK_FINISHED
         .wait_while(driver, |driver| !driver.queue.are_finished(tickets))
         .unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Waits for all that `context` has been given so far.
-pub(super) fn drain(driver: Locked, context: Handle) -> Locked {
+pub(crate) fn drain(driver: Locked, context: Handle) -> Locked {
     let its_own = driver.queue.unfinished.iter().filter(|(_, queued)| queued.context == context);
     let tickets: Vec<_> = its_own.map(|(ticket, _)| *ticket).collect();
     wait(driver, &tickets)
@@ -95,9 +95,10 @@ impl Driver {
     fn start(&mut self, ticket: Ticket) {
         let Some(Queued { context, work, .. }) = self.queue.unfinished.get_mut(&ticket) else { return };
         let (context, Some(work)) = (*context, work.take()) else { return };
-        let status = answer("queued work", || match &work {
-            Work::Host(function) => call_host(function.clone(), self.fault_of(context), ticket),
-            work => self.run(context, work),
+        let driver = std::cell::RefCell::new(&mut *self);
+        let status = answer(super::Call::named("queued work"), &|| match &work {
+            Work::Host(function) => call_host(function.clone(), driver.borrow().fault_of(context), ticket),
+            work => driver.borrow_mut().run(context, work),
         });
         // The call that issued it has returned, so a failure can only become the context's fault.
         if status != Status::SUCCESS {

@@ -6,10 +6,10 @@ use std::fmt;
 /// A `CUresult`.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Status(u32);
+pub(crate) struct Status(pub u32);
 
 /// A call that failed. The reason is left out where failing is an ordinary answer, as `NOT_READY` is.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Refusal {
     pub status: Status,
     pub reason: Option<String>,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::capture::Position;
 use super::context::this_thread;
 use super::queue::{self, Ticket, Work};
-use super::{Driver, Handle, Locked, Out, Result, Status, check_flags, driver};
+use super::{Call, Driver, Handle, Locked, Out, Result, Status, check_flags, driver};
 
-pub(super) const GREATEST_PRIORITY: i32 = -5;
+pub(crate) const GREATEST_PRIORITY: i32 = -5;
 const NON_BLOCKING: u32 = 1;
 const LEGACY: Handle = Handle(1);
 const PER_THREAD: Handle = Handle(2);
 
-pub(super) struct Stream {
+pub(crate) struct Stream {
     pub context: Handle,
     /// Where it stands in the capture that it is part of.
     pub capture: Option<Position>,
@@ -43,6 +43,7 @@ impl Driver {
     /// The stream that the caller means by `handle`; `context` says whose, if it names a default stream.
     pub fn stream_in(&mut self, handle: Handle, context: impl Fn(&Self) -> Result<Handle>) -> Result<Handle> {
         match handle {
+            Handle::NULL if Call::current().has_per_thread_stream => self.stream_in(PER_THREAD, context),
             Handle::NULL | LEGACY => Ok(self.contexts.find(context(self)?)?.legacy_stream),
             PER_THREAD => {
                 let context = context(self)?;
@@ -102,7 +103,7 @@ impl Driver {
 }
 
 /// Waits for a stream that [`Driver::stream`] returned, and fails if its context has faulted.
-pub(super) fn synchronize(mut driver: Locked, stream: Handle) -> Result<Locked> {
+pub(crate) fn synchronize(mut driver: Locked, stream: Handle) -> Result<Locked> {
     let (context, tickets) = driver.outstanding(stream)?;
     let mut driver = queue::wait(driver, &tickets);
     driver.reveal_fault(context)?;
@@ -110,21 +111,21 @@ pub(super) fn synchronize(mut driver: Locked, stream: Handle) -> Result<Locked> 
 }
 
 /// Gives `work` to the stream that the caller means by `handle`.
-pub(super) fn submit(handle: Handle, work: Work) -> Result {
+pub(crate) fn submit(handle: Handle, work: Work) -> Result {
     let mut driver = driver()?;
     let stream = driver.stream(handle)?;
     driver.submit(stream, work)
 }
 
 /// Answers a question about the stream that the caller means by `handle`.
-pub(super) fn describe<T: Copy>(handle: Handle, answer: Out<T>, read: impl Fn(&Stream) -> T) -> Result {
+pub(crate) fn describe<T: Copy>(handle: Handle, answer: Out<T>, read: impl Fn(&Stream) -> T) -> Result {
     let mut driver = driver()?;
     let stream = driver.stream(handle)?;
     answer.set(read(driver.streams.find(stream)?))
 }
 
-type HostFunction = unsafe extern "C" fn(data: usize);
-type Callback = unsafe extern "C" fn(stream: Handle, status: Status, data: usize);
+pub(crate) type HostFunction = unsafe extern "C" fn(data: usize);
+pub(crate) type Callback = unsafe extern "C" fn(stream: Handle, status: Status, data: usize);
 
 entry_points!(
     fn cuStreamCreate(stream: Out<Handle>, flags: u32) -> Result {

@@ -67,6 +67,7 @@ fn run(arguments: &Arguments) -> Result<u8, Failure> {
     let mut command = Command::new(&arguments.program);
     command.args(&arguments.program_arguments).envs(arguments.variables.iter().map(|(name, value)| (name, value)));
     command.env("LD_LIBRARY_PATH", offer_driver(&folder).map_err(in_scratch)?).env(journal::VARIABLE, &folder);
+    command.env("LD_PRELOAD", offer_runtime(&folder).map_err(in_scratch)?).env("ASAN_OPTIONS", allow_preload());
     let status = child::run(&mut command)?;
 
     let findings = journal.findings().map_err(in_scratch)?;
@@ -88,4 +89,26 @@ fn offer_driver(folder: &Path) -> io::Result<OsString> {
     let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
     let folders = std::iter::once(folder.to_owned()).chain(inherited.iter().flat_map(env::split_paths));
     env::join_paths(folders).map_err(io::Error::other)
+}
+
+/// Writes the runtime's libraries into `folder`, and returns an `LD_PRELOAD` that ends with them. The library path is not
+/// enough, because a program's RPATH comes before it.
+fn offer_runtime(folder: &Path) -> io::Result<OsString> {
+    let mut preloaded: Vec<_> = env::var_os("LD_PRELOAD").into_iter().collect();
+    for (soname, image) in library::RUNTIMES {
+        std::fs::write(folder.join(soname), image)?;
+        // The loader would split such a path in two.
+        if !folder.as_os_str().as_encoded_bytes().contains(&b' ') {
+            preloaded.push(folder.join(soname).into());
+        }
+    }
+    std::os::unix::fs::symlink(library::RUNTIMES[0].0, folder.join("libcudart.so"))?;
+    Ok(preloaded.join(":".as_ref()))
+}
+
+/// AddressSanitizer stops a program in which another library is loaded before its own, unless told not to.
+fn allow_preload() -> OsString {
+    let mut options = OsString::from("verify_asan_link_order=0:");
+    options.push(env::var_os("ASAN_OPTIONS").unwrap_or_default());
+    options
 }

@@ -3,7 +3,7 @@
 use crate::FindingKind;
 
 /// For a finding of which nothing more is known than its kind.
-pub(super) fn usual(kind: FindingKind) -> &'static str {
+pub(crate) fn usual(kind: FindingKind) -> &'static str {
     match kind {
         FindingKind::OutOfBounds => "Guard the access with the array's length, and check the index of the last thread.",
         FindingKind::UseAfterFree => "Keep the buffer alive until the last kernel that uses it has finished.",
@@ -20,6 +20,9 @@ pub(super) fn usual(kind: FindingKind) -> &'static str {
         FindingKind::DivergentBarrier => {
             "All the lanes of a warp must reach the same `__syncthreads()`. End the branch before it, and branch again \
              after it."
+        }
+        FindingKind::UncheckedLaunchError => {
+            "`<<<>>>` returns no error, and nor does a later wait. Check `cudaGetLastError()` after each launch."
         }
         FindingKind::SkippedBarrier => {
             "Today's GPUs stop waiting for a thread that has exited, but CUDA C++ does not promise it. Guard the work, \

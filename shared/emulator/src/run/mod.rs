@@ -11,7 +11,7 @@ mod collective;
 mod copy_async;
 mod frame;
 mod grid;
-mod hints;
+pub(crate) mod hints;
 mod interpreter;
 mod locate;
 mod matrix;

@@ -1,0 +1,36 @@
+//! Streams, events and host functions.
+
+use crate::driver::stream::{self, Callback, HostFunction};
+use crate::driver::{Handle, Out, Result, event};
+
+runtime_functions! {
+    cudaStreamCreateWithFlags = stream::cuStreamCreate(stream: Out<Handle>, flags: u32);
+    cudaStreamCreateWithPriority = stream::cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32);
+    cudaStreamDestroy = stream::cuStreamDestroy_v2(stream: Handle);
+    cudaStreamSynchronize = stream::cuStreamSynchronize(stream: Handle);
+    cudaStreamQuery = stream::cuStreamQuery(stream: Handle);
+    cudaStreamGetFlags = stream::cuStreamGetFlags(stream: Handle, flags: Out<u32>);
+    cudaStreamGetPriority = stream::cuStreamGetPriority(stream: Handle, priority: Out<i32>);
+    cudaStreamGetDevice = stream::cuStreamGetDevice(stream: Handle, device: Out<i32>);
+    cudaStreamGetId = stream::cuStreamGetId(stream: Handle, id: Out<usize>);
+    cudaStreamWaitEvent = event::cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+    cudaStreamAddCallback = stream::cuStreamAddCallback(stream: Handle, callback: Option<Callback>, data: usize, flags: u32);
+    cudaLaunchHostFunc = stream::cuLaunchHostFunc(stream: Handle, function: Option<HostFunction>, data: usize);
+
+    cudaEventCreateWithFlags = event::cuEventCreate(event: Out<Handle>, flags: u32);
+    cudaEventDestroy = event::cuEventDestroy_v2(event: Handle);
+    cudaEventRecord = event::cuEventRecord(event: Handle, stream: Handle);
+    cudaEventRecordWithFlags = event::cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32);
+    cudaEventQuery = event::cuEventQuery(event: Handle);
+    cudaEventSynchronize = event::cuEventSynchronize(event: Handle);
+    cudaEventElapsedTime = event::cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle);
+    {
+        fn cudaStreamCreate(stream: Out<Handle>) -> Result {
+            stream::cuStreamCreate(stream, 0)
+        }
+
+        fn cudaEventCreate(event: Out<Handle>) -> Result {
+            event::cuEventCreate(event, 0)
+        }
+    }
+}
