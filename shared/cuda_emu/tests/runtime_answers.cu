@@ -31,7 +31,7 @@ void print(const char* name, std::vector<Answer> answers) {
     printf("\n"), fflush(stdout), cudaGetLastError();
 }
 #define SHOW(name, ...) print(name, {__VA_ARGS__})
-#define LAUNCH(...) ((__VA_ARGS__), cudaGetLastError())
+#define LAUNCH(...) [&] { return cudaGetLastError(), __VA_ARGS__, cudaGetLastError(); }()
 
 __device__ int counter = 7;
 __constant__ int table[4] = {1, 2, 3, 4};
@@ -272,8 +272,9 @@ void launches() {
     SHOW("too large", LAUNCH(nothing<<<1, 1025>>>()), LAUNCH(nothing<<<1, dim3(33, 32)>>>()),
          LAUNCH(nothing<<<1, dim3(1, 1, 65)>>>()), LAUNCH(nothing<<<dim3(1, 65536), 1>>>()));
     SHOW("past the launch bounds", LAUNCH(bounded<<<1, 65>>>()), LAUNCH(bounded<<<1, 64>>>()));
-    SHOW("a wait does not return a launch's error", (nothing<<<1, 1025>>>(), cudaDeviceSynchronize()),
-         cudaGetLastError() != cudaSuccess);
+    SHOW(
+        "a wait does not return a launch's error", [] { return nothing<<<1, 1025>>>(), cudaDeviceSynchronize(); }(),
+        cudaGetLastError() != cudaSuccess);
     SHOW("shared memory", LAUNCH(nothing<<<1, 1, 49153>>>()),
          cudaFuncSetAttribute(nothing, cudaFuncAttributeMaxDynamicSharedMemorySize, 65536),
          LAUNCH(nothing<<<1, 1, 65536>>>()),
