@@ -9,6 +9,8 @@
 mod driver;
 mod host_code;
 #[doc(hidden)]
+pub mod explain;
+#[doc(hidden)]
 pub mod launcher;
 mod library;
 mod monitor;

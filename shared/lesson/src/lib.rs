@@ -52,7 +52,7 @@ use checking::{compare, expected, sum};
 use command::{cases, console, destination, options, pipes, plan, progress, restart, session};
 use hardware::{buffer, device, emulation, memory, probe, timing};
 use ladder::{cub, data_kind, kernel, operation, pytorch, rung, signature, step};
-use reporting::{explain, figures, table};
+use reporting::{figures, table};
 
 pub use arrays::parallel;
 pub use buffer::{InUse, check_buffer};

@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
-use cuda_emu::{Counters, LineCost, SourceLine, WarpAccess};
+use cuda_emu::explain::{Costs, Explanation};
+use cuda_emu::{Counters, LineCost, SourceLine};
 
 use crate::console::LONGEST_PRINTED;
-use crate::report::{Counts, Finding, Traffic};
+use crate::report::Finding;
 
 /// The launches of one rung, added up.
 #[derive(Default)]
 pub(crate) struct Observed {
     pub counters: Counters,
-    pub lines: Vec<LineCost>,
+    lines: Vec<LineCost>,
     pub findings: Vec<Finding>,
     pub warnings: Vec<Finding>,
     pub printed: String,
@@ -26,7 +27,7 @@ impl Observed {
         observed.launches = records.iter().map(Into::into).collect();
         for cuda_emu::LaunchRecord { outcome, .. } in records {
             observed.counters += outcome.counters;
-            outcome.lines.into_iter().for_each(|line| observed.add_line(line));
+            observed.lines.extend(outcome.lines);
             if observed.printed.len() < LONGEST_PRINTED {
                 observed.printed += &outcome.printed;
             }
@@ -36,23 +37,11 @@ impl Observed {
         observed
     }
 
-    fn add_line(&mut self, line: LineCost) {
-        match self.lines.iter_mut().find(|known| known.location == line.location) {
-            Some(known) => add_cost(known, &line),
-            None => self.lines.push(line),
-        }
-    }
-}
-
-/// Adds up the counts, and keeps the accesses that are furthest from the ideal.
-pub(crate) fn add_cost(total: &mut LineCost, more: &LineCost) {
-    total.counters += more.counters;
-    let excess = |access: &WarpAccess| access.transactions.saturating_sub(access.ideal);
-    for (kept, other) in [(&mut total.worst_global, &more.worst_global), (&mut total.worst_shared, &more.worst_shared)]
-    {
-        if other.as_ref().map(excess) > kept.as_ref().map(excess) {
-            kept.clone_from(other);
-        }
+    pub fn explain(&self) -> Option<Explanation> {
+        let is_shared = |name: &str| cuda_kernels_runtime::SHARED_HEADERS.iter().any(|header| header.name == name);
+        let mut costs = Costs::default();
+        costs.add(&self.lines, file_name, is_shared);
+        costs.explain()
     }
 }
 
@@ -78,23 +67,6 @@ fn describe(finding: &cuda_emu::Finding) -> Finding {
 }
 
 /// The compiler puts the working folder before an embedded file's name, where no such file is.
-pub(crate) fn file_name(line: &SourceLine) -> &str {
+fn file_name(line: &SourceLine) -> &str {
     Path::new(&line.file).file_name().and_then(|name| name.to_str()).unwrap_or(&line.file)
-}
-
-pub(crate) fn counts(counters: &Counters) -> Counts {
-    let total = |kinds: &[cuda_emu::Traffic]| Traffic {
-        requests: kinds.iter().map(|kind| kind.requests).sum(),
-        transactions: kinds.iter().map(|kind| kind.transactions).sum(),
-        ideal: kinds.iter().map(|kind| kind.ideal).sum(),
-    };
-    Counts {
-        instructions: counters.instructions,
-        active_lanes: counters.active_lanes as f64 / counters.instructions.max(1) as f64,
-        global: total(&[counters.global_load, counters.global_store, counters.global_atomic]),
-        shared: total(&[counters.shared_load, counters.shared_store, counters.shared_atomic]),
-        constant: total(&[counters.constant_load]),
-        global_atomics: counters.global_atomic.requests,
-        shared_atomics: counters.shared_atomic.requests,
-    }
 }

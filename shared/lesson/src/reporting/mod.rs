@@ -1,6 +1,5 @@
-//! The report, and its forms as a table, a picture and an explanation.
+//! The report, and its forms as a table and a picture.
 
-pub(crate) mod explain;
 pub(crate) mod figures;
 pub mod plot;
 pub mod report;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::figures::rounded;
+pub use cuda_emu::explain::figures::rounded;
+pub use cuda_emu::explain::{Counts, Explanation, Line, Traffic};
 
 /// The value of [`Report::format`] that this version writes.
 pub const FORMAT: u32 = 1;
@@ -212,39 +213,6 @@ impl Work {
     }
 }
 
-/// Memory traffic of one kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Traffic {
-    /// Instructions, counted once for each warp that ran them.
-    pub requests: u64,
-    /// Sectors of global memory, wavefronts of shared memory, or distinct addresses of constant memory.
-    pub transactions: u64,
-    /// The fewest transactions that could have moved the same bytes.
-    pub ideal: u64,
-}
-
-/// What the emulator counted for a rung or a source line. Traffic is loads, stores and atomics together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Counts {
-    /// PTX instructions, counted once for each warp that ran them.
-    pub instructions: u64,
-    /// The mean number of lanes that took part in an instruction, out of 32.
-    pub active_lanes: f64,
-    /// Global memory, in 32-byte sectors.
-    pub global: Traffic,
-    /// Shared memory, in wavefronts.
-    pub shared: Traffic,
-    /// Constant memory, in distinct addresses.
-    pub constant: Traffic,
-    /// How many of the global requests were atomics.
-    pub global_atomics: u64,
-    /// How many of the shared requests were atomics.
-    pub shared_atomics: u64,
-}
-
 /// A bug that the emulator found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -255,32 +223,6 @@ pub struct Finding {
     pub lines: Vec<String>,
     /// The whole report, with the threads, the lines' text and a hint.
     pub text: String,
-}
-
-/// What `--explain` says of a rung.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Explanation {
-    /// Every source line that ran, in order.
-    pub lines: Vec<Line>,
-    /// A plain sentence on the worst line.
-    pub summary: String,
-    /// Which lane touches which sector or bank on that line, drawn in text.
-    pub picture: Option<String>,
-}
-
-/// What one source line cost, with all that was inlined into it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Line {
-    /// The file's name.
-    pub file: String,
-    /// Counted from 1.
-    pub line: u32,
-    /// The line's text.
-    pub text: String,
-    /// Its counts.
-    pub counts: Counts,
 }
 
 /// Text from the lesson, a device `printf` or the compiler.

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::figures::{count, rounded};
-use crate::report::{Counts, DeviceKind, Explanation, Line, Report, Row, Status, Traffic};
+use cuda_emu::explain::table::{column, count_columns, indent, layout};
 
-const TEXT_WIDTH: usize = 112;
+use crate::figures::rounded;
+use crate::report::{DeviceKind, Report, Row, Status};
 
 /// What is said before the first case.
 pub(crate) fn opening(report: &Report) -> String {
@@ -38,7 +38,7 @@ pub(crate) fn case(report: &Report, case: &str) -> String {
             .into_iter()
             .chain(warnings)
             .chain(notes(Some(&row.rung)))
-            .chain(row.explain.as_ref().map(lines))
+            .chain(row.explain.as_ref().map(ToString::to_string))
             .collect();
         if !parts.is_empty() {
             let _ = write!(text, "\n  {}{heading}:\n{}", row.rung, indent(&parts.join("\n\n"), "    "));
@@ -57,13 +57,6 @@ pub(crate) fn closing(report: &Report) -> String {
         ""
     };
     format!("\n{passed} passed, {failed} failed, {skipped} skipped.{hint}\n")
-}
-
-/// A heading, and a cell for each row that has something to show.
-type Column = (String, Vec<Option<String>>);
-
-fn column<T>(heading: &str, rows: &[T], cell: impl Fn(&T) -> Option<String>) -> Column {
-    (heading.to_owned(), rows.iter().map(cell).collect())
 }
 
 fn rungs(rows: &[&Row]) -> String {
@@ -89,74 +82,4 @@ fn rungs(rows: &[&Row]) -> String {
     columns.extend(count_columns(&rows.iter().map(|row| row.counts).collect::<Vec<_>>(), false));
     let remark = |row: &&Row| row.reason.clone().filter(|_| row.status == Status::Skipped).unwrap_or_default();
     indent(&layout(columns, &rows.iter().map(remark).collect::<Vec<_>>()), "  ")
-}
-
-fn count_columns(rows: &[Option<Counts>], with_requests: bool) -> Vec<Column> {
-    let nonzero = |heading, pick: fn(Counts) -> u64| {
-        column(heading, rows, |&counts| Some(pick(counts?)).filter(|&n| n > 0).map(count))
-    };
-    let traffic = |heading, pick: fn(Counts) -> Traffic| {
-        column(heading, rows, |&counts| {
-            let Traffic { transactions, ideal, .. } = Some(pick(counts?)).filter(|traffic| traffic.ideal > 0)?;
-            Some(format!("{} {:4.1}×", count(transactions), transactions as f64 / ideal as f64))
-        })
-    };
-    let requests = with_requests.then(|| nonzero("global requests", |counts| counts.global.requests));
-    let others = [
-        traffic("global sectors", |counts| counts.global),
-        traffic("shared wavefronts", |counts| counts.shared),
-        traffic("constant reads", |counts| counts.constant),
-        nonzero("global atomics", |counts| counts.global_atomics),
-        nonzero("shared atomics", |counts| counts.shared_atomics),
-        nonzero("instructions", |counts| counts.instructions),
-        column("active lanes", rows, |&counts| Some(format!("{:.1}", counts?.active_lanes))),
-    ];
-    requests.into_iter().chain(others).collect()
-}
-
-/// The lines that touch memory, leave lanes idle or take a good share of the instructions. `--json` has them all.
-fn lines(explanation: &Explanation) -> String {
-    let instructions: u64 = explanation.lines.iter().map(|line| line.counts.instructions).sum();
-    let notable = |Line { counts, .. }: &&Line| {
-        let requests = counts.global.requests + counts.shared.requests + counts.constant.requests;
-        requests > 0 || counts.active_lanes < 31.0 || counts.instructions * 10 > instructions
-    };
-    let shown: Vec<&Line> = explanation.lines.iter().filter(notable).collect();
-    let mut columns = vec![column("line", &shown, |line| Some(format!("{}:{}", line.file, line.line)))];
-    columns.extend(count_columns(&shown.iter().map(|line| Some(line.counts)).collect::<Vec<_>>(), true));
-    let table = layout(columns, &shown.iter().map(|line| line.text.clone()).collect::<Vec<_>>());
-    let picture = explanation.picture.as_ref().map(|picture| format!("\n\n{picture}")).unwrap_or_default();
-    format!("{table}\n{}{picture}", wrap(&explanation.summary))
-}
-
-/// Aligns the columns that have anything in them, the first to the left. Each row ends with its remark.
-fn layout(mut columns: Vec<Column>, remarks: &[String]) -> String {
-    columns.retain(|(_, cells)| cells.iter().any(Option::is_some));
-    let mut lines = vec![String::new(); remarks.len() + 1];
-    for (place, (heading, cells)) in columns.iter().enumerate() {
-        let cells = || [heading.as_str()].into_iter().chain(cells.iter().map(|cell| cell.as_deref().unwrap_or("")));
-        let width = cells().map(|cell| cell.chars().count()).max().unwrap_or(0);
-        for (line, cell) in lines.iter_mut().zip(cells()) {
-            let _ = if place == 0 { write!(line, "{cell:width$}") } else { write!(line, "  {cell:>width$}") };
-        }
-    }
-    for (line, remark) in lines.iter_mut().skip(1).zip(remarks).filter(|(_, remark)| !remark.is_empty()) {
-        *line = format!("{}  {remark}", line.trim_end());
-    }
-    lines.iter().map(|line| line.trim_end().to_owned() + "\n").collect()
-}
-
-fn indent(text: &str, margin: &str) -> String {
-    text.lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("{margin}{line}\n") }).collect()
-}
-
-fn wrap(text: &str) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ') {
-        match lines.last_mut() {
-            Some(line) if line.len() + word.len() < TEXT_WIDTH => *line += &format!(" {word}"),
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines.join("\n")
 }

@@ -2,12 +2,12 @@
 
 use super::trial::{OnOutputs, OnPrinted, OnState, Trial};
 use super::{Run, Saved};
-use crate::emulation::{self, Observed};
+use crate::emulation::Observed;
 use crate::output::POISONS;
 use crate::pytorch::Server;
 use crate::report::{Row, Status, Work};
 use crate::timing::{self, Timer, Times};
-use crate::{Error, ErrorKind, Expected, Outputs, PyTorch, Result, Step, console, explain};
+use crate::{Error, ErrorKind, Expected, Outputs, PyTorch, Result, Step, console};
 
 impl Run {
     /// Finishes the open row: poisons `outputs`, calls `launch`, and checks every element. On a GPU it then times
@@ -137,8 +137,8 @@ impl Run {
             let _ = context.check_err();
 
             if round == 0 {
-                row.counts = Some(emulation::counts(&seen.counters)).filter(|counts| counts.instructions > 0);
-                row.explain = if self.state.options.explain { explain::explain(&seen.lines) } else { None };
+                row.counts = Some(crate::report::Counts::of(&seen.counters)).filter(|counts| counts.instructions > 0);
+                row.explain = if self.state.options.explain { seen.explain() } else { None };
                 *printed = seen.printed;
                 row.warnings = seen.warnings;
             }

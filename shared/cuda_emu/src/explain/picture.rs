@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use cuda_emu::WarpAccess;
+use emulator::WarpAccess;
 
 const SECTOR_BYTES: u64 = 32;
 const BANKS: u64 = 32;
