@@ -166,6 +166,42 @@ fn the_librarys_own_plans_are_right() {
     });
 }
 
+/// Lines of 35, 70 and 76 elements start at multiples of 2, 4 and 8 bytes. Each slice leaves out a line's last element.
+#[test]
+fn factors_that_are_not_aligned_are_right_whether_copied_or_not() {
+    on_device(|gpu| {
+        let rng = &mut Rng(10);
+        for (m, pitches, method) in [
+            (75, [76, 70], Method::Mma),
+            (69, [70, 35], Method::Mma),
+            (34, [35, 76], Method::Mma),
+            (3, [4, 301], Method::FewRows),
+        ] {
+            let (n, k) = (pitches[1] - 1, 140);
+            let [a, b] = pitches.map(|pitch| integers::<bf16>(rng, k * pitch));
+            let a_by_rows: Vec<f64> = (0..m * k).map(|at| a[at % k * pitches[0] + at / k].to_f64()).collect();
+            let b_by_rows: Vec<f64> = (0..k * n).map(|at| b[at / n * pitches[1] + at % n].to_f64()).collect();
+            let expected = product(&a_by_rows, &b_by_rows, [1, m, n, k]);
+            let (a, b) = (gpu.upload(&a, [k, pitches[0]])?, gpu.upload(&b, [k, pitches[1]])?);
+            let (a, b) = (a.view().slice(1, 0..m)?.t(), b.view().slice(1, 0..n)?);
+            let (mut done, mut count) = (0, 1);
+            while done < count {
+                let mut choose = |task: &Task| {
+                    let mut plans = Plan::whole_tiles(task);
+                    plans.retain(|plan| plan.tile().method == method && plan.tile().cols >= 64);
+                    count = plans.len();
+                    plans[done]
+                };
+                let mut c = gpu.upload(&vec![f32::NAN; m * n], [m, n])?;
+                matmul(a, b).run_by(gpu, c.view_mut(), &mut choose)?;
+                assert_close(&format!("{pitches:?}, plan {done}"), &gpu.download(&c)?, &expected, |_| 0.0);
+                done += 1;
+            }
+        }
+        Ok(())
+    });
+}
+
 /// A slice of logits that ends within 16 bytes, in rows that are aligned.
 #[test]
 fn an_odd_width_in_padded_rows_leaves_the_padding_alone() {

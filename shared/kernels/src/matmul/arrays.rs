@@ -1,7 +1,8 @@
 //! Checks a product's arrays, and brings them to the one form that the kernels take.
 
-use cuda_kernels_runtime::{Layout, describe, grid};
+use cuda_kernels_runtime::{describe, grid};
 
+use super::padding;
 use crate::handle::{Call, Operand};
 use crate::tensor_core::tensor_map::ALIGNMENT;
 use crate::{Activation, Error, Result};
@@ -58,13 +59,15 @@ impl Arrays {
         let output = |call: &mut Call, array, is_read| {
             as_batch(array, m, n).or_else(|_| as_batch(call.dense_output_at(array, 1, is_read)?, m, n))
         };
-        let [a, b] = [input(call, a, m, k)?, input(call, b, n, k)?];
+        let [mut a, mut b] = [input(call, a, m, k)?, input(call, b, n, k)?];
+        let scattered = [&a, &b].map(|factor| (!has_neighbours(factor)).then_some(false));
+        padding::pad(call, [&mut a, &mut b], scattered)?;
         let c = output(call, c, finish.accumulate)?;
         let side =
             side.map(|side| if finish.is_gradient { input(call, side, m, n) } else { output(call, side, false) });
         let arrays = Self {
-            a: with_neighbours(call, a)?,
-            b: with_neighbours(call, b)?,
+            a,
+            b,
             c,
             side: side.transpose()?,
             addend: if finish.accumulate { Some(c) } else { addend.map(|x| input(call, x, m, n)).transpose()? },
@@ -154,11 +157,11 @@ pub(super) fn is_down(factor: &Operand) -> bool {
 }
 
 /// The dimension along which a factor's lines of neighbours follow one another.
-fn across(factor: &Operand) -> usize {
+pub(super) fn across(factor: &Operand) -> usize {
     if is_down(factor) { 2 } else { 1 }
 }
 
-fn has_neighbours(factor: &Operand) -> bool {
+pub(super) fn has_neighbours(factor: &Operand) -> bool {
     is_down(factor) || factor.strides()[2] == 1
 }
 
@@ -169,57 +172,25 @@ fn lines_start_at(array: &Operand, across: usize, bytes: usize) -> bool {
     array.address.is_multiple_of(bytes as u64) && fits(0) && fits(across)
 }
 
-/// Whether TMA, or 16-byte loads, can follow an array whose lines of neighbours lie along dimension `across`.
-pub(super) fn is_aligned(array: &Operand, across: usize) -> bool {
+/// Whether an array is lines of neighbours, which follow one another along dimension `across` and do not overlap.
+fn has_lines(array: &Operand, across: usize) -> bool {
     let (shape, strides, along) = (array.shape(), array.strides(), 3 - across);
-    let has_lines =
-        (strides[along] == 1 || shape[along] == 1) && (shape[across] == 1 || strides[across] >= shape[along]);
-    has_lines && lines_start_at(array, across, ALIGNMENT)
+    (strides[along] == 1 || shape[along] == 1) && (shape[across] == 1 || strides[across] >= shape[along])
+}
+
+/// Whether TMA, or 16-byte loads, can follow such lines.
+pub(super) fn is_aligned(array: &Operand, across: usize) -> bool {
+    has_lines(array, across) && lines_start_at(array, across, ALIGNMENT)
 }
 
 pub(super) fn is_factor_aligned(factor: &Operand) -> bool {
     is_aligned(factor, across(factor))
 }
 
-/// The largest power of two, up to a cache line, that each of a factor's lines starts at a multiple of.
+/// The largest power of two, up to a cache line, that each of a factor's lines starts at a multiple of. It is 1 if
+/// the elements can only be read singly.
 pub(super) fn alignment(factor: &Operand) -> usize {
     let across = across(factor);
-    let wider = [CACHE_LINE, 64, 32].into_iter().find(|&bytes| lines_start_at(factor, across, bytes));
-    if is_aligned(factor, across) { wider.unwrap_or(ALIGNMENT) } else { 1 }
-}
-
-fn with_neighbours(call: &mut Call, factor: Operand) -> Result<Operand> {
-    if has_neighbours(&factor) { Ok(factor) } else { padded(call, factor, false) }
-}
-
-/// A copy of a factor whose lines are aligned, and with k running down it or not. A matrix that serves the batch is
-/// copied once.
-pub(super) fn padded(call: &mut Call, factor: Operand, is_down: bool) -> Result<Operand> {
-    let [count, rows, k] = factor.extents("a batch of matrices")?;
-    let bytes = factor.element.size();
-    let pitch = |extent: usize| {
-        extent.next_multiple_of(if extent * bytes > CACHE_LINE / 2 { CACHE_LINE } else { ALIGNMENT } / bytes)
-    };
-    let strides = if is_down { [k * pitch(rows), 1, pitch(rows)] } else { [rows * pitch(k), pitch(k), 1] };
-    let distinct = factor.part(factor.layout.slice(0, 0..if factor.strides()[0] == 0 { 1 } else { count })?);
-    let is_only_padded =
-        bytes == 2 && has_neighbours(&factor) && is_down == self::is_down(&factor) && !factor.is_empty();
-    let copy = if is_only_padded { pad_lines(call, distinct, strides)? } else { call.stage(distinct, &strides)? };
-    Ok(Operand { layout: Layout::broadcast(&copy.layout, factor.shape())?, ..copy })
-}
-
-/// [`Call::stage`] for 16-bit lines of neighbours, which these strides only pad.
-fn pad_lines(call: &mut Call, factor: Operand, strides: [usize; 3]) -> Result<Operand> {
-    const THREADS: usize = 256;
-    let (gpu, across) = (call.gpu(), across(&factor));
-    let ([count, lines, length], from) = ([0, across, 3 - across].map(|axis| factor.shape()[axis]), factor.strides());
-    let (in_line, chunks) = (strides[across] * 2 / ALIGNMENT, count * strides[0] * 2 / ALIGNMENT);
-    let (address, layout) = (call.scratch(chunks * ALIGNMENT)?, Layout::strided(factor.shape(), &strides)?);
-    let (kernel, config) =
-        (gpu.load(&program!("pad_lines.cu"))?, grid::blocks(chunks.div_ceil(THREADS), THREADS as u32)?);
-    // SAFETY: the factor is this call's and has these lines, and the scratch memory holds that many chunks.
-    unsafe {
-        launch!(gpu, kernel, config, factor.address, address, from[0], from[across], lines, length, in_line, chunks)
-    }?;
-    Ok(Operand { address, layout, ..factor })
+    let mut widths = [CACHE_LINE, 64, 32, 16, 8, 4].into_iter().filter(|&bytes| bytes > factor.element.size());
+    widths.find(|&bytes| has_lines(factor, across) && lines_start_at(factor, across, bytes)).unwrap_or(1)
 }

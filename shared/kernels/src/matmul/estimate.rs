@@ -107,12 +107,19 @@ fn out_of_l2(plan: &Plan, lines: [f64; 2], straddles: [bool; 2]) -> f64 {
 }
 
 fn mma(tile: &Tile, seen: &Task) -> Costs {
-    let singly = |rows: usize, side: Side| if side.is_aligned() { 0.0 } else { rows as f64 };
-    let singly = singly(tile.rows, seen.a) + singly(tile.cols, seen.b);
+    // What a row of a tile costs more, when it is copied in narrower pieces.
+    let for_row = |side: Side| match side.elements_at_once() {
+        1 => 1.0 / 514.0,
+        2 => 1.0 / 1500.0,
+        4 => 1.0 / 4000.0,
+        _ => 0.0,
+    };
+    let narrow = tile.rows as f64 * for_row(seen.a) + tile.cols as f64 * for_row(seen.b);
+    let is_copied_singly = [seen.a, seen.b].iter().any(|side| side.elements_at_once() == 1);
     Costs {
         start: 0.0,
-        step_work: (tile.rows * tile.cols) as f64 / 37.6e3 + (tile.rows + tile.cols) as f64 / 1.74e3 + singly / 514.0,
-        step_wait: if singly > 0.0 { 0.756 } else { 0.201 },
+        step_work: (tile.rows * tile.cols) as f64 / 37.6e3 + (tile.rows + tile.cols) as f64 / 1.74e3 + narrow,
+        step_wait: if is_copied_singly { 0.756 } else { 0.201 },
         tile_work: inside(tile, seen) / if seen.is_c_packed { 9.49e3 } else { 5.45e3 },
         tile_wait: 0.43,
     }
@@ -155,7 +162,7 @@ fn fma(tile: &Tile, seen: &Task, depth: usize) -> Costs {
 fn few_rows(tile: &Tile, seen: &Task) -> Costs {
     let (rows, depth) = (tile.rows as f64, tile.depth(seen) as f64);
     let of_a = rows * depth / if seen.a.is_aligned() && !seen.a.is_down { 132e3 } else { 3e3 };
-    let of_b = if seen.b.is_aligned() { 0.0 } else { 1.0 };
+    let of_b = if seen.b.is_aligned() { 0.0 } else { 0.4 };
     let step_work = rows * tile.cols as f64 * depth / 202e3 + of_a + of_b;
     Costs { start: 0.0, step_work, step_wait: 0.291, tile_work: 0.0, tile_wait: 2.02 }
 }
@@ -200,7 +207,12 @@ fn fix_up(plan: &Plan, tile: &Tile, seen: &Task) -> f64 {
 /// Padding and transposing the factors.
 fn copies(task: &Task, tile: &Tile) -> f64 {
     let sides = [(task.a, task.m), (task.b, task.n)].into_iter().zip(tile.turns);
-    let copied = sides.filter(|((side, _), is_turned)| *is_turned || (tile.pads && !side.is_aligned()));
-    let per_byte = 1.0 / if tile.pads { 1.1e6 } else { 1.7e6 };
-    copied.map(|((_, rows), _)| 2.96 + (task.batch * rows) as f64 * (task.k * task.in_bytes) as f64 * per_byte).sum()
+    let copied = sides.filter(|((side, _), is_turned)| *is_turned || side.alignment < tile.pads_under);
+    let bytes = copied.map(|((_, rows), _)| (task.batch * rows) as f64 * (task.k * task.in_bytes) as f64);
+    match bytes.clone().sum::<f64>() {
+        0.0 => 0.0,
+        // One launch pads both.
+        all if tile.pads_under > 0 => 2.96 + all / 1.45e6,
+        _ => bytes.map(|bytes| 2.96 + bytes / 1.7e6).sum(),
+    }
 }

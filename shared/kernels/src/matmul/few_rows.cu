@@ -14,6 +14,8 @@ constexpr int DEPTH = B_DOWN ? 4 : WIDTH, COLS = B_DOWN ? WIDTH : 4;
 constexpr int ACROSS = TILE_N / COLS, ALONG_K = THREADS / ACROSS, TILE_K = ALONG_K * DEPTH;
 // The lanes of a warp that share columns lie this far apart, and this many warps share them.
 constexpr int LANES_APART = B_DOWN ? ACROSS : 1, WARPS_ALONG_K = B_DOWN ? THREADS / WARP_SIZE : ALONG_K / WARP_SIZE;
+// Where a row of B has to be read singly, a thread's columns lie apart, so that each load of a warp is coalesced.
+constexpr int COLS_APART = B_DOWN && !B_PACKED ? ACROSS : 1;
 
 // N elements that lie `stride` apart, of which only the first `inside` exist.
 template <int N, bool PACKED>
@@ -34,10 +36,11 @@ struct Run {
 __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, const Schedule& schedule,
                                         const Epilogue& epilogue) {
     __shared__ float of_warp[WARPS_ALONG_K][TILE_M][TILE_N];
-    const int x = (B_DOWN ? threadIdx.x % ACROSS : threadIdx.x / ALONG_K) * COLS;
+    const int x = (B_DOWN ? threadIdx.x % ACROSS : threadIdx.x / ALONG_K) * (COLS_APART > 1 ? 1 : COLS);
     const int first_k = (B_DOWN ? threadIdx.x / ACROSS : threadIdx.x % ALONG_K) * DEPTH;
     const int col = piece.col0 + x, end = min((piece.first_step + piece.steps) * TILE_K, in.k);
     const In *a = in.a.at(piece.matrix, piece.row0, 0), *b = in.b.at(piece.matrix, col, 0);
+    const int cols_inside = (in.n - col + COLS_APART - 1) / COLS_APART;
     float sums[TILE_M][COLS] = {};
 
     constexpr int AT_ONCE = TILE_M <= 2 ? 2 : 1;
@@ -49,7 +52,7 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
         for (int turn = 0, k = k0; turn < AT_ONCE; turn++, k += TILE_K) {
 #pragma unroll
             for (int i = 0; i < 4; i++) {
-                if (B_DOWN) patches[turn][i].load(b + (k + i) * in.b.col, 1, k + i < end ? in.n - col : 0);
+                if (B_DOWN) patches[turn][i].load(b + (k + i) * in.b.col, COLS_APART, k + i < end ? cols_inside : 0);
                 if (!B_DOWN) patches[turn][i].load(b + i * in.b.row + k, 1, col + i < in.n ? end - k : 0);
             }
 #pragma unroll
@@ -74,7 +77,7 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
         float sum = sums[i / COLS][i % COLS];
         for (int apart = WARP_SIZE / 2; apart >= LANES_APART; apart /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, apart);
         const int warp = threadIdx.x / WARP_SIZE % WARPS_ALONG_K;
-        if (threadIdx.x % WARP_SIZE < LANES_APART) of_warp[warp][i / COLS][x + i % COLS] = sum;
+        if (threadIdx.x % WARP_SIZE < LANES_APART) of_warp[warp][i / COLS][x + i % COLS * COLS_APART] = sum;
     }
     __syncthreads();  // Every warp has written its sums.
     static_assert(TILE_M * TILE_N <= 4 * THREADS, "a thread finishes four elements at most");

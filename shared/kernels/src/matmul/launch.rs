@@ -8,8 +8,8 @@ use cudarc::driver::{DeviceRepr, LaunchConfig, sys};
 use super::arrays::{self, Arrays};
 use super::maps::maps;
 use super::plan::Plan;
-use super::programs;
 use super::tile::Method;
+use super::{padding, programs};
 use crate::handle::{Call, Operand};
 use crate::{Gpu, Result, copy};
 
@@ -64,10 +64,12 @@ impl From<Operand> for Matrices {
 pub(super) unsafe fn queue(call: &mut Call, arrays: Arrays, plan: &Plan) -> Result<()> {
     let (gpu, tile, seen) = (call.gpu(), plan.tile(), plan.seen());
     let mut arrays = if tile.is_swapped { arrays.swapped() } else { arrays };
-    for (factor, is_turned) in [&mut arrays.a, &mut arrays.b].into_iter().zip(tile.turns) {
-        if is_turned || (tile.pads && !arrays::is_factor_aligned(factor)) {
-            *factor = arrays::padded(call, *factor, is_turned || arrays::is_down(factor))?;
-        } else if matches!(tile.method, Method::Fma { .. }) && factor.element != ElementType::F32 {
+    let directions = [(&arrays.a, tile.turns[0]), (&arrays.b, tile.turns[1])].map(|(factor, is_turned)| {
+        (is_turned || arrays::alignment(factor) < tile.pads_under).then_some(is_turned || arrays::is_down(factor))
+    });
+    padding::pad(call, [&mut arrays.a, &mut arrays.b], directions)?;
+    for factor in [&mut arrays.a, &mut arrays.b] {
+        if matches!(tile.method, Method::Fma { .. }) && factor.element != ElementType::F32 {
             *factor = widened(call, *factor)?;
         }
     }

@@ -1,5 +1,6 @@
 // 16-bit products by mma.sync, for compute capability 8.0 and later: the scheme of mma_loop.cuh, with any layouts and
-// tiles. A side that is not PACKED goes element by element through registers, which suits small products only.
+// tiles. A side is copied as many elements AT_ONCE as its alignment allows. cp.async cannot move a single one, so those
+// go through registers, which suits small products only.
 //
 // Launch: a block of 128 threads for each job, with SLOTS * sizeof(Stage) of dynamic shared memory.
 
@@ -35,16 +36,16 @@ struct Side {
 };
 
 // One thread's share of bringing a side's tiles, with zeros for what lies outside the matrix.
-template <int ROWS, bool K_DOWN, bool PACKED>
+template <int ROWS, bool K_DOWN, int AT_ONCE>
 struct Copier {
     using Tile = Side<ROWS, K_DOWN>;
-    static constexpr int AT_ONCE = PACKED ? 8 : 1, LINES_AT_ONCE = THREADS * AT_ONCE / Tile::WIDTH;
+    static constexpr int BYTES = AT_ONCE * sizeof(In), LINES_AT_ONCE = THREADS * AT_ONCE / Tile::WIDTH;
     static constexpr int PASSES = Tile::LINES / LINES_AT_ONCE;
     const int line = threadIdx.x * AT_ONCE / Tile::WIDTH, x = threadIdx.x * AT_ONCE % Tile::WIDTH;
     const In* from;
     size_t pitch;
     int lines_left, width_left;
-    In held[PACKED ? 1 : PASSES];
+    In held[AT_ONCE > 1 ? 1 : PASSES];
 
     __device__ Copier(const Matrices<IN>& side, int matrix, int rows, int row0, int k, int k0)
         : pitch(K_DOWN ? side.col : side.row),
@@ -58,12 +59,15 @@ struct Copier {
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++, next += LINES_AT_ONCE * pitch) {
             const int down = pass * LINES_AT_ONCE, inside = down < lines_left ? min(max(width_left, 0), AT_ONCE) : 0;
-            if constexpr (PACKED) {
-                // It reads only so many bytes, and fills the rest of its 16 with zeros.
-                asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+            // cp.async reads only so many bytes, and fills the rest with zeros. Only its widest can bypass the L1
+            // cache.
+            const unsigned to = __cvta_generic_to_shared(tile.at(line + down, x)), read = inside * sizeof(In);
+            if constexpr (BYTES == 16) {
+                asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" : : "r"(to), "l"(next), "r"(read));
+            } else if constexpr (AT_ONCE > 1) {
+                asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;"
                              :
-                             : "r"(unsigned(__cvta_generic_to_shared(tile.at(line + down, x)))), "l"(next),
-                               "r"(inside * int(sizeof(In))));
+                             : "r"(to), "l"(next), "r"(read), "n"(BYTES));
             } else {
                 held[pass] = inside ? *next : 0;
             }
@@ -73,7 +77,7 @@ struct Copier {
     }
 
     __device__ __forceinline__ void land(Tile& tile) {
-        if constexpr (!PACKED) {
+        if constexpr (AT_ONCE == 1) {
 #pragma unroll
             for (int i = 0; i < PASSES; i++) *reinterpret_cast<In*>(tile.at(line + i * LINES_AT_ONCE, x)) = held[i];
         }
@@ -106,8 +110,8 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
     Stage* ring = reinterpret_cast<Stage*>(memory);
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, y = warp / 2 * WARP_M, x = warp % 2 * WARP_N;
     const int k0 = piece.first_step * TILE_K;
-    Copier<TILE_M, A_DOWN, A_PACKED> a(in.a, piece.matrix, in.m, piece.row0, in.k, k0);
-    Copier<TILE_N, B_DOWN, B_PACKED> b(in.b, piece.matrix, in.n, piece.col0, in.k, k0);
+    Copier<TILE_M, A_DOWN, A_AT_ONCE> a(in.a, piece.matrix, in.m, piece.row0, in.k, k0);
+    Copier<TILE_N, B_DOWN, B_AT_ONCE> b(in.b, piece.matrix, in.n, piece.col0, in.k, k0);
     float sums[DOWN][ACROSS][4] = {};
 
     // The first turns only fill the ring.

@@ -2,12 +2,13 @@
 //!
 //! `arrays` brings a call to one form, `task` says what matters of it for speed, `tile` lists the kernels that could
 //! serve, `plan` deals their work out, `estimate` picks the quickest, and `launch` queues it, with its
-//! `programs` and its `maps` for TMA.
+//! `programs`, its `maps` for TMA and any `padding` of the factors.
 
 mod arrays;
 mod estimate;
 mod launch;
 mod maps;
+mod padding;
 pub mod plan;
 mod programs;
 pub mod task;

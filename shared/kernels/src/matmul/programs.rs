@@ -56,12 +56,13 @@ pub(super) fn product(plan: &Plan, arrays: &Arrays) -> Program {
                 ("C_RAGGED", (!(seen.n * seen.out_bytes).is_multiple_of(ALIGNMENT)).into()),
                 ("BOX_TURNS", tile.box_turns(&seen)),
             ];
-            (define_all(define_all(program!("wgmma_tiles.cu").only_on(9, 0), &size), &more), [true; 2])
+            (define_all(define_all(program!("wgmma_tiles.cu").only_on(9, 0), &size), &more), None)
         }
-        Method::Mma => (
-            define_all(program!("mma_tiles.cu").needs(8, 0), &[size[0], size[1], slots, ("RESIDENT", tile.resident)]),
-            [seen.a.is_aligned(), seen.b.is_aligned()],
-        ),
+        Method::Mma => {
+            let [a, b] = [seen.a, seen.b].map(|side| side.elements_at_once());
+            let more = [slots, ("RESIDENT", tile.resident), ("A_AT_ONCE", a), ("B_AT_ONCE", b)];
+            (define_all(define_all(program!("mma_tiles.cu").needs(8, 0), &size), &more), None)
+        }
         Method::Fma { thread, depth } => {
             let sizes = [
                 ("TILE_ROWS", tile.rows),
@@ -70,13 +71,17 @@ pub(super) fn product(plan: &Plan, arrays: &Arrays) -> Program {
                 ("THREAD_COLS", thread[1]),
             ];
             let program = define_all(program!("fma_tiles.cu"), &[("DEPTH", depth), slots, ("RESIDENT", tile.resident)]);
-            (define_all(program, &sizes), [a, b].map(|factor| arrays::is_down(factor) && is_whole(factor)))
+            (define_all(program, &sizes), Some([a, b].map(|factor| arrays::is_down(factor) && is_whole(factor))))
         }
-        Method::FewRows => (define_all(program!("few_rows.cu"), &size), [!seen.a.is_down && is_whole(a), is_whole(b)]),
+        Method::FewRows => {
+            (define_all(program!("few_rows.cu"), &size), Some([!seen.a.is_down && is_whole(a), is_whole(b)]))
+        }
     };
-    let sides =
-        [("A_DOWN", seen.a.is_down), ("B_DOWN", seen.b.is_down), ("A_PACKED", packed[0]), ("B_PACKED", packed[1])];
-    with_epilogue(define_all(program, &sides.map(|(name, is_set)| (name, is_set.into()))), arrays, a.element)
+    let mut program = program.define("A_DOWN", seen.a.is_down.into()).define("B_DOWN", seen.b.is_down.into());
+    if let Some([a, b]) = packed {
+        program = program.define("A_PACKED", a.into()).define("B_PACKED", b.into());
+    }
+    with_epilogue(program, arrays, a.element)
 }
 
 #[cfg(test)]

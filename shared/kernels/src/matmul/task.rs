@@ -31,7 +31,7 @@ pub struct Task {
 pub struct Side {
     /// Whether k runs down it, from line to line, and not along its lines.
     pub is_down: bool,
-    /// The bytes that its lines start at multiples of: 16, 32, 64 or 128, and otherwise 1.
+    /// The bytes that its lines start at multiples of, up to 128. It is 1 if its elements can only be read singly.
     pub alignment: usize,
 }
 
@@ -39,6 +39,11 @@ impl Side {
     /// Whether TMA, or 16-byte loads, can follow it.
     pub(super) fn is_aligned(self) -> bool {
         self.alignment >= ALIGNMENT
+    }
+
+    /// The 16-bit elements that one load can fetch.
+    pub(super) fn elements_at_once(self) -> usize {
+        self.alignment.min(ALIGNMENT).div_ceil(2)
     }
 }
 

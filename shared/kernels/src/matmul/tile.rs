@@ -1,9 +1,11 @@
 //! The kernels, and the tiles that each can be compiled for.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::arrays::CACHE_LINE;
 use super::task::Task;
+use crate::tensor_core::tensor_map::ALIGNMENT;
 
 /// What a block may have on Hopper.
 const HOPPER_SHARED_BYTES: usize = 227 << 10;
@@ -13,6 +15,8 @@ const MOST_FOR_TMA: usize = 1 << 28;
 const MOST_TURNED: usize = 1 << 27;
 /// The elements along k in one step of the tensor cores.
 const TENSOR_DEPTH: usize = 64;
+/// The fewest bytes that `cp.async` moves.
+const LEAST_ASYNC_COPY: usize = 4;
 
 /// A kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,15 +44,15 @@ pub struct Tile {
     pub resident: usize,
     /// Whether it computes Cᵀ = Bᵀ · Aᵀ, which turns few columns into few rows.
     pub is_swapped: bool,
-    /// Whether factors that are not aligned are first copied into lines that are.
-    pub pads: bool,
+    /// A factor whose lines are aligned to fewer bytes than this is first copied into lines that are well aligned.
+    pub pads_under: usize,
     /// Whether A and B are first transposed, so that k runs down them. FP32 tiles then load 16 bytes at a time.
     pub turns: [bool; 2],
 }
 
 impl Tile {
     const fn new(method: Method, [rows, cols]: [usize; 2], resident: usize) -> Self {
-        Self { method, rows, cols, cluster: [1, 1], resident, is_swapped: false, pads: false, turns: [false; 2] }
+        Self { method, rows, cols, cluster: [1, 1], resident, is_swapped: false, pads_under: 0, turns: [false; 2] }
     }
 
     const fn fma(size: [usize; 2], thread: [usize; 2], depth: usize, resident: usize) -> Self {
@@ -109,7 +113,7 @@ impl Tile {
                 _ => 256,
             };
             for cols in (16..=widest).rev().step_by(16).chain([8]) {
-                let alone = Self { pads: true, ..Self::new(Method::Wgmma, [rows, cols], 1) };
+                let alone = Self { pads_under: ALIGNMENT, ..Self::new(Method::Wgmma, [rows, cols], 1) };
                 let can_pair =
                     task.multiprocessors >= 2 && (64..=task.m).contains(&rows) && (64..=task.n).contains(&cols);
                 tiles.extend((can_pair && task.m > rows).then_some(Self { cluster: [2, 1], ..alone }));
@@ -121,11 +125,17 @@ impl Tile {
     }
 
     fn mma(task: &Task) -> Vec<Self> {
-        let [large, medium, small] =
-            [(128, 2), (64, 3), (32, 4)].map(|(side, resident)| Self::new(Method::Mma, [side; 2], resident));
-        let mut tiles = [large, medium, small].map(|tile| Self { pads: true, ..tile }).to_vec();
-        if !(task.a.is_aligned() && task.b.is_aligned()) {
-            tiles.extend([medium, small]);
+        let sizes = [(128, 2), (64, 3), (32, 4)].map(|(side, resident)| Self::new(Method::Mma, [side; 2], resident));
+        let padded_under = |bytes| sizes.map(|tile| Self { pads_under: bytes, ..tile });
+        let has_side =
+            |alignments: Range<usize>| [task.a, task.b].iter().any(|side| alignments.contains(&side.alignment));
+        let mut tiles = padded_under(ALIGNMENT).to_vec();
+        if has_side(LEAST_ASYNC_COPY..ALIGNMENT) {
+            tiles.extend(padded_under(LEAST_ASYNC_COPY));
+        }
+        // Single elements pass through registers, of which the largest tile has none to spare.
+        if has_side(0..LEAST_ASYNC_COPY) {
+            tiles.extend(&sizes[1..]);
         }
         tiles
     }
@@ -139,6 +149,7 @@ impl Tile {
             (..=4, false) => &[16, 8, 4],
             (..=16, false) if saves_a_copy || (is_wide && !task.a.is_down) => &[16],
             (..=4, true) if is_wide => &[16],
+            (..=4, true) if saves_a_copy => &[256, 128, 32],
             (..=16, true) if saves_a_copy => &[128, 32],
             _ => &[],
         };
@@ -149,7 +160,7 @@ impl Tile {
     pub(super) fn seen(&self, task: &Task) -> Task {
         let mut seen = if self.is_swapped { task.swapped() } else { *task };
         for (side, is_turned) in [&mut seen.a, &mut seen.b].into_iter().zip(self.turns) {
-            if is_turned || (self.pads && !side.is_aligned()) {
+            if is_turned || side.alignment < self.pads_under {
                 side.alignment = CACHE_LINE;
             }
             side.is_down |= is_turned;
@@ -211,7 +222,7 @@ impl Tile {
                 (slots, slots * slot + rest)
             }
             Method::Mma => {
-                let slots = if !(seen.a.is_aligned() && seen.b.is_aligned()) {
+                let slots = if seen.a.alignment.min(seen.b.alignment) < LEAST_ASYNC_COPY {
                     2
                 } else if self.rows == 128 {
                     3

@@ -2,7 +2,7 @@ use super::super::task::Side;
 use super::*;
 
 fn alignment(pitch: usize) -> usize {
-    [128, 64, 32, 16].into_iter().find(|&bytes| pitch.is_multiple_of(bytes)).unwrap_or(1)
+    [128, 64, 32, 16, 8].into_iter().find(|&bytes| pitch.is_multiple_of(bytes)).unwrap_or(1)
 }
 
 /// A · Bᵀ of dense matrices on an H100.
