@@ -11,7 +11,7 @@ const BATCH: usize = 8;
 /// This leaves a block eight columns, which are one sector.
 const MOST_SHARES: usize = 32;
 /// More rows than this are cut into bands, whose totals a second launch adds.
-const BAND: usize = 1024;
+const BAND: usize = 2048;
 const MOST_BANDS: usize = 65535;
 /// About as many threads as a large GPU runs at once. A fixed number keeps the sums' order the same on every GPU.
 const WAVE: usize = 1 << 18;

@@ -69,16 +69,20 @@ struct Epilogue {
     // The same for sums that a warp has put in `stage`, which are `width` columns of the tile from (top, left). Where C
     // is not packed, a thread that stored its own sums singly would waste most of every sector. These go out row by
     // row.
-    __device__ __forceinline__ void finish_by_rows(const Schedule& schedule, Piece piece, RowStage& stage, int top,
-                                                   int left, int width) const {
-        piece.parking = nullptr;
+    __device__ __forceinline__ void finish_by_rows(const Piece& piece, RowStage& stage, int top, int left,
+                                                   int width) const {
+        const int x = threadIdx.x % 32, col = piece.col0 + left + x;
         __syncwarp();  // The stage is full.
-        if (const int x = threadIdx.x % 32; x < width && piece.col0 + left + x < n) {
+        if (x < width && col < n) {
 #pragma unroll 1
-            for (int y = 0; y < 16; y += 8) {
-                float column[8];
-                for (int i = 0; i < 8; i++) column[i] = stage.at(y + i, x);
-                finish<1>(schedule, piece, column, [&](int i) { return int2{left + x, top + y + i}; });
+            for (int y = 0, row = piece.row0 + top; y < 16; y += 8, row += 8) {
+                float column[8][1];
+                for (int i = 0; i < 8; i++) column[i][0] = stage.at(y + i, x), apply_linear(column[i], row + i, col);
+#ifdef KEEP
+                store_column(side, column, piece.matrix, row, col);
+#endif
+                for (int i = 0; i < 8; i++) apply_rest(column[i], piece.matrix, row + i, col);
+                store_column(c, column, piece.matrix, row, col);
             }
         }
         __syncwarp();  // It has been read.
@@ -86,8 +90,7 @@ struct Epilogue {
 
     // By rows, for a warp's 16 rows as tensor cores hold them.
     template <int COUNT>
-    __device__ __forceinline__ void finish_fragments(const Schedule& schedule, const Piece& piece,
-                                                     const float (&sums)[COUNT], int top, int left,
+    __device__ __forceinline__ void finish_fragments(const Piece& piece, const float (&sums)[COUNT], int top, int left,
                                                      RowStage& stage) const {
         const int lane = threadIdx.x % 32;
 #pragma unroll
@@ -96,7 +99,7 @@ struct Epilogue {
                 float& pair = stage.at(lane / 4 + i % 4 * 4, i / 4 * 8 + lane % 4 * 2);
                 reinterpret_cast<float2&>(pair) = {sums[first + i], sums[first + i + 1]};
             }
-            finish_by_rows(schedule, piece, stage, top, left + 2 * first, 2 * (COUNT - first));
+            finish_by_rows(piece, stage, top, left + 2 * first, 2 * (COUNT - first));
         }
     }
 
@@ -156,6 +159,18 @@ struct Epilogue {
             for (int i = 0; i < N; i++) {
                 values[i] = row < m && col + i < n ? Format<CODE>::widen(*from.at(matrix, row, col + i)) : 0;
             }
+        }
+    }
+
+    // The address is stepped, since working it out afresh takes four times the instructions of the store itself.
+    template <int N>
+    __device__ __forceinline__ void store_column(const Matrices<OUT>& to, const float (&values)[N][1], int matrix,
+                                                 int row, int col) const {
+        auto* next = to.at(matrix, row, col);
+#pragma unroll
+        for (int i = 0; i < N; i++, next += to.row) {
+            const auto bits = Format<OUT>::narrow(values[i][0]);
+            if (i < m - row) *next = bits;
         }
     }
 

@@ -91,7 +91,7 @@ __device__ __forceinline__ void finish_squares(const float (&sums)[THREAD_ROWS][
             reinterpret_cast<float4&>(stage.at(y + i, x)) = {scale * four[0], scale * four[1], scale * four[2],
                                                              scale * four[3]};
         }
-        epilogue.finish_by_rows(schedule, piece, stage, place.row(i0) - y, place.col(j0) - x, 32);
+        epilogue.finish_by_rows(piece, stage, place.row(i0) - y, place.col(j0) - x, 32);
     }
 }
 

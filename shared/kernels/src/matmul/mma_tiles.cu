@@ -150,7 +150,7 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
         __syncthreads();  // Everyone has read the ring, so its memory is free.
 #pragma unroll
         for (int i = 0; i < DOWN; i++) {
-            epilogue.finish_fragments(schedule, piece, reinterpret_cast<float (&)[ACROSS * 4]>(sums[i]), y + i * 16, x,
+            epilogue.finish_fragments(piece, reinterpret_cast<float (&)[ACROSS * 4]>(sums[i]), y + i * 16, x,
                                       reinterpret_cast<RowStage*>(memory)[warp]);
         }
     }

@@ -189,7 +189,7 @@ __device__ __forceinline__ void finish(float (&sums)[TILE_N / 2], BoxesOf<BOX_TU
     if (C_RAGGED && piece.col0 + TILE_N > epilogue.n) {
         wait_for_stores<0>();
         __syncwarp();  // Lane 0 has seen the boxes fall free.
-        return epilogue.finish_fragments(schedule, piece, sums, top, 0, stage);
+        return epilogue.finish_fragments(piece, sums, top, 0, stage);
     }
     const int row0 = piece.row0 + top;
     auto linear = [&](float (&values)[2], int row, int col) { epilogue.apply_linear(values, row, col); };
@@ -201,7 +201,7 @@ __device__ __forceinline__ void finish(float (&sums)[TILE_N / 2], BoxesOf<BOX_TU
         epilogue.apply_rest(values, piece.matrix, row, col);
     });
 #else
-    epilogue.finish_fragments(schedule, piece, sums, top, 0, stage);
+    epilogue.finish_fragments(piece, sums, top, 0, stage);
 #endif
 }
 
