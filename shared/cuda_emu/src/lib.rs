@@ -7,9 +7,9 @@
 
 #[macro_use]
 mod driver;
-mod host_code;
 #[doc(hidden)]
 pub mod explain;
+mod host_code;
 #[doc(hidden)]
 pub mod launcher;
 mod library;

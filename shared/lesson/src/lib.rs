@@ -26,6 +26,7 @@
 //!     let config = LaunchConfig::for_num_elems(input.len() as u32);
 //!
 //!     run.work(Work::bytes(2 * x.num_bytes()));
+//!     run.solve(&[("x", &x)], &mut y)?; // a user's own launch, if there is one
 //!     for rung in [NAIVE] {
 //!         let Some(kernel) = run.rung(rung)? else { continue };
 //!         // SAFETY: the arguments match the kernel's, and both buffers hold rows * cols floats.
@@ -45,11 +46,12 @@ mod hardware;
 mod ladder;
 mod reporting;
 mod run;
+mod solve;
 pub mod testing;
 
 use arrays::{element, npy, output, random};
 use checking::{compare, expected, sum};
-use command::{cases, console, destination, options, pipes, plan, progress, restart, session};
+use command::{cases, console, destination, help, options, pipes, plan, progress, restart, session};
 use hardware::{buffer, device, emulation, memory, probe, timing};
 use ladder::{cub, data_kind, kernel, operation, pytorch, rung, signature, step};
 use reporting::{figures, table};
@@ -84,6 +86,7 @@ pub use run::Run;
 pub use rung::Rung;
 #[doc(hidden)]
 pub use session::Lesson;
+pub use solve::SolveInput;
 pub use step::{Library, Step};
 pub use sum::Sum;
 #[doc(hidden)]

@@ -60,6 +60,13 @@ impl Source {
         self
     }
 
+    /// Adds `text` at the end. The compiler's messages call those lines `name`.
+    pub fn followed_by(mut self, name: &str, text: &str) -> Self {
+        // The first line end may only finish a comment that a backslash continues.
+        self.text += &format!("\n\n#line 1 \"{}\"\n{text}", compiler_name(name));
+        self
+    }
+
     /// Adds one compiler flag, such as `-DTILE=32` or `--use_fast_math`.
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());

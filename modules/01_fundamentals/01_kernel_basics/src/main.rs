@@ -70,6 +70,7 @@ fn compute(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let stream = run.stream();
     let x = stream.clone_htod(&input)?;
     let mut y = run.output("y", [n], expected())?;
+    run.solve(&[("x", &x)], &mut y)?;
     let config = grid::blocks(n.div_ceil(THREADS as usize), THREADS)?;
     if let Some(kernel) = run.rung(SQUARE)? {
         // SAFETY: the arguments match the kernel's, and both arrays hold n floats.

@@ -62,6 +62,7 @@ fn bandwidth(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
 
     // Each byte crosses the bus twice: once to be read, and once to be written.
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x)], &mut y)?;
     if let Some(kernel) = run.rung(MOVE_BYTES)? {
         // SAFETY: the arguments match the kernel's. Both arrays hold n floats and are aligned, as allocations are.
         run.check_and_time(&mut y, |y| unsafe {

@@ -38,6 +38,7 @@ fn vote(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let stream = run.stream();
     let x = stream.clone_htod(&input)?;
     let mut votes = run.output("votes", [n.div_ceil(LANES)], expected)?;
+    run.solve(&[("x", &x)], &mut votes)?;
     let config = grid::blocks(n.div_ceil(THREADS as usize), THREADS)?;
     let Some(kernel) = run.rung(BALLOT)? else { return Ok(()) };
     // SAFETY: the arguments match the kernel's. There are n floats, and a word of votes for each warp that has one.
@@ -63,6 +64,7 @@ fn branch(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let config = grid::blocks(n.div_ceil(THREADS as usize), THREADS)?;
 
     run.work(Work::items(n, "elements", 2 * x.num_bytes()));
+    run.solve(&[("values", &x)], &mut y)?;
     for rung in RUNGS {
         let Some(kernel) = run.rung(rung.headers(HEADERS))? else { continue };
         // SAFETY: the arguments match the kernel's, and both arrays hold n values.

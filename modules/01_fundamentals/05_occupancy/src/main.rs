@@ -55,6 +55,7 @@ fn scale(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let mut y = run.output("y", [n], expected)?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x), ("y", &"2x + 1")], &mut y)?;
     let mut table = vec![residency::heading(run.device().kind)];
     for Shape { rung, threads, per_thread, shared_bytes } in SHAPES {
         let Some(kernel) = run.rung(rung)? else { continue };

@@ -48,6 +48,7 @@ fn sum(run: &mut Run, [len]: [usize; 1]) -> Result<()> {
     let stream = run.stream();
     let x = stream.clone_htod(&values)?;
     let mut sum = run.in_place("sum", [1], &[0], Expected::exact(vec![expected]))?;
+    run.solve(&[("x", &x)], &mut sum)?;
 
     // Bugs hide at some sizes: a race between blocks needs two of them, and an overrun needs a spare thread.
     let bugs_show = n > THREADS && !n.is_multiple_of(THREADS);

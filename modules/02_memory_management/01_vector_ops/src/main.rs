@@ -65,6 +65,8 @@ fn elementwise(run: &mut Run, n: usize, Arithmetic { flags, on_cpu, alpha }: Ari
     let stream = run.stream();
     let (a_floats, b_floats) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?);
     let mut c = run.output("c", [n], expected())?;
+    run.work(Work::bytes(3 * a_floats.num_bytes()));
+    run.solve(&[("a", &a), ("b", &b)], &mut c)?;
     for rung in FLOAT_RUNGS {
         run_rung(run, rung, flags, &a_floats, &b_floats, &mut c)?;
     }

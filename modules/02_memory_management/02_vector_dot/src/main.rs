@@ -51,6 +51,7 @@ fn dot(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let stream = run.stream();
     let (a, b) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?);
     run.work(Work::bytes(2 * a.num_bytes()));
+    run.solve(&[("a", &a), ("b", &b)], &mut run.output("result", [1], sum.expected(n))?)?;
     for shape in &RUNGS {
         let Some(kernel) = run.rung(shape.rung)? else { continue };
         let config = grid::blocks(n.div_ceil(shape.threads as usize * shape.per_thread), shape.threads)?;

@@ -61,6 +61,7 @@ fn polynomial(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
 
     let x = run.stream().clone_htod(&x)?;
     run.work(Work::flops(2 * TERMS * n, 2 * x.num_bytes()));
+    run.solve(&[("x", &x), ("coefficients", &&table[..]), ("coefficients[0]", &"that of the highest power")], &mut y)?;
     for (rung, place) in POLYNOMIAL {
         run_rung(run, rung.define("TERMS", TERMS as i64), place, &table, &x, &mut y)?;
     }
@@ -77,6 +78,7 @@ fn lookup(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
 
     let keys = run.stream().clone_htod(&keys)?;
     run.work(Work::bytes(keys.num_bytes() + n * size_of::<f32>()));
+    run.solve(&[("keys", &keys), ("table", &&table[..])], &mut y)?;
     for (rung, place) in LOOKUP {
         run_rung(run, rung, place, &table, &keys, &mut y)?;
     }

@@ -48,6 +48,7 @@ fn transpose(run: &mut Run, [rows, cols]: [usize; 2]) -> Result<()> {
     let mut y = run.output("y", [cols, rows], expected)?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x)], &mut y)?;
     for (rung, tile, block_dim) in RUNGS {
         let Some(kernel) = run.rung(rung.headers(HEADERS))? else { continue };
         let config = LaunchConfig { block_dim, ..grid::blocks(rows.div_ceil(tile) * cols.div_ceil(tile), 1)? };

@@ -25,6 +25,7 @@ pub fn general(run: &mut Run, size @ [m, n]: [usize; 2]) -> Result<()> {
     let (a, x) = (run.input::<f32>("a", size)?, run.input::<f32>("x", [n])?);
     let expected = reference::product(m, &x, |_| 0..n, |row, col| a[row * n + col]);
     let (inputs, mut y) = upload(run, &a, &x, m, expected, m * n)?;
+    run.solve(&[("a", &a), ("x", &x)], &mut y)?;
 
     by_rows(run, &inputs, &mut y, size, false)?;
     if let Some(blas) = Blas::start(run, cublas::GEMV)? {
@@ -38,6 +39,7 @@ pub fn triangular(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let (a, x) = (run.input::<f32>("a", [n, n])?, run.input::<f32>("x", [n])?);
     let expected = || reference::product(n, &x, |row| 0..row + 1, |row, col| a[row * n + col]);
     let (inputs, mut y) = upload(run, &a, &x, n, expected(), n * (n + 1) / 2)?;
+    run.solve(&[("a", &a), ("x", &x), ("a", &"its lower triangle")], &mut y)?;
 
     by_rows(run, &inputs, &mut y, [n, n], true)?;
     if let Some(blas) = Blas::start(run, cublas::TRMV)? {
@@ -78,6 +80,9 @@ pub fn banded(run: &mut Run, size @ [n, width]: [usize; 2]) -> Result<()> {
     let columns = |row: usize| row.saturating_sub(below)..n.min(row + width - below);
     let expected = reference::product(n, &x, columns, |row, col| band[row * width + col + below - row]);
     let (inputs, mut y) = upload(run, &band, &x, n, expected, (0..n).map(|row| columns(row).len()).sum())?;
+    if below == (width - 1) / 2 {
+        run.solve(&[("a", &band), ("x", &x), ("a[row][i]", &"the element in column row + i - (W - 1) / 2")], &mut y)?;
+    }
 
     let stream = run.stream();
     let lanes = width.div_ceil(8).next_power_of_two().min(WARP);
@@ -99,6 +104,7 @@ pub fn symmetric(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let (a, x) = (run.input::<f32>("a", [n, n])?, run.input::<f32>("x", [n])?);
     let expected = reference::product(n, &x, |_| 0..n, |row, col| a[row.max(col) * n + row.min(col)]);
     let (inputs, mut y) = upload(run, &a, &x, n, expected, n * (n + 1) / 2)?;
+    run.solve(&[("a", &a), ("x", &x), ("a", &"its lower triangle, mirrored")], &mut y)?;
 
     let stream = run.stream();
     if let Some(kernel) = run.rung(MIRRORED)? {

@@ -2,7 +2,7 @@
 
 use cudarc::driver::PushKernelArg;
 use lesson::grid::as_ints;
-use lesson::{Result, Run, Rung, Work};
+use lesson::{Result, Run, Rung, SolveInput, Work};
 
 use crate::cublas::{self, Blas};
 use crate::{blocks, reference};
@@ -40,6 +40,8 @@ pub fn run(run: &mut Run, update: Update, size @ [m, n]: [usize; 2]) -> Result<(
         Update::SymmetricRank2 => (cublas::SYR2, 1, 2, n * (n + 1) + 2 * n),
     };
     run.work(Work::bytes(size_of::<f32>() * floats_moved));
+    let given: [(&str, &dyn SolveInput); 4] = [("alpha", &ALPHA), ("a", &initial), ("x", &x), ("y", &y)];
+    run.solve(&given[..if update == Update::Symmetric { 3 } else { 4 }], &mut a)?;
     for (rung, [height, width]) in LADDER {
         let Some(kernel) = run.rung(rung.define("LOWER", lower).define("RANK", rank))? else { continue };
         let config = blocks(m.div_ceil(height) * n.div_ceil(width), [64, 4]);

@@ -57,6 +57,7 @@ fn fft(run: &mut Run, [batch, n]: [usize; 2], direction: FftDirection) -> Result
     let mut y = run.output("y", [batch, n, 2], expected)?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &input)], &mut y)?;
     for algorithm in Algorithm::ladder(padded_length(n)) {
         let Some(kernel) = run.rung(algorithm.rung())? else { continue };
         let gpu = Gpu::on_stream(&stream)?.fetching_compiler();

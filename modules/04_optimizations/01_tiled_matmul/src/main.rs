@@ -35,6 +35,7 @@ fn matmul(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     let mut c = run.output::<f32>("c", [m, n], expected)?;
 
     run.work(Work::flops(2 * m * n * k, size_of::<f32>() * (m * k + k * n + m * n)));
+    run.solve(&[("a", &a), ("b", &b)], &mut c)?;
     for step in RUNGS {
         let Some(kernel) = run.rung(step.rung)? else { continue };
         // SAFETY: the kernel is this step's, or the user's file with the same parameters.

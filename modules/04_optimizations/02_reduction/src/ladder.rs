@@ -42,6 +42,8 @@ pub fn climb(run: &mut Run, values: &[f32], reduction: &Reduction) -> Result<()>
     };
     let output = |run: &Run, depth: usize| run.output("result", [1], (reduction.expected)(depth.min(n)));
     run.work(Work::bytes(x.num_bytes()));
+    run.solve(&[("x", &x)], &mut output(run, n)?)?;
+    peaks::offer_each(run, values, &[places(false), places(true)].concat())?;
 
     for rung in MULTI_PASS {
         let Some(kernel) = start(run, rung)? else { continue };

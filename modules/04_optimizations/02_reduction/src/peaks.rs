@@ -3,7 +3,7 @@
 
 use cuda_kernels::internals::reduce::{THREADS, TILE};
 use cudarc::driver::CudaSlice;
-use lesson::{Error, Result, Run};
+use lesson::{Error, Expected, Result, Run};
 
 use crate::Peak;
 
@@ -43,6 +43,16 @@ pub fn find_each(
         if found != PEAK {
             return Err(Error::failure(format!("it missed the maximum, {PEAK:?} at x[{place}], and gave {found:?}")));
         }
+    }
+    Ok(())
+}
+
+/// The same for a user's `solve`.
+pub fn offer_each(run: &mut Run, values: &[f32], places: &[usize]) -> Result<()> {
+    for &place in if run.wants_solve() { places } else { &[] } {
+        let mut x = values.to_vec();
+        x[place] = PEAK;
+        run.solve(&[("x", &x)], &mut run.output("result", [1], Expected::exact(vec![PEAK]))?)?;
     }
     Ok(())
 }

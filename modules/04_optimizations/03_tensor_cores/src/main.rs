@@ -43,6 +43,7 @@ fn matmul<T: Half>(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     let mut c = run.output::<T>("c", [m, n], expected)?;
 
     run.work(Work::flops(2 * m * n * k, size_of::<T>() * (m * k + n * k + m * n)));
+    run.solve(&[("a", &a), ("b", &b)], &mut c)?;
     for step in ladder::rungs::<T>() {
         let Some(kernel) = run.rung(step.rung)? else { continue };
         // SAFETY: the kernel is this step's, or the user's file with the same parameters.

@@ -51,6 +51,9 @@ fn matmul(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     let stream = run.stream();
     let (a, b) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?);
     run.work(Work::flops(2 * m * n * k, size_of::<f32>() * (m * k + k * n + m * n)));
+    if run.wants_solve() {
+        run.solve(&[("a", &a), ("b", &b)], &mut output(run, FP32_ROUNDOFF)?)?;
+    }
     for scheme in SCHEMES {
         let step = scheme.step();
         let Some(kernel) = run.rung(step.rung)? else { continue };

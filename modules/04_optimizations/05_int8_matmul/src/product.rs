@@ -29,6 +29,7 @@ pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     let mut c = run.output("c", [m, n], expected)?;
 
     run.work(Work::flops(2 * m * n * k, m * k + n * k + size_of::<i32>() * m * n));
+    run.solve(&[("a", &a), ("b", &b)], &mut c)?;
     for step in [DP4A, MMA_SYNC, HOPPER] {
         let Some(kernel) = run.rung(step.rung)? else { continue };
         // SAFETY: the kernel is this step's, or the user's file with the same parameters.

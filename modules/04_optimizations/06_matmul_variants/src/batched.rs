@@ -24,6 +24,7 @@ pub fn run_batch(run: &mut Run, size @ [batch, m, n, k]: [usize; 4]) -> Result<(
     let mut c = run.output::<f32>("c", [batch, m, n], expected)?;
 
     run.work(Work::flops(2 * batch * m * n * k, size_of::<f32>() * batch * (m * k + k * n + m * n)));
+    run.solve(&[("a", &a), ("b", &b)], &mut c)?;
     if run.step(Step::new("one_by_one"))? {
         run.check_and_time(&mut c, |c| {
             (0..batch).try_for_each(|i| {
@@ -57,6 +58,7 @@ pub fn run_tensor(run: &mut Run, [batch, heads, m, n, k]: [usize; 5]) -> Result<
     let mut c = run.output::<f32>("c", [batch, heads, m, n], expected)?;
 
     run.work(Work::flops(2 * rows * n * k, size_of::<f32>() * (rows * k + k * n + rows * n)));
+    run.solve(&[("a", &a), ("b", &b)], &mut c)?;
     strided(run, "broadcast", (&a, &b, 0), &mut c, [batch * heads, m, n, k])?;
     if run.step(Step::new("flattened"))? {
         run.check_and_time(&mut c, |c| pipelined(&stream, &a, &b, c, flat))?;

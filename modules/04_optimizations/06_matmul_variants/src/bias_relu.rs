@@ -21,6 +21,7 @@ pub fn run(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     let tile = Tile::best(run, [1, m, n])?;
 
     run.work(Work::flops(2 * m * n * k, size_of::<f32>() * (m * k + k * n + n + m * n)));
+    run.solve(&[("a", &a), ("b", &b), ("bias", &bias)], &mut c)?;
     if let Some(kernel) = run.rung(tile.specialize(rung!("1_separate.cu")))? {
         let config = grid::blocks(m, 256)?;
         run.check_and_time(&mut c, |c| -> Result<_> {

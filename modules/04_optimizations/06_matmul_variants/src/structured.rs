@@ -19,6 +19,7 @@ pub fn triangular(run: &mut Run, size @ [m, n]: [usize; 2]) -> Result<()> {
     let (mut problem, mut c) = Problem::new(run, size, false)?;
     let [rows, cols] = as_ints(size)?;
     run.work(Work::flops(m * (m + 1) * n, size_of::<f32>() * (m * (m + 1) / 2 + 2 * m * n)));
+    run.solve(&[("a", &problem.lower), ("b", &problem.b), ("a", &"its lower triangle")], &mut c)?;
     problem.expand_and_multiply(run, ZERO_FILLED, &mut c)?;
 
     // The tiles differ in cost, and smaller ones share it out more evenly.
@@ -44,6 +45,7 @@ pub fn symmetric(run: &mut Run, size @ [m, n]: [usize; 2]) -> Result<()> {
     let (mut problem, mut c) = Problem::new(run, size, true)?;
     let [rows, cols] = as_ints(size)?;
     run.work(Work::flops(2 * m * m * n, size_of::<f32>() * (m * (m + 1) / 2 + 2 * m * n)));
+    run.solve(&[("a", &problem.lower), ("b", &problem.b), ("a", &"its lower triangle, mirrored")], &mut c)?;
     problem.expand_and_multiply(run, MIRRORED, &mut c)?;
     // SAFETY: A is m × m, and B and C are m × n.
     problem.baseline(run, "cublasSsymm", &mut c, |handle, [a, b, c]| unsafe {

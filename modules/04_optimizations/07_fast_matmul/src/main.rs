@@ -55,6 +55,10 @@ fn matmul(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     run.work(Work::flops(2 * m * n * k, size_of::<f32>() * (m * k + k * n + m * n)));
 
     let mut classical = run.output("c", [m, n], truth.expected(&Table::classical()))?;
+    if run.wants_solve() {
+        // It may be held to the error of one level of Strassen's scheme.
+        run.solve(&[("a", &a), ("b", &b)], &mut run.output("c", [m, n], truth.expected(&strassen))?)?;
+    }
     if run.step(Step::new("classical"))? {
         run.check_and_time(&mut classical, |c| tiled_matmul::ladder::pipelined(&stream, &a, &b, c, size))?;
     }

@@ -55,6 +55,9 @@ fn multiply<T: Float>(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()>
     let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
 
     run.work(Work::flops(2 * m * n * k, size_of::<T>() * (m * k + k * n + m * n)));
+    if gemm.is_transposed == [false; 2] {
+        run.solve(&[("a", &a), ("b", &b)], &mut c)?;
+    }
     let mut plans = Vec::new();
     for (name, choose) in rungs::RUNGS {
         if run.step(Step::new(name))? {

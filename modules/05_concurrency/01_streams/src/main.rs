@@ -41,6 +41,9 @@ fn advance(run: &mut Run, [n, rounds]: [usize; 2]) -> Result<()> {
     // schedules order their streams themselves, and the device is idle whenever a buffer is dropped.
     unsafe { context.disable_event_tracking() };
     run.work(Work::bytes(2 * size_of_val(&x[..])));
+    if run.wants_solve() {
+        run.solve(&[("x", &x)], &mut run.output("y", [n], Expected::exact(y.clone()))?)?;
+    }
 
     if let Some(kernel) = run.rung(ADVANCE.named("pageable"))? {
         let mut job = Job::new(run.stream(), kernel, n, rounds)?;

@@ -41,6 +41,7 @@ fn chain(run: &mut Run, [n, steps]: [usize; 2]) -> Result<()> {
     let mut spare = stream.alloc_zeros::<u32>(n)?;
     let mut y = run.output("y", [n], expected)?;
     run.work(Work::items(n * steps, "updates", 2 * steps * x.num_bytes()));
+    run.solve(&[("x", &x)], &mut y)?;
 
     if let Some(kernel) = run.rung(MIX.named("launches").baseline())? {
         run.check_and_time(&mut y, |y| queue_steps(&stream, &kernel, &x, [y, &mut spare], steps))?;

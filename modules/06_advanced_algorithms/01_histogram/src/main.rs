@@ -48,6 +48,9 @@ fn histogram(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let bins_of = |channel: usize| channel * BINS..(channel + 1) * BINS;
 
     run.work(Work::bytes(channels.len() * n));
+    if let [x] = &channels[..] {
+        run.solve(&[("x", x)], &mut counts)?;
+    }
     for rung in RUNGS {
         let Some(kernel) = run.rung(rung.headers(HEADERS))? else { continue };
         let mut blocks = n.div_ceil(THREADS as usize);

@@ -54,6 +54,7 @@ fn prefix_sums(run: &mut Run, n: usize, exclusive: bool) -> Result<()> {
     let mut y = run.output("y", [n], Expected::exact(sums))?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x)], &mut y)?;
     for rung in levels::RUNGS {
         let Some(scan) = Levels::start(run, rung)? else { continue };
         let mut levels = scan.allocate(run, n)?;
@@ -96,6 +97,7 @@ fn compact(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     run.work(Work::bytes(size_of::<f32>() * (n + kept.len())));
     let count = run.output("count", [1], Expected::exact(vec![kept.len() as u32]))?;
     let mut outputs = (run.output("kept", [kept.len()], Expected::exact(kept))?, count);
+    run.solve(&[("x", &x), ("kept", &"the elements above 0, in their order")], &mut outputs)?;
 
     let Some(kernel) = run.rung(COMPACT.named("scatter"))? else { return Ok(()) };
     let (stream, mark, config) = (run.stream(), kernel.function("mark")?, grid::blocks(n.div_ceil(256), 256)?);

@@ -36,6 +36,8 @@ pub fn climb<T: Element>(
     let (mut spare, mut co_ranks) = (items.try_clone()?, stream.alloc_zeros::<i32>(tiles)?);
 
     run.work(Work::items(n, "keys", 2 * items.num_bytes()));
+    let name = if items.len() > n { "pairs" } else { "keys" };
+    run.solve(&[(name, items)], sorted)?;
     for rung in [CO_RANK, TILED, BLOCK_SORT] {
         let sized = rung.flags(flags).define("THREADS", THREADS as i64).define("RUN", RUN as i64);
         let Some(kernel) = run.rung(sized)? else { continue };

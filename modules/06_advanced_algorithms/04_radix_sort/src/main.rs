@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use cuda_kernels::SortKey;
 use cuda_kernels::internals::sort::{check_length, tile};
-use lesson::{Cub, Element, Expected, Operation, Outputs, Result, Run, Step, Work, parallel};
+use lesson::{Cub, Element, Expected, Operation, Outputs, Result, Run, SolveInput, Step, Work, parallel};
 use sorting::{Floats, Integers};
 
 use ladder::{Method, Sorter};
@@ -51,7 +51,7 @@ fn unsigned(run: &mut Run, n: usize) -> Result<()> {
     let keys = run.stream().clone_htod(&on_host)?;
     sorting::sort(&mut on_host);
     let mut sorted = run.output("sorted", [n], Expected::exact(on_host))?;
-    climb::<u32, _>(run, n, false, &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))?;
+    climb::<u32, _>(run, n, &[("keys", &keys)], &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))?;
     if run.step(CUB)? {
         // SAFETY: cub.cu declares the function as `Cub` asks.
         let mut cub = unsafe { Cub::new(run, "cub_sort", n) }?;
@@ -75,7 +75,7 @@ fn sort_by_rank<K: SortKey + Element>(run: &mut Run, keys: &[K], rank: fn(K) -> 
     let n = keys.len();
     let mut sorted = run.output("sorted", [n], gathered(keys, &sorting::stable_order(n, |i| rank(keys[i]))))?;
     let keys = run.stream().clone_htod(keys)?;
-    climb::<K, _>(run, n, false, &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))
+    climb::<K, _>(run, n, &[("keys", &keys)], &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))
 }
 
 fn pairs(run: &mut Run, n: usize) -> Result<()> {
@@ -86,7 +86,7 @@ fn pairs(run: &mut Run, n: usize) -> Result<()> {
     let sorted = run.output("sorted", [n], gathered(&keys, &order))?;
     let mut outputs = (sorted, run.output("sorted_values", [n], gathered(&values, &order))?);
     let (keys, values) = (run.stream().clone_htod(&keys)?, run.stream().clone_htod(&values)?);
-    climb::<u32, _>(run, n, true, &mut outputs, |sorter, sorted| {
+    climb::<u32, _>(run, n, &[("keys", &keys), ("values", &values)], &mut outputs, |sorter, sorted| {
         sorter.sort((&keys, sorted.0), Some((&values, sorted.1)))
     })
 }
@@ -98,11 +98,13 @@ fn gathered<T: Element>(elements: &[T], order: &[u32]) -> Expected<T> {
 fn climb<K: SortKey, O: Outputs>(
     run: &mut Run,
     n: usize,
-    pairs: bool,
+    inputs: &[(&str, &dyn SolveInput)],
     outputs: &mut O,
     launch: impl Fn(&mut Sorter, O::Buffers<'_>) -> Result<()>,
 ) -> Result<()> {
+    let pairs = inputs.len() == 2;
     run.work(Work::items(n, "keys", n * if pairs { 16 } else { 8 }));
+    run.solve(inputs, outputs)?;
     for method in [Method::OneBit, Method::LocalSort, Method::Onesweep] {
         let Some(mut sorter) = Sorter::start::<K>(run, method, n, pairs)? else { continue };
         run.check_and_time(outputs, |buffers| launch(&mut sorter, buffers))?;

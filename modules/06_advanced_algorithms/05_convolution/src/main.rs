@@ -72,6 +72,7 @@ fn convolve(run: &mut Run, shape: &[usize], filter_shape: &[usize]) -> Result<()
     let mut y = run.output("y", shape, expected)?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x), ("filter", &filter)], &mut y)?;
     for rung in RUNGS {
         // The threads of a block, and the outputs of a thread.
         let ([block_rows, block_cols], [thread_rows, thread_cols]) = match (rung == REGISTER_TILED, shape.len()) {

@@ -42,6 +42,7 @@ pub fn blur(run: &mut Run, size: [usize; 4], weights_of: fn(usize) -> Vec<u32>) 
     let [height, width] = [height as i32, width as i32];
 
     run.work(Work::bytes(2 * samples.len()));
+    run.solve(&[("image", &image)], &mut blurred)?;
     for rung in RUNGS {
         let specialised = rung
             .headers(HEADERS)

@@ -17,6 +17,7 @@ pub fn convert(run: &mut Run, shape @ [height, width, channels]: [usize; 3]) -> 
     let mut grey = run.output("grey", [height, width], expected)?;
 
     run.work(Work::bytes(samples.len() + pixels));
+    run.solve(&[("image", &image)], &mut grey)?;
     for (rung, per_thread) in RUNGS {
         let Some(kernel) = run.rung(rung.headers(HEADERS).define("CHANNELS", channels as i64))? else { continue };
         let config = grid::blocks(pixels.div_ceil(per_thread * THREADS as usize), THREADS)?;

@@ -49,6 +49,7 @@ fn heat_step(run: &mut Run, size @ [nz, ny, nx]: [usize; 3]) -> Result<()> {
     let mut next = run.output("next", size, expected)?;
 
     run.work(Work::bytes(2 * u.num_bytes()));
+    run.solve(&[("u", &u), ("rate", &RATE)], &mut next)?;
     for (rung, block, points) in RUNGS {
         let rung = rung
             .headers(HEADERS)

@@ -69,6 +69,10 @@ fn spmv(run: &mut Run, shape @ [rows, columns]: [usize; 2]) -> Result<()> {
     // Every format is rated by what CSR must move, so that padding shows as lost speed.
     let csr_bytes = 4 * (rows + 1) + 8 * matrix.values.len();
     run.work(Work::bytes(csr_bytes + 4 * (rows + columns)));
+    run.solve(
+        &[("offsets", &matrix.offsets), ("columns", &matrix.columns), ("values", &matrix.values), ("x", &x)],
+        &mut y,
+    )?;
     let line =
         |name: &str, bytes: f64| format!("\n{name:<12}{:>12.2} MB {:>9.2}×", bytes / 1e6, bytes / csr_bytes as f64);
     let (mut memory, ell_bytes) = (String::new(), 8.0 * rows as f64 * layouts::longest_row(&matrix) as f64);

@@ -60,6 +60,15 @@ fn bfs(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     run.work(Work::items(edges, "edges", size_of::<u32>() * (edges + 2 * n)));
 
     let mut levels = run.output("levels", [n], Expected::exact(expected))?;
+    run.solve(
+        &[
+            ("offsets", &graph.offsets),
+            ("neighbours", &graph.heads),
+            ("source", &vec![source as u32]),
+            ("levels", &"-1 where a vertex is not reached"),
+        ],
+        &mut levels,
+    )?;
     let mut search = Search::new(run.stream(), &graph, source)?;
     for (rung, threads) in RUNGS {
         let Some(kernel) = run.rung(rung.headers(HEADERS))? else { continue };

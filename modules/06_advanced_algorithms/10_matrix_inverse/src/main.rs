@@ -61,6 +61,7 @@ fn invert(run: &mut Run, batch: usize, n: usize, shape: &[usize]) -> Result<()> 
     let mut outputs = (inverse, run.output("singular", [batch], Expected::exact(singular))?);
 
     run.work(Work::flops(2 * batch * n * n * n, 2 * a.num_bytes()));
+    run.solve(&[("a", &a)], &mut outputs)?;
     let specialise = |rung: Rung| rung.headers(HEADERS).define("N", n as i64);
     if let Some(kernel) = run.rung(specialise(IN_GLOBAL))? {
         let mut steps = in_global::Steps::new(&stream, kernel, batch, n)?;

@@ -46,14 +46,15 @@ fn work([m, n, k]: [usize; 3], batch: usize) -> Work {
 
 fn axpy(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     const ALPHA: f32 = 1.5;
-    let (x, y) = (run.input::<f32>("x", [n])?, run.input::<f32>("y", [n])?);
-    let terms = |i: usize| [f64::from(ALPHA) * f64::from(x[i]), f64::from(y[i])];
+    let (x, host_y) = (run.input::<f32>("x", [n])?, run.input::<f32>("y", [n])?);
+    let terms = |i: usize| [f64::from(ALPHA) * f64::from(x[i]), f64::from(host_y[i])];
     let magnitudes = parallel::map(n, |i| terms(i).map(f64::abs).iter().sum());
     let mut y =
-        run.in_place("y", [n], &y, Expected::sums(parallel::map(n, |i| terms(i).iter().sum()), magnitudes, 2))?;
+        run.in_place("y", [n], &host_y, Expected::sums(parallel::map(n, |i| terms(i).iter().sum()), magnitudes, 2))?;
     let x = run.stream().clone_htod(&x)?;
 
     run.work(Work::bytes(3 * x.num_bytes()));
+    run.solve(&[("x", &x), ("y", &host_y), ("alpha", &ALPHA)], &mut y)?;
     if run.step(cublas("cublasSaxpy"))? {
         // A handle is slow to make. Keep one for each stream.
         let blas = CudaBlas::new(run.stream())?;
@@ -70,6 +71,7 @@ fn gemm(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     let mut c = run.output("c", [m, n], reference::matmul(&host_a, &host_b, size))?;
 
     run.work(work(size, 1));
+    run.solve(&[("a", &a), ("b", &b)], &mut c)?;
     if run.step(Step::new("tiled_matmul"))? {
         run.check_and_time(&mut c, |c| tiled_matmul::ladder::pipelined(&stream, &a, &b, c, size))?;
     }
@@ -130,6 +132,7 @@ fn batched(run: &mut Run, sizes @ [batch, m, n, k]: [usize; 4]) -> Result<()> {
     let (a, b) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?);
 
     run.work(work([m, n, k], batch));
+    run.solve(&[("a", &a), ("b", &b)], &mut c)?;
     if run.step(cublas("strided_batched"))? {
         let blas = CudaBlas::new(stream)?;
         run.check_and_time(&mut c, |c| calls::gemm_batched(&blas, [&a, &b], c, sizes))?;
@@ -145,6 +148,7 @@ fn bias_relu(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     let (a, b, bias) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?, stream.clone_htod(&bias)?);
 
     run.work(work(size, 1));
+    run.solve(&[("a", &a), ("b", &b), ("bias", &bias)], &mut c)?;
     if run.step(Step::new("cublasLtMatmul").needs(&[Library::CublasLt]))? {
         // This also allocates the workspace that cuBLASLt's kernels may use.
         let lt = CudaBlasLT::new(stream)?;

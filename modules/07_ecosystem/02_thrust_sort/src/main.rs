@@ -55,6 +55,7 @@ fn sorting(n: usize) -> Work {
 fn sort(run: &mut Run, keys: Vec<u32>) -> Result<()> {
     let mut y = run.in_place("y", [keys.len()], &keys, sorted_in_tiles(&keys, keys.len()))?;
     run.work(sorting(keys.len()));
+    run.solve(&[("x", &keys)], &mut y)?;
     let Some(thrust) = Thrust::start(run)? else { return Ok(()) };
     run.check_and_time(&mut y, |y| thrust.sort(y))
 }
@@ -68,6 +69,7 @@ fn sort_by_key(run: &mut Run, keys: Vec<u32>) -> Result<()> {
     let order = run.in_place("y", [n], &places, Expected::exact(order))?;
     let mut outputs = (run.in_place("keys", [n], &keys, Expected::exact(sorted))?, order);
     run.work(sorting(n));
+    run.solve(&[("x", &keys), ("y", &"where in x each of the sorted keys was")], &mut outputs)?;
     let Some(thrust) = Thrust::start(run)? else { return Ok(()) };
     run.check_and_time(&mut outputs, |(keys, values)| thrust.sort_by_key(keys, values))
 }
@@ -84,6 +86,7 @@ fn transform(run: &mut Run, x: Vec<u32>) -> Result<()> {
     let mut y = run.output("y", [x.len()], Expected::exact(x.iter().map(|x| x.wrapping_pow(2)).collect()))?;
     let x = run.stream().clone_htod(&x)?;
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x), ("y", &"x * x")], &mut y)?;
     let Some(thrust) = Thrust::start(run)? else { return Ok(()) };
     run.check_and_time(&mut y, |y| thrust.square(&x, y))
 }
@@ -96,6 +99,7 @@ fn scan(run: &mut Run, x: Vec<u32>) -> Result<()> {
     let mut y = run.output("y", [x.len()], Expected::exact(running.collect()))?;
     let x = run.stream().clone_htod(&x)?;
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x)], &mut y)?;
     let Some(thrust) = Thrust::start(run)? else { return Ok(()) };
     run.check_and_time(&mut y, |y| thrust.scan(&x, y))
 }

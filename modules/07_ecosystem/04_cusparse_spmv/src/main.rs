@@ -44,6 +44,10 @@ fn spmv(run: &mut Run, shape @ [rows, columns]: [usize; 2]) -> Result<()> {
     let (a, x) = (DeviceCsr::upload(&stream, &matrix)?, stream.clone_htod(&x)?);
 
     run.work(Work::bytes(a.num_bytes() + size_of::<f32>() * (rows + columns)));
+    run.solve(
+        &[("offsets", &matrix.offsets), ("columns", &matrix.columns), ("values", &matrix.values), ("x", &x)],
+        &mut y,
+    )?;
     if let Some(kernel) = run.rung(WARP_PER_ROW)? {
         // SAFETY: the kernel is that rung's, or the user's file with the same parameters.
         run.check_and_time(&mut y, |y| unsafe { a.times_by_warps(&kernel, &x, y) })?;

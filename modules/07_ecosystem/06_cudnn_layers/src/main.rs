@@ -81,6 +81,7 @@ fn tanh(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let (x, mut y) = (stream.clone_htod(&x)?, run.output::<f32>("y", [n], expected)?);
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x)], &mut y)?;
     if let Some(kernel) = run.rung(PLAIN_TANH)? {
         let config = grid::blocks(n.div_ceil(256), 256)?;
         // SAFETY: the arguments match the kernel's, and both arrays hold n floats.
@@ -114,6 +115,7 @@ fn softmax(run: &mut Run, [rows, columns]: [usize; 2]) -> Result<()> {
     let x = main.clone_htod(&x)?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x)], &mut y)?;
     for (step, streams) in [(cudnn("one_stream").baseline(), 1), (cudnn("four_streams"), 4)] {
         if !run.step(step)? {
             continue;

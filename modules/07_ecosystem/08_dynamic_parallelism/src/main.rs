@@ -57,7 +57,7 @@ fn coverage(run: &mut Run, [side, disc_count]: [usize; 2]) -> Result<()> {
     let mut outputs = (run.output("image", [side, side], Expected::exact(image))?, total);
 
     let stream = run.stream();
-    let discs = stream.clone_htod(&discs)?;
+    let discs = stream.clone_htod(discs.as_flattened())?;
     // The queue of child launches has room for 2048 by default. The quadtree makes under one for every three leaves,
     // counting those past the image's edge.
     let leaves = side.next_multiple_of(ROOT as usize).pow(2) / (LEAF * LEAF);
@@ -68,6 +68,7 @@ fn coverage(run: &mut Run, [side, disc_count]: [usize; 2]) -> Result<()> {
     };
 
     run.work(Work::items(side * side, "pixels", 2 * size_of::<u32>() * side * side));
+    run.solve(&[("discs", &discs), ("discs", &"x, y and the radius of each")], &mut outputs)?;
     for rung in [FLAT, ADAPTIVE, TAIL_LAUNCH] {
         let Some(kernel) = run.rung(rung)? else { continue };
         let add_up = kernel.function("add_up")?;

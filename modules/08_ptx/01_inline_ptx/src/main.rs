@@ -77,6 +77,7 @@ fn check<T: Element>(run: &mut Run, rungs: &[Rung], input: &[T], results: usize,
     let config = grid::blocks(n.div_ceil(THREADS), THREADS as u32)?;
 
     run.work(Work::bytes(size_of::<T>() * (n + results)));
+    run.solve(&[("x", &x)], &mut y)?;
     for &rung in rungs {
         let Some(kernel) = run.rung(rung)? else { continue };
         // SAFETY: the arguments match the kernel's; x holds n elements, and y as many as the kernel writes.

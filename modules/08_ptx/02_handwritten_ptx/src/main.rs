@@ -42,6 +42,7 @@ fn saxpy(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     };
 
     run.work(Work::bytes(3 * x.num_bytes()));
+    run.solve(&[("x", &x), ("y", &y), ("a", &A)], &mut z)?;
     for (rung, per_thread) in [(COMPILED, 1), (HANDWRITTEN, 1), (VECTORIZED, 4)] {
         let Some(kernel) = run.rung(rung)? else { continue };
         if rung == COMPILED && run.is_first_case() {

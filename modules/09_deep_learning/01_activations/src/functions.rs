@@ -45,6 +45,7 @@ pub fn ladder<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
         run.output("y", [n], Expected::each(n, |i| reference::forward::<T>(Activation::Gelu, input[i].to_f64())))?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&[("x", &x)], &mut y)?;
     let pack = 16 / size_of::<T>();
     let rungs: [(Rung, usize); 3] = [
         (lesson::rung!("1_scalar.cu"), 1),
@@ -138,9 +139,6 @@ fn accumulate_in<T: Float, Total: Float>(
 ) -> Result<()> {
     /// As if three batches were being averaged.
     const SCALE: f32 = 1.0 / 3.0;
-    if !start(run, gpu, Rung::of(Add::<T, Total>::PROGRAM).named(name))? {
-        return Ok(());
-    }
     let n = gradient.len();
     let before = run.input::<Total>("total", [n])?;
     let expected = Expected::each(n, |i| {
@@ -149,5 +147,11 @@ fn accumulate_in<T: Float, Total: Float>(
     });
     run.work(Work::bytes(n * (size_of::<T>() + 2 * size_of::<Total>())));
     let mut total = run.in_place("total", [n], &before, expected)?;
+    if size_of::<Total>() == size_of::<f32>() {
+        run.solve(&[("gradient", &gradient), ("total", &before), ("scale", &SCALE)], &mut total)?;
+    }
+    if !start(run, gpu, Rung::of(Add::<T, Total>::PROGRAM).named(name))? {
+        return Ok(());
+    }
     run.check_and_time(&mut total, |total| add_in_place(on_device).scale(SCALE).run(gpu, ViewMut::new(total, [n])?))
 }

@@ -26,12 +26,17 @@ pub fn bias<T: Float>(run: &mut Run, shape @ [batch, channels, plane]: [usize; 3
 
     run.work(Work::bytes(2 * bytes));
     let chain = activation(Activation::Identity, &x).channel_bias(&bias);
-    if start_chain(run, &gpu, "add", chain)? {
-        let expected = Expected::each(input.len(), |i| {
+    let expected = || {
+        Expected::each(input.len(), |i| {
             let sum = input[i].to_f64() + biases[reference::channel_of(i, shape)].to_f64();
             (sum, ROUNDOFF * sum.abs())
-        });
-        check_chain(run, &gpu, chain, &mut run.output("y", shape, expected)?, &shape)?;
+        })
+    };
+    if run.wants_solve() {
+        run.solve(&[("x", &input), ("bias", &biases)], &mut run.output("y", shape, expected())?)?;
+    }
+    if start_chain(run, &gpu, "add", chain)? {
+        check_chain(run, &gpu, chain, &mut run.output("y", shape, expected())?, &shape)?;
     }
 
     // Here x stands for dy.

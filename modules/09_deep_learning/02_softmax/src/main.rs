@@ -67,6 +67,12 @@ fn forward<T: Float + CudnnDataType>(run: &mut Run, shape @ [rows, cols]: [usize
     let mut y = run.output("y", shape, reference::forward(&host_x, cols, is_noise, false))?;
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    if run.wants_solve() && is_noise && reference::drifts(cols, cols) {
+        // One of its threads may add up a whole row.
+        run.solve(&[("x", &x)], &mut run.output("y", shape, reference::drifting(&host_x, cols, cols))?)?;
+    } else {
+        run.solve(&[("x", &x)], &mut y)?;
+    }
     let block = block_for_each_row(shape)?;
     for (rung, config, threads) in [
         (THREE_PASSES, threads_for_each_row(1, rows)?, 1),
@@ -110,6 +116,7 @@ fn backward(run: &mut Run, shape @ [_, cols]: [usize; 2]) -> Result<()> {
     let (y, dy) = (stream.clone_htod(&y)?, stream.clone_htod(&dy)?);
 
     run.work(Work::bytes(3 * y.num_bytes()));
+    run.solve(&[("y", &y), ("dy", &dy)], &mut dx)?;
     try_rung(run, (BACKWARD_TWO_PASSES, block_for_each_row(shape)?), &[&y, &dy], &mut dx, shape)?;
     let on_chip = softmax_backward(View::new(&y, shape)?, View::new(&dy, shape)?);
     try_library(run, "backward_on_chip", on_chip, &mut dx, shape)?;

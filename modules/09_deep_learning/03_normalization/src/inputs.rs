@@ -1,13 +1,15 @@
 //! The arrays that every operation starts from, on the host and on the device.
 
 use cudarc::driver::CudaSlice;
-use lesson::{Error, Expected, Float, Output, Result, Run, parallel};
+use lesson::{Error, Expected, Float, Output, Result, Run, SolveInput, parallel};
 
 use crate::reference::{Bounded, Kind, Norm};
 
 /// PyTorch's defaults for LayerNorm and BatchNorm, and so the library's.
 pub const EPSILON: f32 = 1e-5;
 pub const MOMENTUM: f32 = 0.1;
+/// In words, for `--help`.
+pub const STATISTICS: &str = "all the means, and then all the variances";
 
 lesson::data_kinds!(pub Data {
     /// The mean is 1700 standard deviations from 0.
@@ -70,6 +72,17 @@ impl<T: Float + Into<f64>> Inputs<T> {
             bias: (kind != Kind::Rms).then(|| stream.clone_htod(&bias)).transpose()?,
         };
         Ok(Self { kind, groups, epsilon, x, weight, bias, on_device })
+    }
+
+    /// What a user's `solve` is given: these, and then `more`.
+    pub fn for_solve<'a>(
+        &'a self,
+        is_forward: bool,
+        more: &[(&'a str, &'a dyn SolveInput)],
+    ) -> Vec<(&'a str, &'a dyn SolveInput)> {
+        let own: [(&str, &dyn SolveInput); 4] =
+            [("epsilon", &self.epsilon), ("x", &self.x), ("weight", &self.weight), ("bias", &self.bias)];
+        [&own[..if is_forward && self.kind != Kind::Rms { 4 } else { 3 }], more].concat()
     }
 
     pub fn reference(&self) -> Norm<'_, T> {

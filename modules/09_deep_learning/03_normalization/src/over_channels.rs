@@ -5,9 +5,9 @@ use cuda_kernels::{
     BatchNorm, BatchNormBackward, View, ViewMut, batch_norm, batch_norm_backward, batch_norm_inference,
 };
 use cudarc::driver::{CudaSlice, PushKernelArg};
-use lesson::{Error, Result, Run, Rung, Work, grid, rung};
+use lesson::{Error, Result, Run, Rung, SolveInput, Work, grid, rung};
 
-use crate::inputs::{Backward, EPSILON, Inputs, MOMENTUM};
+use crate::inputs::{Backward, EPSILON, Inputs, MOMENTUM, STATISTICS};
 use crate::reference::{Bounded, Kind};
 use crate::rungs::{THREADS, handle, plain, start};
 
@@ -52,6 +52,9 @@ pub fn train(run: &mut Run, dimensions: &[usize]) -> Result<()> {
     let mut outputs = (y, run.output::<f32>("statistics", [2, channels], statistics.expected())?, running);
 
     run.work(Work::bytes(2 * size_of_val(&inputs.x[..])));
+    let more: [(&str, &dyn SolveInput); 3] =
+        [("running", &before), ("momentum", &MOMENTUM), ("statistics", &STATISTICS)];
+    run.solve(&inputs.for_solve(true, &more), &mut outputs)?;
     if let Some(kernel) = run.rung(BLOCK_PER_CHANNEL)? {
         let ([x, weight, bias], config) = (buffers(&inputs)?, grid::blocks(channels, THREADS)?);
         run.check_and_time(&mut outputs, |(y, statistics, running)| {
@@ -75,9 +78,10 @@ pub fn infer(run: &mut Run, dimensions: &[usize]) -> Result<()> {
     let (gpu, (shape, inputs)) = (handle(run)?, as_channels(run, Kind::Frozen, dimensions)?);
     let running = running(run, dimensions[1])?;
     let mut y = inputs.forward(run, dimensions, &Bounded::given(&running))?;
+    run.work(Work::bytes(2 * size_of_val(&inputs.x[..])));
+    run.solve(&inputs.for_solve(true, &[("running", &running), ("running", &STATISTICS)]), &mut y)?;
     let ([x, weight, bias], running) = (views(&inputs, dimensions)?, gpu.upload(&running, [2, dimensions[1]])?);
 
-    run.work(Work::bytes(2 * size_of_val(&inputs.x[..])));
     if start(run, &gpu, Rung::of(BatchNorm::<f32>::program(shape)?))? {
         run.check_and_time(&mut y, |y| {
             batch_norm_inference(x, &running).weight(weight).bias(bias).run(&gpu, ViewMut::new(y, dimensions)?)
@@ -90,10 +94,12 @@ pub fn backward(run: &mut Run, kind: Kind, dimensions: &[usize]) -> Result<()> {
     let (gpu, (shape, inputs), channels) = (handle(run)?, as_channels(run, kind, dimensions)?, dimensions[1]);
     let frozen = (kind == Kind::Frozen).then(|| running(run, channels)).transpose()?;
     let Backward { statistics, dy, mut outputs } = inputs.backward(run, dimensions, frozen)?;
+    run.work(Work::bytes(3 * size_of_val(&inputs.x[..])));
+    let more: [(&str, &dyn SolveInput); 2] = [("dy", &dy), ("running", &statistics)];
+    run.solve(&inputs.for_solve(false, &more[..if kind == Kind::Frozen { 2 } else { 1 }]), &mut outputs)?;
     let (statistics, dy) = (View::new(&statistics, [2, channels])?, View::new(&dy, dimensions)?);
     let [x, weight, _] = views(&inputs, dimensions)?;
 
-    run.work(Work::bytes(3 * size_of_val(&inputs.x[..])));
     if start(run, &gpu, Rung::of(BatchNormBackward::<f32>::program(shape)?))? {
         run.check_and_time(&mut outputs, |(dx, dweight, dbias)| {
             let call = batch_norm_backward(x, statistics, dy).weight(weight);

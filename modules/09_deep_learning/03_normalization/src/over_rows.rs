@@ -5,7 +5,7 @@ use cuda_kernels::{View, ViewMut, layer_norm, layer_norm_backward, rms_norm, rms
 use cudarc::driver::{CudaSlice, PushKernelArg};
 use lesson::{Float, PyTorch, Result, Run, Rung, Work, grid, rung};
 
-use crate::inputs::{Backward, Data, Inputs, OnDevice};
+use crate::inputs::{Backward, Data, Inputs, OnDevice, STATISTICS};
 use crate::reference::Kind;
 use crate::rungs::{THREADS, handle, plain, start};
 
@@ -32,6 +32,7 @@ pub fn forward<T: Float + Into<f64>>(run: &mut Run, kind: Kind, shape: &[usize])
     let (OnDevice { x, weight, bias }, [int_cols]) = (&inputs.on_device, grid::as_ints([cols])?);
 
     run.work(Work::bytes(2 * x.num_bytes()));
+    run.solve(&inputs.for_solve(true, &[("statistics", &STATISTICS)]), &mut outputs)?;
     for &rung in if centered { &[MEAN_OF_SQUARES, MEAN_FIRST, WELFORD][..] } else { &[TWO_READS] } {
         let Some(kernel) = run.rung(plain(rung).of_type::<T>().define("CENTERED", centered.into()))? else { continue };
         let config = grid::blocks(rows, THREADS)?;
@@ -83,13 +84,14 @@ pub fn backward(run: &mut Run, kind: Kind, shape: &[usize]) -> Result<()> {
     let (gpu, (matrix @ [rows, cols], inputs)) = (handle(run)?, as_matrix::<f32>(run, kind, shape)?);
     let Backward { statistics, dy, mut outputs } = inputs.backward(run, shape, None)?;
     let (x, weight) = (View::new(&inputs.on_device.x, matrix)?, View::new(&inputs.on_device.weight, [cols])?);
+    run.work(Work::bytes(3 * size_of_val(&inputs.x[..])));
+    run.solve(&inputs.for_solve(false, &[("dy", &dy)]), &mut outputs)?;
     let (statistics, dy) = (View::new(&statistics, [2, rows])?, View::new(&dy, matrix)?);
     let backward = || match kind {
         Kind::Rms => rms_norm_backward(x, statistics, dy).weight(weight),
         _ => layer_norm_backward(x, statistics, dy).weight(weight),
     };
 
-    run.work(Work::bytes(3 * size_of_val(&inputs.x[..])));
     let (separate, fused) = backward().programs(&gpu, matrix)?;
     for (program, fuses) in [(Some(separate), false), (fused, true)] {
         let Some(program) = program else {

@@ -9,7 +9,7 @@ use lesson::{Result, Run, Work, parallel};
 use tensor_cores::yardsticks::truncating_roundoff;
 
 use crate::reference::{convolution as reference, transposed};
-use crate::run_conv::{Data, layer_of};
+use crate::run_conv::{Data, PADDING, layer_of};
 use crate::{cudnn, rungs};
 
 pub fn run<T: Half + Float + CudnnDataType + ValidAsZeroBits>(run: &mut Run, size: [usize; 8]) -> Result<()> {
@@ -33,6 +33,9 @@ pub fn run<T: Half + Float + CudnnDataType + ValidAsZeroBits>(run: &mut Run, siz
     let bias = bias.as_ref().map(|bias| bias as &dyn DevicePtr<T>);
     let outputs = layer.filters * layer.pixels();
     run.work(Work::flops(2 * outputs * layer.taps(), size_of::<T>() * (x.len() + w.len() + outputs)));
+    if data.is_none() {
+        run.solve(&[("x", &x), ("w", &w), ("padding", &PADDING)], &mut y)?;
+    }
 
     let mut workspace = Workspace::new();
     let gpu = workspace.gpu(&stream)?;

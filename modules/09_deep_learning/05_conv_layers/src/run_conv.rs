@@ -12,6 +12,9 @@ use crate::{cudnn, rungs};
 
 lesson::data_kinds!(pub Data { Unpadded = "unpadded", Lopsided = "lopsided", NonFinite = "nonfinite" });
 
+/// The usual padding, in words for `--help`.
+pub const PADDING: &str = "(R - 1) / 2 rows and (S - 1) / 2 columns on each side; the stride is U";
+
 /// The layer of a case. A size cannot hold a zero, so the padding goes by the kind of the case's data.
 pub fn layer_of(data: Option<Data>, [n, c, h, w, k, r, s, u]: [usize; 8]) -> Conv {
     let conv = Conv::new([n, c, h, w], k, [r, s]).stride([u, u]);
@@ -47,6 +50,9 @@ pub fn run(run: &mut Run, pass: Pass, size: [usize; 8]) -> Result<()> {
     let bias = bias.map(|bias| stream.clone_htod(&bias)).transpose()?;
     let bytes = a.num_bytes() + b.num_bytes() + size_of::<f32>() * shape.iter().product::<usize>();
     run.work(Work::flops(2 * layer.filters * layer.taps() * layer.pixels(), bytes));
+    if matches!(data, None | Some(Data::NonFinite)) {
+        run.solve(&[(a_name, &a), (b_name, &b), ("padding", &PADDING)], &mut summed)?;
+    }
 
     rungs::direct(run, pass, &layer, (&a, &b), bias.as_ref(), &mut summed)?;
     if pass == Pass::Forward {

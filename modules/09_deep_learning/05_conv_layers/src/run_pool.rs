@@ -4,7 +4,7 @@ use conv_layers::calls::{self, Pooling};
 use conv_layers::{Pool, Workspace};
 use cuda_kernels::internals::convolution::{Planes, PoolKind as Kind};
 use cuda_kernels_runtime::ElementType;
-use lesson::{Expected, Result, Run, Rung, Work};
+use lesson::{Expected, Result, Run, Rung, SolveInput, Work};
 
 use crate::reference::pooling as reference;
 use crate::reference::widen;
@@ -41,12 +41,23 @@ pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<
     let (name, shape) = if kind.is_backward() { ("dx", x_shape) } else { ("y", y_shape) };
     let mut to = run.output(name, shape, expected)?;
 
+    let is_usual = !matches!(data, Some(Data::Ceil | Data::CeilWithoutPadding));
+    let padding: (&str, &dyn SolveInput) = ("padding", &"(R - 1) / 2 on each side; the stride is U");
+    match kind {
+        Kind::Average if is_usual => run.solve(&[("x", &x), padding], &mut to)?,
+        Kind::AverageBackward if is_usual => run.solve(&[("dy", &dy), padding], &mut to)?,
+        Kind::MaxBackward if is_usual => run.solve(&[("x", &x), ("dy", &dy), padding], &mut to)?,
+        _ => {}
+    }
     let mut workspace = Workspace::new();
     let gpu = workspace.gpu(&stream)?;
     let ladder = [("one_plane", Planes::One), ("many_planes", Planes::Many)]
         .map(|(name, planes)| (Rung::of(kind.program(ElementType::F32, planes as usize, false)).named(name), planes));
     if kind == Kind::Max {
         let mut outputs = (to, run.output("indices", y_shape, Expected::exact(winners))?);
+        if is_usual {
+            run.solve(&[("x", &x), padding, ("indices", &"row * W + column")], &mut outputs)?;
+        }
         for (rung, planes) in ladder {
             if rungs::start(run, gpu, rung)? {
                 run.check_and_time(&mut outputs, |(y, indices)| {

@@ -1,7 +1,7 @@
 //! The inputs of one case, and what the rungs should make of them.
 
 use attention::Attention;
-use lesson::{Error, Expected, Float, NpyKind, Result, Run, parallel};
+use lesson::{Error, Expected, Float, NpyKind, Outputs, Result, Run, SolveInput, parallel};
 
 use crate::matrix::Matrix;
 use crate::reference::{Arithmetic, Bounded, Head, Results};
@@ -112,6 +112,20 @@ impl<T: Float> Case<T> {
         let attention = Attention::new([batch, heads, self.queries, head_size]).cached(self.keys, self.capacity);
         let attention = if self.causal { attention.causal() } else { attention };
         if self.by_token { attention.by_token() } else { attention }
+    }
+
+    /// Offers the case to a user's `solve`, if its size says all about its shape.
+    pub fn offer(&self, run: &mut Run, outputs: &mut impl Outputs) -> Result<()> {
+        let [batch, _, tokens, _] = self.size;
+        if self.by_token || [self.keys, self.capacity] != [tokens; 2] {
+            return Ok(());
+        }
+        let mask = self.mask.clone().unwrap_or_else(|| vec![0.0; batch * tokens]);
+        let mut inputs: Vec<(&str, &dyn SolveInput)> =
+            vec![("q", &self.q), ("k", &self.k), ("v", &self.v), ("mask", &mask)];
+        inputs.extend((!self.d_out.is_empty()).then_some(("d_out", &self.d_out as _)));
+        inputs.push(("a score", &"q . k / sqrt(D) + the key's mask. A query that sees no key gives zeros"));
+        run.solve(&inputs, outputs)
     }
 
     /// How many pairs of a query and a key count, in all the heads.

@@ -108,6 +108,7 @@ fn attend<T: Float>(
             let log_sum_exp = run.output("log_sum_exp", [batch, heads, case.queries], solution.log_sum_exp())?;
             let mut outputs = (run.output("out", of_queries, solution.out())?, log_sum_exp);
             run.work(Work::flops(2 * product, bytes));
+            case.offer(run, &mut outputs.0)?;
             if let Some(kernel) = run.rung(Naive::rung(variant))? {
                 let mut naive = Naive::new(gpu, [batch * heads * case.queries, case.keys])?;
                 // SAFETY: the kernel is this rung's, or the user's file with the same parameters.
@@ -144,6 +145,7 @@ fn attend<T: Float>(
             };
             let mut outputs = gradients(run, &solution)?;
             run.work(Work::flops(5 * product, 2 * bytes));
+            case.offer(run, &mut outputs)?;
             for &cores in ladder {
                 if library_rung(run, gpu, Rung::of(variant.backward(cores)))? {
                     run.check_and_time(&mut outputs, |(dq, dk, dv)| -> Result<()> {
@@ -161,6 +163,7 @@ fn attend<T: Float>(
         Pass::Decode => {
             let mut out = run.output("out", of_queries, solution.out())?;
             run.work(Work::bytes(bytes));
+            case.offer(run, &mut out)?;
             for (name, splits) in [("block_per_head", false), ("split_keys", true)] {
                 if library_rung(run, gpu, Rung::of(variant.decode()).named(name))? {
                     run.check_and_time(&mut out, |out| -> Result<()> {

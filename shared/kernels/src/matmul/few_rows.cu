@@ -14,8 +14,9 @@ constexpr int DEPTH = B_DOWN ? 4 : WIDTH, COLS = B_DOWN ? WIDTH : 4;
 constexpr int ACROSS = TILE_N / COLS, ALONG_K = THREADS / ACROSS, TILE_K = ALONG_K * DEPTH;
 // The lanes of a warp that share columns lie this far apart, and this many warps share them.
 constexpr int LANES_APART = B_DOWN ? ACROSS : 1, WARPS_ALONG_K = B_DOWN ? THREADS / WARP_SIZE : ALONG_K / WARP_SIZE;
-// Where a row of B has to be read singly, a thread's columns lie apart, so that each load of a warp is coalesced.
-constexpr int COLS_APART = B_DOWN && !B_PACKED ? ACROSS : 1;
+// Where B has to be read singly, a thread's elements lie apart, so that each load of a warp is coalesced.
+constexpr int COLS_APART = B_DOWN && !B_PACKED ? ACROSS : 1, KS_APART = !B_DOWN && !B_PACKED ? ALONG_K : 1;
+constexpr bool IS_A_PACKED = A_PACKED && KS_APART == 1;
 
 // N elements that lie `stride` apart, of which only the first `inside` exist.
 template <int N, bool PACKED>
@@ -37,7 +38,7 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
                                         const Epilogue& epilogue) {
     __shared__ float of_warp[WARPS_ALONG_K][TILE_M][TILE_N];
     const int x = (B_DOWN ? threadIdx.x % ACROSS : threadIdx.x / ALONG_K) * (COLS_APART > 1 ? 1 : COLS);
-    const int first_k = (B_DOWN ? threadIdx.x / ACROSS : threadIdx.x % ALONG_K) * DEPTH;
+    const int first_k = (B_DOWN ? threadIdx.x / ACROSS : threadIdx.x % ALONG_K) * (KS_APART > 1 ? 1 : DEPTH);
     const int col = piece.col0 + x, end = min((piece.first_step + piece.steps) * TILE_K, in.k);
     const In *a = in.a.at(piece.matrix, piece.row0, 0), *b = in.b.at(piece.matrix, col, 0);
     const int cols_inside = (in.n - col + COLS_APART - 1) / COLS_APART;
@@ -47,18 +48,19 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
 #pragma unroll 1
     for (int k0 = piece.first_step * TILE_K + first_k; k0 < end; k0 += AT_ONCE * TILE_K) {
         Run<WIDTH, B_PACKED> patches[AT_ONCE][4];
-        Run<DEPTH, A_PACKED> rows[AT_ONCE][TILE_M];
+        Run<DEPTH, IS_A_PACKED> rows[AT_ONCE][TILE_M];
 #pragma unroll
         for (int turn = 0, k = k0; turn < AT_ONCE; turn++, k += TILE_K) {
+            const int ks_inside = (end - k + KS_APART - 1) / KS_APART;
 #pragma unroll
             for (int i = 0; i < 4; i++) {
                 if (B_DOWN) patches[turn][i].load(b + (k + i) * in.b.col, COLS_APART, k + i < end ? cols_inside : 0);
-                if (!B_DOWN) patches[turn][i].load(b + i * in.b.row + k, 1, col + i < in.n ? end - k : 0);
+                if (!B_DOWN) patches[turn][i].load(b + i * in.b.row + k, KS_APART, col + i < in.n ? ks_inside : 0);
             }
 #pragma unroll
             for (int y = 0; y < TILE_M; y++) {
                 const In* from = a + y * in.a.row + (A_PACKED ? k : k * in.a.col);
-                rows[turn][y].load(from, in.a.col, piece.row0 + y < in.m ? end - k : 0);
+                rows[turn][y].load(from, KS_APART * (A_PACKED ? 1 : in.a.col), piece.row0 + y < in.m ? ks_inside : 0);
             }
         }
 #pragma unroll

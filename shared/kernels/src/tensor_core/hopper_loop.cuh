@@ -28,8 +28,8 @@ struct HopperLoop {
     };
     using Stages = Ring<Stage, STAGES, CLUSTER>;
     struct Shared {
-        Boxes boxes[CONSUMER_WARPS];  // Pieces of C on their way out.
-        Stages ring;
+        Stages ring;  // First, since even an offset to add shows in the time of a loop that promotes.
+        alignas(1024) Boxes boxes[CONSUMER_WARPS];  // Pieces of C on their way out.
     };
     static_assert(sizeof(Shared) <= 227 * 1024);
 

@@ -177,6 +177,11 @@ impl Slot {
         Ok(address)
     }
 
+    /// Where the array starts, if it is on the device.
+    pub(crate) fn address(&self) -> Option<u64> {
+        self.device.as_ref().map(|device| address_of(&device.allocation) + device.guard as u64)
+    }
+
     pub(crate) fn host(&self) -> &[u8] {
         &element::as_bytes(&self.host)[..self.bytes]
     }

@@ -7,6 +7,7 @@ use crate::emulation::Observed;
 use crate::operation::Declaration;
 use crate::plan::{self, Job};
 use crate::report::{DeviceKind, Report, Row, Status};
+use crate::solve::Signature;
 use crate::{Error, Result, Run, memory, progress};
 
 /// The name of a row that stands for the rungs that could not be run.
@@ -34,7 +35,10 @@ pub(crate) fn run_all(
             return Ok(end);
         }
         compare_with_baseline(&mut run.state.report, &job.name());
-        finished(&run.state.report, &job.name())?;
+        // A lesson does not offer every case to a `solve`.
+        if run.state.solve.is_none() || !run.state.report.rows(&job.name()).is_empty() {
+            finished(&run.state.report, &job.name())?;
+        }
     }
     Ok(End::Finished)
 }
@@ -88,15 +92,21 @@ pub(crate) fn check_memory(run: &Run, job: &Job) -> Result<()> {
     memory::check_job(job, run.device().kind, context.mem_get_info()?.0)
 }
 
-/// The names of the operations that have the rung which `--only` names. Rungs are known only to a lesson's function,
-/// so that is called at a small size with every row declined. `--kernel` is compiled and checked on the way.
+/// An operation's rungs, and the parameters of its `solve`. Those are known only to the lesson's function, so that is
+/// called at a small size with every row declined. `--kernel` is compiled and checked on the way.
+pub(crate) fn survey(run: &mut Run, operation: &Declaration) -> Result<(Vec<&'static str>, Option<Signature>)> {
+    (run.state.survey, run.state.offered) = (Some(Vec::new()), None);
+    call(run, &Job { operation, case: operation.emulator[0].clone() })?;
+    let sized = |offered| Signature { dimensions: operation.dimensions.clone(), ..offered };
+    Ok((run.state.survey.take().unwrap_or_default(), run.state.offered.take().map(sized)))
+}
+
+/// The names of the operations that have the rung which `--only` names.
 pub(crate) fn operations_with_the_rung(run: &mut Run, operations: &[&Declaration]) -> Result<Vec<&'static str>> {
     let only = run.state.only.clone().unwrap_or_default();
     let (mut having_it, mut all_rungs) = (Vec::new(), Vec::new());
     for &operation in operations {
-        run.state.survey = Some(Vec::new());
-        call(run, &Job { operation, case: operation.emulator[0].clone() })?;
-        for rung in run.state.survey.take().unwrap_or_default() {
+        for rung in survey(run, operation)?.0 {
             having_it.extend((rung == only).then_some(operation.name));
             all_rungs.extend((!all_rungs.contains(&rung)).then_some(rung));
         }

@@ -3,6 +3,7 @@
 pub(crate) mod cases;
 pub(crate) mod console;
 pub(crate) mod destination;
+pub(crate) mod help;
 pub(crate) mod options;
 pub(crate) mod pipes;
 pub(crate) mod plan;

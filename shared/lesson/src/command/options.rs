@@ -18,7 +18,7 @@ Options:
   --edges                     the lesson's awkward cases, in place of its usual ones
   --only RUNG                 one rung, or one operation of a lesson that has several
   --seed N                    other random inputs
-  --kernel FILE.cu            with --only: run your file in place of that rung's
+  --kernel FILE.cu            run your file: its solve, as above, or with --only its kernel in place of that rung's
   --input NAME=FILE           your own data for an input, or - for stdin; the size follows from it
   --output [NAME=]FILE        save the result, if every rung passed
   --explain                   run on the emulator, and show what each source line costs
@@ -118,9 +118,7 @@ impl Options {
 
     fn check_combination(&self) -> Result<(), &'static str> {
         let is_svg = |path: &PathBuf| path.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("svg"));
-        if self.kernel.is_some() && self.only.is_none() {
-            Err("--kernel needs --only RUNG, to say which rung's file it replaces")
-        } else if self.edges && (self.size.is_some() || !self.inputs.is_empty()) {
+        if self.edges && (self.size.is_some() || !self.inputs.is_empty()) {
             Err("--edges brings its own sizes and data, so it cannot go with --size or --input")
         } else if !self.plot.iter().all(is_svg) {
             Err("--plot draws SVG, so its file should end in .svg")

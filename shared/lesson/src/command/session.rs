@@ -5,14 +5,14 @@ use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use crate::cases::End;
-use crate::operation::{AnyCase, Array, Declaration};
+use crate::operation::Declaration;
 use crate::options::{self, Options};
 use crate::pipes::Pipes;
 use crate::plan::{self, Job};
 use crate::report::{Report, Status};
 use crate::run::State;
 use crate::{
-    Error, Result, Run, cases, console, destination, device, figures, kernel, npy, plot, progress, restart, table,
+    Error, Result, Run, cases, console, destination, device, help, kernel, npy, plot, progress, restart, solve, table,
 };
 
 /// The whole of a lesson's `main`: runs these [`Operation`](crate::Operation)s as the command line asks, and gives the
@@ -58,7 +58,7 @@ impl Lesson {
         if let Some(mistake) = self.operations.iter().find_map(Declaration::mistake) {
             return Err(Error::failure(format!("an operation of this lesson is declared wrongly: {mistake}")));
         } else if options.help {
-            return console::print(&self.help()).map(|()| 0);
+            return console::print(&help::text(self)).map(|()| 0);
         } else if options.version {
             return console::print(&format!("{} {}\n", self.name, self.version)).map(|()| 0);
         }
@@ -104,8 +104,17 @@ impl Lesson {
         let (operations, only) = self.narrow(options.only.as_deref());
         let mut requests = plan::requests(&operations, options)?;
         let replacement = options.kernel.as_ref().map(toolkit::Source::from_file).transpose()?;
+        let own_launch = replacement.clone().filter(solve::is_defined_in);
+        let replacement = replacement.filter(|_| own_launch.is_none());
+        let only = only.filter(|rung| own_launch.is_none() || rung != solve::ROW);
         if replacement.is_some() && only.is_none() {
-            return Err(Error::input("--kernel needs --only to name a rung, and not a whole operation"));
+            let needed = match options.only {
+                None => "--only RUNG, to say which rung's file it replaces",
+                Some(_) => "--only to name a rung, and not a whole operation",
+            };
+            return Err(Error::input(format!(
+                "--kernel needs {needed}. Or give the file a launch of its own, in the `solve` that --help shows"
+            )));
         }
         options.plot.as_deref().map_or(Ok(()), destination::check)?;
 
@@ -121,6 +130,9 @@ impl Lesson {
             let having_it =
                 cases::operations_with_the_rung(&mut run, &requests.iter().map(|r| r.operation).collect::<Vec<_>>())?;
             requests.retain(|request| having_it.contains(&request.operation.name));
+        }
+        if let Some(source) = &own_launch {
+            solve::take_up(&mut run, source, &mut requests)?;
         }
         let jobs: Vec<Job> = requests.iter().flat_map(|request| request.jobs(options, kind)).collect();
         run.state.wanted = plan::files_to_write(&jobs, options)?;
@@ -148,29 +160,6 @@ impl Lesson {
             Some(operation) => (vec![operation], rung.map(str::to_owned)),
             None => (self.operations.iter().collect(), Some(only.to_owned())),
         }
-    }
-
-    fn help(&self) -> String {
-        let mut text = format!("{}: {}\n\nUsage: {0} [OPTIONS]\n", self.name, self.description);
-        for operation in &self.operations {
-            let array = |array: &Array| format!("{} ({}, {})", array.name, array.shape, array.element.name());
-            let sizes = |cases: &[AnyCase]| {
-                plan::list(
-                    cases
-                        .iter()
-                        .map(|case| format!("{} {}", figures::size(&case.size), case.data).trim_end().to_owned()),
-                )
-            };
-            text += &format!(
-                "\n{}\n  inputs:   {}\n  outputs:  {}\n  GPU:      {}\n  emulator: {}\n",
-                format!("{} --size {}", operation.name, operation.dimensions.join("x")).trim_start(),
-                plan::list(operation.inputs.iter().map(|input| array(&input.0))),
-                plan::list(operation.outputs.iter().map(|output| array(&output.0))),
-                sizes(&operation.gpu),
-                sizes(&operation.emulator),
-            );
-        }
-        text + "\n" + options::HELP
     }
 }
 

@@ -47,9 +47,7 @@ fn ptx(toolkit: &Toolkit, source: Source) -> Result<String> {
 
 fn kernels(ptx: &str) -> Vec<Signature> {
     let code: Vec<&str> = ptx.lines().filter(|line| !line.trim_start().starts_with(".file")).collect();
-    let code: Vec<&str> = code.iter().map(|line| line.split("//").next().unwrap_or_default()).collect();
-    let code: String =
-        code.join(" ").split("/*").map(|part| part.split_once("*/").map_or(part, |(_, rest)| rest)).collect();
+    let code = without_comments(&code.join("\n"));
     let signature = |entry: &str| {
         let head = entry.split(['{', ';']).next().unwrap_or_default();
         let (name, list) = head.split_once('(').unwrap_or((head, ""));
@@ -57,6 +55,22 @@ fn kernels(ptx: &str) -> Vec<Signature> {
         Some((name.split_whitespace().next()?.to_owned(), parameters.map(parameter_bytes).collect()))
     };
     code.split(".entry").skip(1).filter_map(signature).collect()
+}
+
+/// C++ or PTX on one line.
+pub(crate) fn without_comments(text: &str) -> String {
+    let (mut code, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('/') {
+        let after_comment = |end: &str| after[1..].split_once(end).map_or("", |(_, next)| next);
+        let (kept, next) = match after.chars().next() {
+            Some('/') => (" ", after_comment("\n")),
+            Some('*') => (" ", after_comment("*/")),
+            _ => ("/", after),
+        };
+        code.extend([before, kept]);
+        rest = next;
+    }
+    (code + rest).replace('\n', " ")
 }
 
 /// `.param .u32 n` takes 4 bytes, and `.param .align 8 .b8 pair[16]` takes 16.
@@ -76,8 +90,7 @@ fn declaration(source: &str, name: &str) -> Option<String> {
 
 /// Each parameter of the kernel as CUDA C++ declares it, such as `const float* x`.
 pub(crate) fn parameters(source: &str, name: &str) -> Option<Vec<String>> {
-    let code: Vec<&str> = source.lines().map(|line| line.split("//").next().unwrap_or_default()).collect();
-    let declaration = declaration(&code.join("\n"), name)?;
+    let declaration = declaration(&without_comments(source), name)?;
     let list = declaration.split_once(&format!(" {name}("))?.1.rsplit_once(')')?.0;
     Some(list.split(',').map(|parameter| parameter.replace("__restrict__ ", "").trim().to_owned()).collect())
 }

@@ -89,7 +89,7 @@ impl Run {
         }
     }
 
-    pub(super) fn check(&mut self, trial: &mut dyn Trial, timed: bool) -> Result<()> {
+    pub(crate) fn check(&mut self, trial: &mut dyn Trial, timed: bool) -> Result<()> {
         let row = self.try_out(trial, timed)?;
         if row.status == Status::Pass {
             self.save(trial);
@@ -99,7 +99,7 @@ impl Run {
     }
 
     /// Runs the open row's rung and returns its results, leaving the row open.
-    pub(super) fn try_out(&mut self, trial: &mut dyn Trial, timed: bool) -> Result<Row> {
+    pub(crate) fn try_out(&mut self, trial: &mut dyn Trial, timed: bool) -> Result<Row> {
         if self.open.is_none() {
             return Err(Error::failure("the lesson checked a rung that it had not started"));
         }

@@ -15,6 +15,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 
 pub(crate) use launches::Launch;
 pub(crate) use select::STRICT_VARIABLE;
+pub(crate) use trial::Trial;
 
 use crate::compare::Reference;
 use crate::element::{self, Element, ElementType};
@@ -25,7 +26,7 @@ use crate::plan::Wanted;
 use crate::pytorch::Server;
 use crate::report::{Device, DeviceKind, Note, Report, Row, Work};
 use crate::timing::Timer;
-use crate::{DataKind, Error, Expected, HostOutput, Output, Random, Result, memory, npy};
+use crate::{DataKind, Error, Expected, HostOutput, Output, Random, Result, memory, npy, solve};
 
 /// A lesson's view of the case being run. The lesson's function takes three steps with it:
 ///
@@ -62,6 +63,10 @@ pub(crate) struct State {
     pub only: Option<String>,
     /// The file that `--kernel` names.
     pub replacement: Option<toolkit::Source>,
+    /// That file, if it brings its own launch.
+    pub solve: Option<solve::Library>,
+    /// What a survey has seen the lesson offer to such a file.
+    pub offered: Option<solve::Signature>,
     /// While this is set nothing runs: the rows only leave their names here.
     pub survey: Option<Vec<&'static str>>,
     pub wanted: Vec<Wanted>,
@@ -227,7 +232,7 @@ impl Run {
         self.state
     }
 
-    fn on_gpu(&self) -> bool {
+    pub(crate) fn on_gpu(&self) -> bool {
         self.device().kind == DeviceKind::Gpu
     }
 

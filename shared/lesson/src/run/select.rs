@@ -118,19 +118,33 @@ impl Run {
         })
     }
 
+    /// Takes this case's row out of the report if it has passed, so that it can be started again.
+    pub(crate) fn take_passed_row(&mut self, name: &str) -> Option<Row> {
+        let (case, rows) = (&self.state.case_name, &mut self.state.report.results);
+        let at = rows.iter().position(|row| row.case == *case && row.rung == name && row.status == Status::Pass)?;
+        Some(rows.remove(at))
+    }
+
     fn is_chosen(&self, name: &str) -> bool {
         self.state.only.as_deref() == Some(name)
     }
 
     /// Opens the row, if it is to run.
-    fn start(&mut self, name: &'static str, baseline: bool, replaced: bool, source: &'static str) -> Result<bool> {
+    pub(crate) fn start(
+        &mut self,
+        name: &'static str,
+        baseline: bool,
+        replaced: bool,
+        source: &'static str,
+    ) -> Result<bool> {
         self.no_row_is_open()?;
         if let Some(names) = &mut self.state.survey {
             names.push(name);
             return Ok(false);
         }
         // One rung's time means little without the baseline's, but the emulator has no times to compare.
-        let wanted = self.state.only.is_none() || self.is_chosen(name) || (baseline && self.on_gpu());
+        let has_no_peer = self.state.solve.is_some() && self.rows().is_empty();
+        let wanted = self.state.only.is_none() || self.is_chosen(name) || (baseline && self.on_gpu() && !has_no_peer);
         if wanted && self.rows().iter().all(|row| row.rung != name) {
             progress::begin(format!("{} {name}", self.state.case_name));
             self.open = Some(OpenRow { name, baseline, replaced, source });
@@ -152,7 +166,7 @@ impl Run {
     }
 
     /// Closes the open row with these results.
-    pub(super) fn finish(&mut self, mut row: Row) {
+    pub(crate) fn finish(&mut self, mut row: Row) {
         let launches = std::mem::take(&mut self.launches);
         self.inputs = Default::default();
         if let Some(OpenRow { name, baseline, replaced, source }) = self.open.take() {

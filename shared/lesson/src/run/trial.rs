@@ -3,7 +3,7 @@
 use crate::output::Slot;
 use crate::{Error, Outputs, Result};
 
-pub(super) trait Trial {
+pub(crate) trait Trial {
     fn launch(&mut self) -> Result<()>;
 
     /// The outputs to poison and check.

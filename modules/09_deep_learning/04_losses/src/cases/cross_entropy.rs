@@ -3,7 +3,7 @@
 use cuda_kernels::internals::rows::LOSS_HEADERS;
 use cuda_kernels::{Array, CrossEntropy, Gpu, Reduction, ViewMut, cross_entropy};
 use cudarc::driver::{CudaFunction, LaunchConfig};
-use lesson::{Expected, Float, Output, Result, Run, Rung, Work, grid, parallel};
+use lesson::{Expected, Float, Output, Result, Run, Rung, SolveInput, Work, grid, parallel};
 
 use super::Data::{AllIgnored, BadLabels, Extreme, NotFinite, Peaks};
 use super::rungs::{handle, start};
@@ -119,6 +119,23 @@ impl<T: Float> Batch<T> {
         })
     }
 
+    /// Offers the mean loss to a user's `solve`, and its gradient if `with_gradient`.
+    fn offer(&self, run: &mut Run, with_gradient: bool) -> Result<()> {
+        if !run.wants_solve() {
+            return Ok(());
+        }
+        let (labels, mut loss) = (self.gpu.download(&self.labels)?, self.terms().loss(run, Reduction::Mean)?);
+        let meaning = "the mean over the rows whose label is not -100";
+        let inputs: [(&str, &dyn SolveInput); 3] = [("logits", &self.values), ("labels", &labels), ("loss", &meaning)];
+        run.work(self.work(1 + usize::from(with_gradient)));
+        if !with_gradient {
+            return run.solve(&inputs, &mut loss);
+        }
+        let of_mean =
+            Upstream { dloss: self.gpu.upload(&[1.0], [1])?, values: vec![1.0], divisor: self.counted as f64 };
+        run.solve(&inputs, &mut (loss, self.dlogits(run, &of_mean)?))
+    }
+
     fn copy_baseline(&self, run: &mut Run) -> Result<()> {
         run.work(Work::bytes(2 * size_of_val(&self.values[..])));
         run.copy_baseline()
@@ -127,6 +144,7 @@ impl<T: Float> Batch<T> {
 
 pub fn ladder(run: &mut Run, shape @ [rows, cols]: [usize; 2]) -> Result<()> {
     let (batch, mean) = (Batch::<f32>::new(run, shape)?, Reduction::Mean);
+    batch.offer(run, true)?;
     let upstream = batch.terms().upstream(run, &batch.gpu, mean)?;
     let mut outputs = (batch.terms().loss(run, mean)?, batch.dlogits(run, &upstream)?);
 
@@ -144,6 +162,7 @@ pub fn ladder(run: &mut Run, shape @ [rows, cols]: [usize; 2]) -> Result<()> {
 
 pub fn reductions<T: Float>(run: &mut Run, shape: [usize; 2]) -> Result<()> {
     let (batch, mean) = (Batch::<T>::new(run, shape)?, Reduction::Mean);
+    batch.offer(run, false)?;
     if batch.start(run, LOSS_ONLY, batch.call(mean))? {
         run.work(batch.work(1));
         let mut loss = batch.terms().loss(run, mean)?;

@@ -41,6 +41,10 @@ impl<T: Float> Pair<T> {
         let (gpu, [x, target], [xs, targets]) = (&self.gpu, &self.on_device, &self.values);
         let term = |i: usize| kind.loss(xs[i].to_f64(), targets[i].to_f64());
         let terms = Terms { input: "x", shape: &self.shape, counted: xs.len(), term };
+        if name == LOSS_ONLY && run.wants_solve() {
+            run.work(Work::bytes(2 * size_of_val(&xs[..])));
+            run.solve(&[("x", xs), ("target", targets), ("loss", &"the mean")], &mut terms.loss(run, reduction)?)?;
+        }
         let upstream = terms.upstream(run, gpu, reduction)?;
         let call = || {
             let loss = match kind {

@@ -31,7 +31,8 @@ pub fn triplet<T: Float>(run: &mut Run, shape @ [rows, cols]: [usize; 2]) -> Res
             let loss = triplet_margin(&inputs[0], &inputs[1], &inputs[2]).swap(name == SWAP);
             loss.reduction(reduction).dloss(&upstream.dloss)
         };
-        if !start(run, gpu, Rung::of(call().program(gpu, shape)?).named(name))? {
+        let is_offered = name == LOSS_ONLY && run.wants_solve();
+        if !start(run, gpu, Rung::of(call().program(gpu, shape)?).named(name))? && !is_offered {
             continue;
         }
 
@@ -44,7 +45,16 @@ pub fn triplet<T: Float>(run: &mut Run, shape @ [rows, cols]: [usize; 2]) -> Res
         let mut total = terms.loss(run, reduction)?;
         if name == LOSS_ONLY {
             run.work(Work::bytes(bytes));
-            run.check_and_time(&mut total, |total| call().run(gpu, as_vector(total)?))?;
+            if is_offered {
+                let [anchor, positive, negative] = &values;
+                let meaning = "the mean, with a margin of 1 and an eps of 1e-6";
+                run.solve(
+                    &[("anchor", anchor), ("positive", positive), ("negative", negative), ("loss", &meaning)],
+                    &mut total,
+                )?;
+            } else {
+                run.check_and_time(&mut total, |total| call().run(gpu, as_vector(total)?))?;
+            }
             continue;
         }
         let gradient = |corner, name| {
