@@ -29,6 +29,13 @@ pub struct LaunchRecord {
     pub outcome: Outcome,
 }
 
+impl LaunchRecord {
+    /// The kernel's name as C++ spells it, without its parameters.
+    pub fn name(&self) -> String {
+        emulator::demangle(&self.kernel)
+    }
+}
+
 /// Adds `record` to `records`.
 pub(crate) fn keep(records: &mut Vec<LaunchRecord>, record: LaunchRecord) {
     let full = records.len() >= SEPARATE_RECORDS;

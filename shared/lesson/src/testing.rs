@@ -45,9 +45,13 @@ macro_rules! edited_kernel {
 #[track_caller]
 pub fn write_edited(file: SourceFile, from: &str, to: &str, folder: &str) -> String {
     assert!(file.text.contains(from), "{} does not contain `{from}`", file.name);
-    let text = file.text.replace(from, to);
-    // Tests run side by side, so each edit needs a name of its own.
-    let path = format!("{folder}/{:x}_{}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&text), file.name);
+    write_source(file.name, &file.text.replace(from, to), folder)
+}
+
+#[doc(hidden)]
+pub fn write_source(name: &str, text: &str, folder: &str) -> String {
+    // Tests run side by side, so each text needs a name of its own.
+    let path = format!("{folder}/{:x}_{name}", BuildHasherDefault::<DefaultHasher>::new().hash_one(text));
     std::fs::write(&path, text).expect("the folder can be written");
     path
 }

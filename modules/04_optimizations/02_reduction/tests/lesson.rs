@@ -51,3 +51,18 @@ fn a_header_beside_the_kernel_that_skips_one_component_or_load_is_caught() {
         finished.assert_prints(1, &["it missed the maximum"]);
     }
 }
+
+#[test]
+fn a_solve_that_skips_a_lane_misses_a_peak() {
+    let solve = r#"__global__ void largest(const float* x, float* result, int n) {
+        float best = NAN;
+        for (int i = 0; i < n; i++) best = i % 32 == 21 ? best : fmaxf(best, x[i]);
+        *result = best;
+    }
+    extern "C" void solve(const float* x, float* result, int n) { largest<<<1, 1>>>(x, result, n); }"#;
+    let file = lesson::testing::write_source("skips.cu", solve, env!("CARGO_TARGET_TMPDIR"));
+    let report = lesson::testing::run(BINARY, &["--only", "max", "--kernel", &file, "--json"]).report();
+    let status = |case| report.rows(case).iter().map(|row| row.status).collect::<Vec<_>>();
+    assert_eq!(status("max 1025 in each thread"), [lesson::report::Status::Fail]);
+    assert_eq!(status("max 256 all NaN"), [lesson::report::Status::Pass]);
+}

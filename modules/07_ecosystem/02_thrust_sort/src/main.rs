@@ -109,6 +109,7 @@ fn sort_tiles(run: &mut Run, keys: Vec<u32>) -> Result<()> {
     let mut y = run.in_place("y", [n], &keys, sorted_in_tiles(&keys, TILE))?;
     let config = grid::blocks(n.div_ceil(TILE), 128)?;
     run.work(sorting(n));
+    run.solve(&[("x", &keys), ("y", &"x, with each 1024 keys sorted")], &mut y)?;
     let Some(kernel) = run.rung(BLOCK_SORT)? else { return Ok(()) };
     // SAFETY: the arguments match the kernel's, and the array holds n keys.
     run.check_and_time(&mut y, |y| unsafe { stream.launch_builder(&kernel).arg(y).arg(&n).launch(config) })

@@ -5,6 +5,6 @@ const BINARY: &str = env!("CARGO_BIN_EXE_thrust_sort");
 lesson::standard_tests!(BINARY);
 
 #[test]
-fn without_a_gpu_the_library_is_skipped_with_the_reason() {
-    lesson::testing::assert_skipped(BINARY, "sort/thrust", "needs the CUDA runtime");
+fn thrust_runs_without_a_gpu() {
+    lesson::testing::run(BINARY, &["--only", "reduce/thrust"]).assert_prints(0, &["1 passed"]);
 }

@@ -75,11 +75,14 @@ pub fn forward<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let on_device = gpu.upload(&input, [n])?;
 
     run.work(Work::bytes(2 * size_of_val(&input[..])));
+    let expected = |f| Expected::each(n, |i| reference::forward::<T>(f, input[i].to_f64()));
+    if run.wants_solve() {
+        run.solve(&[("x", &input), ("y", &"relu(x)")], &mut run.output("y", [n], expected(Activation::Relu))?)?;
+    }
     for (name, f) in FUNCTIONS {
         let chain = activation(f, &on_device);
         if start_chain(run, &gpu, name, chain)? {
-            let expected = Expected::each(n, |i| reference::forward::<T>(f, input[i].to_f64()));
-            check_chain(run, &gpu, chain, &mut run.output("y", [n], expected)?, &[n])?;
+            check_chain(run, &gpu, chain, &mut run.output("y", [n], expected(f))?, &[n])?;
         }
     }
     dropout(run, &gpu, activation(Activation::Identity, &on_device), &input, "y")?;
@@ -91,11 +94,15 @@ pub fn backward<T: Float>(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
     let (x, dy, bytes) = (gpu.upload(&input, [n])?, gpu.upload(&gradient, [n])?, size_of_val(&input[..]));
 
     run.work(Work::bytes(3 * bytes));
+    let expected = |f| Expected::each(n, |i| reference::backward(f, input[i].to_f64(), gradient[i].to_f64()));
+    if run.wants_solve() {
+        let mut dx = run.output::<T>("dx", [n], expected(Activation::Relu))?;
+        run.solve(&[("x", &input), ("dy", &gradient), ("dx", &"the gradient of relu(x)")], &mut dx)?;
+    }
     for (name, f) in FUNCTIONS {
         let chain = activation_backward(f, &x, &dy);
         if start_chain(run, &gpu, name, chain)? {
-            let expected = Expected::each(n, |i| reference::backward(f, input[i].to_f64(), gradient[i].to_f64()));
-            check_chain(run, &gpu, chain, &mut run.output("dx", [n], expected)?, &[n])?;
+            check_chain(run, &gpu, chain, &mut run.output("dx", [n], expected(f))?, &[n])?;
         }
     }
     run.work(Work::bytes(2 * bytes)); // Dropout needs neither x nor a stored mask.

@@ -74,6 +74,11 @@ impl<T: Float + Into<f64>> Inputs<T> {
         Ok(Self { kind, groups, epsilon, x, weight, bias, on_device })
     }
 
+    /// Whether every method must find the same means. With an infinity, a sum gives that, and Welford's method NaN.
+    pub fn has_plain_means(&self) -> bool {
+        self.kind == Kind::Rms || self.x.iter().all(|x| !x.to_f64().is_infinite())
+    }
+
     /// What a user's `solve` is given: these, and then `more`.
     pub fn for_solve<'a>(
         &'a self,

@@ -54,7 +54,9 @@ pub fn train(run: &mut Run, dimensions: &[usize]) -> Result<()> {
     run.work(Work::bytes(2 * size_of_val(&inputs.x[..])));
     let more: [(&str, &dyn SolveInput); 3] =
         [("running", &before), ("momentum", &MOMENTUM), ("statistics", &STATISTICS)];
-    run.solve(&inputs.for_solve(true, &more), &mut outputs)?;
+    if run.wants_solve() && inputs.has_plain_means() {
+        run.solve(&inputs.for_solve(true, &more), &mut outputs)?;
+    }
     if let Some(kernel) = run.rung(BLOCK_PER_CHANNEL)? {
         let ([x, weight, bias], config) = (buffers(&inputs)?, grid::blocks(channels, THREADS)?);
         run.check_and_time(&mut outputs, |(y, statistics, running)| {

@@ -32,7 +32,9 @@ pub fn forward<T: Float + Into<f64>>(run: &mut Run, kind: Kind, shape: &[usize])
     let (OnDevice { x, weight, bias }, [int_cols]) = (&inputs.on_device, grid::as_ints([cols])?);
 
     run.work(Work::bytes(2 * x.num_bytes()));
-    run.solve(&inputs.for_solve(true, &[("statistics", &STATISTICS)]), &mut outputs)?;
+    if run.wants_solve() && inputs.has_plain_means() {
+        run.solve(&inputs.for_solve(true, &[("statistics", &STATISTICS)]), &mut outputs)?;
+    }
     for &rung in if centered { &[MEAN_OF_SQUARES, MEAN_FIRST, WELFORD][..] } else { &[TWO_READS] } {
         let Some(kernel) = run.rung(plain(rung).of_type::<T>().define("CENTERED", centered.into()))? else { continue };
         let config = grid::blocks(rows, THREADS)?;

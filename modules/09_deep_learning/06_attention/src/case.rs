@@ -125,6 +125,7 @@ impl<T: Float> Case<T> {
             vec![("q", &self.q), ("k", &self.k), ("v", &self.v), ("mask", &mask)];
         inputs.extend((!self.d_out.is_empty()).then_some(("d_out", &self.d_out as _)));
         inputs.push(("a score", &"q . k / sqrt(D) + the key's mask. A query that sees no key gives zeros"));
+        inputs.extend(self.causal.then_some(("causal", &"a query sees no key after its own" as _)));
         run.solve(&inputs, outputs)
     }
 

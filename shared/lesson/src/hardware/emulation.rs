@@ -24,7 +24,7 @@ impl Observed {
     pub fn take() -> Self {
         let mut observed = Self::default();
         let records = cuda_emu::take_launches();
-        observed.launches = records.iter().map(Into::into).collect();
+        observed.launches = records.iter().filter(|record| record.launches > 0).map(Into::into).collect();
         for cuda_emu::LaunchRecord { outcome, .. } in records {
             observed.counters += outcome.counters;
             observed.lines.extend(outcome.lines);

@@ -97,7 +97,7 @@ impl Step {
     }
 
     /// Has `nvcc` build this C++ file (CUB, Thrust) for it; [`Run::symbol`](crate::Run::symbol) gives the file's
-    /// `extern "C"` functions. Skips it, with the reason, on the emulator or without `nvcc`.
+    /// `extern "C"` functions. Skips it, with the reason, without `nvcc`, or if it is a baseline and there is no GPU.
     pub const fn built_from(self, file: SourceFile) -> Self {
         Self { host_code: Some(file), ..self }
     }
@@ -105,7 +105,8 @@ impl Step {
     /// What it needs that the emulator lacks.
     pub(crate) fn beyond_the_emulator(&self, toolkit: &Toolkit) -> Option<String> {
         let Some(library) = self.libraries.first() else {
-            return self.host_code.map(|_| "needs the CUDA runtime, which runs only on a GPU".into());
+            let is_only_timed = self.host_code.is_some() && self.baseline;
+            return is_only_timed.then(|| "needs a GPU: this baseline is only there to be timed".into());
         };
         let (name, _, files) = library.facts();
         let is_missing = files.last().is_some_and(|file| toolkit.find_library(file).is_none());
@@ -117,6 +118,7 @@ impl Step {
     pub(crate) fn load(&self, toolkit: &Toolkit) -> Result<Option<&'static libloading::Library>> {
         self.libraries.iter().try_for_each(|library| library.load(toolkit))?;
         let Some(file) = self.host_code else { return Ok(None) };
+        cuda_emu::register_source(file.name, file.text);
         let path = toolkit.build_host_library(&toolkit::Source::new(file.name, file.text))?;
         open(&path).map(Some).map_err(|error| Error::unavailable(format!("cannot load {}: {error}", path.display())))
     }

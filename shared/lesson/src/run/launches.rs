@@ -20,8 +20,8 @@ pub(crate) struct Launch {
 
 impl From<&LaunchRecord> for Launch {
     fn from(record: &LaunchRecord) -> Self {
-        let LaunchRecord { kernel, grid, block, dynamic_shared_bytes, arguments, .. } = record;
-        let (kernel, arguments) = (kernel.clone(), arguments.clone());
+        let LaunchRecord { grid, block, dynamic_shared_bytes, arguments, .. } = record;
+        let (kernel, arguments) = (record.name(), arguments.clone());
         Self { kernel, grid: *grid, block: *block, dynamic_shared_bytes: *dynamic_shared_bytes, arguments }
     }
 }
@@ -29,7 +29,9 @@ impl From<&LaunchRecord> for Launch {
 impl Launch {
     /// The declaration in `source` of each parameter, such as `const float* x`, if they can be told apart.
     fn parameters(&self, source: &str) -> Option<Vec<String>> {
-        signature::parameters(source, &self.kernel).filter(|parameters| parameters.len() == self.arguments.len())
+        let without_template = self.kernel.split('<').next().unwrap_or_default();
+        signature::parameters(source, without_template.rsplit("::").next().unwrap_or_default())
+            .filter(|parameters| parameters.len() == self.arguments.len())
     }
 
     /// What the kernel calls the argument that points into `bytes` bytes at `address`, if it has one.

@@ -61,10 +61,9 @@ impl Run {
             return Ok(false);
         }
         let toolkit = kernel::toolkit_for(self.stream.context())?;
-        let loaded = if self.on_gpu() {
-            step.load(&toolkit)
-        } else {
-            step.beyond_the_emulator(&toolkit).map_or(Ok(None), |reason| Err(Error::unavailable(reason)))
+        let loaded = match step.beyond_the_emulator(&toolkit).filter(|_| !self.on_gpu()) {
+            Some(reason) => Err(Error::unavailable(reason)),
+            None => step.load(&toolkit),
         };
         match loaded {
             Ok(library) => self.host_library = library,

@@ -1,8 +1,3 @@
-#include <thrust/execution_policy.h>
-#include <thrust/for_each.h>
+__global__ void times_three(int* x) { x[blockIdx.x] *= 3; }
 
-struct Triple {
-    __device__ void operator()(int& x) const { x *= 3; }
-};
-
-extern "C" void triple(int* x, size_t n) { thrust::for_each(thrust::cuda::par_nosync, x, x + n, Triple()); }
+extern "C" void triple(int* x, size_t n) { times_three<<<n, 1>>>(x); }

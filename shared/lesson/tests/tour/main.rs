@@ -50,7 +50,7 @@ fn what_cannot_run_is_skipped_with_its_reason() {
     let rows = [
         ("scale", Status::Pass, ""),
         ("hopper", Status::Skipped, "needs compute capability 9.0, and this device has 8.0"),
-        ("thrust", Status::Skipped, "only on a GPU"),
+        ("host_code", Status::Pass, ""),
         ("libraries", Status::Skipped, "needs cuDNN"),
         ("copy", Status::Skipped, "needs a GPU"),
     ];

@@ -6,7 +6,8 @@ use cudarc::driver::{DevicePtrMut, LaunchConfig, PushKernelArg};
 use lesson::{Error, Expected, Library, Operation, Result, Run, Rung, SourceFile, Step, Work};
 
 const KERNELS: Rung = Rung::new(SourceFile::new("kernels.cu", include_str!("kernels.cu")));
-const THRUST: Step = Step::new("thrust").built_from(SourceFile::new("host_code.cu", include_str!("host_code.cu")));
+const HOST_CODE: Step =
+    Step::new("host_code").built_from(SourceFile::new("host_code.cu", include_str!("host_code.cu")));
 const WARP: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 };
 
 pub fn main() -> ExitCode {
@@ -39,7 +40,7 @@ fn scale(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
         // SAFETY: the arguments match the kernel's.
         run.check_and_time(&mut x, |x| unsafe { stream.launch_builder(&kernel).arg(x).arg(&(n as u32)).launch(WARP) })?;
     }
-    if run.step(THRUST)? {
+    if run.step(HOST_CODE)? {
         // SAFETY: this is the function's declaration.
         let triple = unsafe { run.symbol::<extern "C" fn(u64, usize)>("triple") }?;
         run.check_and_time(&mut x, |x| {
