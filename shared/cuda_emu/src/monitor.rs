@@ -86,14 +86,16 @@ pub(crate) fn launched(mut record: LaunchRecord, options: &Options) -> io::Resul
     let mut monitor = lock(&MONITOR);
     let warnings = record.outcome.warnings.iter().map(|warning| ("warning: ", warning));
     let findings = record.outcome.findings.iter().map(|finding| ("", finding));
+    let mut new_findings = 0;
     for (label, finding) in warnings.chain(findings).filter(|_| options.print_findings) {
         if finding.fatal || !monitor.printed_bugs.iter().any(|known| records::is_same_bug(known, finding)) {
-            let _ = write!(io::stderr(), "cuda_emu: {label}{}", render(finding));
+            let _ = write!(io::stderr(), "cuda_emu: {label}{}", with_short_names(finding));
+            new_findings += usize::from(label.is_empty());
             monitor.printed_bugs.truncate(REMEMBERED_BUGS);
             monitor.printed_bugs.insert(0, finding.clone());
         }
     }
-    let told = journal::append(&record);
+    let told = journal::append(&record, new_findings);
     records::keep(&mut monitor.records, record);
     told
 }
@@ -107,6 +109,14 @@ pub(crate) fn found(finding: Finding) {
     if let Err(error) = launched(record, &options().unwrap_or_default()) {
         refused(format!("cannot report to the launcher: {error}"));
     }
+}
+
+/// A finding as text, with its files named as the launcher's user would name them.
+fn with_short_names(finding: &Finding) -> String {
+    let lines = finding.sites.iter().flat_map(|site| &site.location.source);
+    lines.fold(render(finding), |text, line| {
+        text.replace(&format!(" {line}"), &format!(" {}:{}", journal::short_name(&line.file), line.line))
+    })
 }
 
 fn print_from_device(text: &str) {

@@ -28,8 +28,7 @@ pub fn source_text(line: &SourceLine) -> Option<String> {
         return pick(text);
     }
     // Reading a pipe or a device that the PTX happens to name could block for ever.
-    let bytes = path.is_file().then(|| std::fs::read(path).ok())??;
-    pick(&String::from_utf8_lossy(&bytes))
+    pick(path.is_file().then(|| toolkit::Source::from_file(path).ok())??.text())
 }
 
 /// A finding as the launcher prints it: its kind, source lines, threads and a hint.

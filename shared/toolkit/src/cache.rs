@@ -20,7 +20,10 @@ pub(crate) struct Entry {
 impl Entry {
     /// `compiler` describes all else that shapes the result. `source` must read none of the user's files.
     pub fn new(folder: &Path, compiler: &str, target: Target, source: &Source) -> Self {
-        let key = format!("{compiler}\n{target:?}\n{source:?}");
+        Self::with_key(folder, format!("{compiler}\n{target:?}\n{source:?}"))
+    }
+
+    pub fn with_key(folder: &Path, key: String) -> Self {
         Self { path: folder.join(format!("{:016x}", checksum(key.as_bytes()))), key }
     }
 

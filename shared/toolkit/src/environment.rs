@@ -18,7 +18,9 @@ pub(crate) struct Environment {
 
 impl Environment {
     pub fn of_process() -> Self {
-        Self { variables: env::vars_os().collect(), system_root: "/".into() }
+        let mut env = Self { variables: env::vars_os().collect(), system_root: "/".into() };
+        crate::stand_in::hide_from(&mut env);
+        env
     }
 
     /// A variable that holds a path. An empty one counts as unset.

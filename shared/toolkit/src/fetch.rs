@@ -63,13 +63,17 @@ const NVCC_13: Release = Release {
     compiler: "CUDA 13 compiler (nvcc)",
     error: Error::NoNvcc,
     folder: "nvcc-13.0.88",
-    megabytes: 105,
+    megabytes: 165,
     wheels: &[
         "nvidia-cuda-crt==13.0.88",
         "nvidia-cuda-runtime==13.0.96",
         "nvidia-cuda-cccl==13.0.85",
         "nvidia-cuda-nvcc==13.0.88",
         "nvidia-nvvm==13.0.88",
+        // For the headers that ordinary programs take for granted: cuda_profiler_api.h, nvtx3 and curand_kernel.h.
+        "nvidia-cuda-profiler-api==13.0.85",
+        "nvidia-nvtx==13.0.85",
+        "nvidia-curand==10.4.0.35",
     ],
 };
 

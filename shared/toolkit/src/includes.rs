@@ -1,7 +1,7 @@
 //! Reads the files that a source includes from beside it. The compiler then gets them from memory, so they are cleaned
 //! like the source itself (NVRTC rejects a byte-order mark), and the cache's key holds exactly what was compiled.
 
-use crate::source::{Source, compiler_name, decode};
+use crate::source::{Source, decode, line_directive};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -14,8 +14,13 @@ pub(crate) fn self_contained(source: &Source) -> Option<Source> {
     if source.flags.iter().any(names_files) {
         return None;
     }
-    let Some(folder) = source.folder() else { return Some(source.clone()) };
-    let mut files = Files { top: folder, seen: Vec::new(), headers: Vec::new() };
+    gather(source, &[]).map(|(source, _)| source)
+}
+
+/// The same, with `include_folders` searched too, and the files that were read.
+pub(crate) fn gather(source: &Source, include_folders: &[PathBuf]) -> Option<(Source, Vec<PathBuf>)> {
+    let Some(folder) = source.folder() else { return Some((source.clone(), Vec::new())) };
+    let mut files = Files { top: folder, include_folders, seen: Vec::new(), headers: Vec::new() };
     for (name, text) in &source.headers {
         // The name then leads to the user's file, also from a header in memory or between angle brackets.
         let text = match source.file_replacing(name) {
@@ -25,12 +30,13 @@ pub(crate) fn self_contained(source: &Source) -> Option<Source> {
         files.headers.push((name.clone(), text));
     }
     let text = files.redirect_includes(&source.text, folder)?;
-    Some(Source { text, path: None, headers: files.headers, ..source.clone() })
+    Some((Source { text, path: None, headers: files.headers, ..source.clone() }, files.seen))
 }
 
 struct Files<'a> {
     /// The source's own folder, where NVRTC looks for whatever is not beside the including file.
     top: &'a Path,
+    include_folders: &'a [PathBuf],
     /// Canonical paths. A file's place here gives its name in memory.
     seen: Vec<PathBuf>,
     headers: Vec<(String, String)>,
@@ -42,10 +48,8 @@ impl Files<'_> {
         let mut redirected = String::new();
         for line in text.lines() {
             let found = quoted_include(line)?.and_then(|(name, rest)| {
-                Some((
-                    [folder, self.top].map(|folder| folder.join(name)).into_iter().find(|path| path.is_file())?,
-                    rest,
-                ))
+                let folders = [folder, self.top].into_iter().chain(self.include_folders.iter().map(PathBuf::as_path));
+                Some((folders.map(|folder| folder.join(name)).find(|path| path.is_file())?, rest))
             });
             match found {
                 Some((path, rest)) => redirected += &format!("#include \"{}\"{rest}", self.add(&path)?),
@@ -67,7 +71,7 @@ impl Files<'_> {
         self.seen.push(canonical);
         let text = self.redirect_includes(&decode(&fs::read(path).ok()?), path.parent()?)?;
         // The directive keeps the file's real name in messages and in the line table.
-        self.headers.push((name.clone(), format!("#line 1 \"{}\"\n{text}", compiler_name(&path.to_string_lossy()))));
+        self.headers.push((name.clone(), line_directive(&path.to_string_lossy()) + &text));
         Some(name)
     }
 }

@@ -21,6 +21,7 @@ mod nvcc;
 mod nvrtc;
 mod search;
 mod source;
+mod stand_in;
 mod standard_headers;
 mod standard_names;
 mod target;
@@ -29,6 +30,8 @@ mod tests;
 
 pub use error::{Error, Result};
 pub use source::Source;
+#[doc(hidden)]
+pub use stand_in::StandIn;
 pub use target::Target;
 
 use cache::Entry;

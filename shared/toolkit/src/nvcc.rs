@@ -14,9 +14,10 @@ use std::{
     process::{Command, Output, Stdio},
 };
 
-/// What makes nvcc's output run on the emulator: PTX that it can read, and a runtime that it can stand in for.
-pub(crate) const EMULATOR_FLAGS: [&str; 4] =
-    ["-gencode=arch=compute_80,code=compute_80", "--no-compress", "-lineinfo", "-cudart=shared"];
+/// What makes nvcc's output run on the emulator: PTX that it can read, lines for its reports, and a runtime that it
+/// can stand in for.
+pub(crate) const EMULATOR_FLAGS: [&str; 5] =
+    ["-gencode=arch=compute_80,code=compute_80", "--no-compress", "-lineinfo", "-g", "-cudart=shared"];
 
 /// `nvcc`, with the headers and the runtime that go with it.
 #[derive(Clone, Debug)]
@@ -84,7 +85,8 @@ pub(crate) fn require_host_compiler(env: &Environment) -> Result<()> {
 
 /// nvcc hands its arguments to a shell, and splits some at commas. Whether `name` comes through both unchanged.
 pub(crate) fn is_plain(name: impl AsRef<OsStr>) -> bool {
-    name.as_ref().as_encoded_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-+ ".contains(byte))
+    let is_safe = |letter: char| !letter.is_control() && !"$`\"\\,:".contains(letter);
+    name.as_ref().to_str().is_some_and(|name| name.chars().all(is_safe))
 }
 
 pub(crate) fn output_of(nvcc: &mut Command) -> Result<Output> {

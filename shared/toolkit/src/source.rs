@@ -131,6 +131,11 @@ pub(crate) fn compiler_name(name: &str) -> String {
     name.replace(|letter: char| matches!(letter, '"' | '\\') || letter.is_control(), "_")
 }
 
+/// The directive by which the text after it counts as the start of the file `name`.
+pub(crate) fn line_directive(name: &str) -> String {
+    format!("#line 1 \"{}\"\n", compiler_name(name))
+}
+
 /// Text as editors really save it. Bytes that are not UTF-8 (a Latin-1 comment) become U+FFFD.
 pub(crate) fn decode(bytes: &[u8]) -> String {
     let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {

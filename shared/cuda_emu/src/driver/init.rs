@@ -58,8 +58,9 @@ entry_points!(
         function.set(found.unwrap_or(0))
     }
 
-    /// The way into the driver's undocumented parts. NVRTC tries it and does without, so a no is not worth a message.
+    /// The way into the driver's undocumented parts. What a no means depends on who asks.
     fn cuGetExportTable(_table: usize, _id: usize) -> Result {
+        crate::launcher::foreign::asked_for_a_table();
         Err(Status::NOT_SUPPORTED.into())
     }
 

@@ -87,6 +87,14 @@ impl Value {
     }
 }
 
+/// Whether `address` is in an allocation that the host cannot reach. It never waits, so a signal's handler may ask.
+pub(crate) fn is_device_memory(address: u64) -> bool {
+    let Some(Ok(driver)) = super::DRIVER.get().map(std::sync::Mutex::try_lock) else { return false };
+    let is_on_host = |buffer: &super::memory::Buffer| !matches!(buffer.origin, Origin::Device | Origin::Pool(_));
+    let nearest = driver.buffers.range(..=address).next_back();
+    nearest.is_some_and(|(start, buffer)| address - start <= buffer.bytes as u64 && !is_on_host(buffer))
+}
+
 entry_points!(
     fn cuPointerGetAttribute(value: Out<u64>, attribute: u32, address: u64) -> Result {
         let driver = driver()?;

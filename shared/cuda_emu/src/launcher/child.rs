@@ -1,26 +1,31 @@
 //! Runs the program, and outlives it so that the findings are still reported.
 
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::Failure;
 
 // What a shell gives for a program that it cannot run, for one that it cannot find, and on top of a fatal signal.
-const NOT_EXECUTABLE: u8 = 126;
-const NOT_FOUND: u8 = 127;
+pub(super) const NOT_EXECUTABLE: u8 = 126;
+pub(super) const NOT_FOUND: u8 = 127;
 const SIGNALLED: i32 = 128;
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
 
-/// Runs `command` to its end, and returns its exit status as a shell would.
-pub(super) fn run(command: &mut Command) -> Result<u8, Failure> {
-    let name = command.get_program().display().to_string();
-    let cannot_run = |error: io::Error| {
-        let status = if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE };
-        Failure(status, format!("cannot run {name}: {error}"))
-    };
+pub(super) fn cannot_run(name: &str, error: &io::Error) -> Failure {
+    let status = if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE };
+    Failure(status, format!("cannot run {name}: {error}"))
+}
+
+pub(super) fn as_a_shell_gives(status: ExitStatus) -> u8 {
+    status.code().unwrap_or_else(|| SIGNALLED + status.signal().unwrap_or(0)) as u8
+}
+
+/// Runs `command`, which the user knows as `name`, to its end.
+pub(super) fn run(command: &mut Command, name: &str) -> Result<ExitStatus, Failure> {
+    let cannot_run = |error| cannot_run(name, &error);
     let mut child = command.spawn().map_err(cannot_run)?;
     CHILD.store(child.id() as i32, Ordering::Relaxed);
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
@@ -37,9 +42,9 @@ pub(super) fn run(command: &mut Command) -> Result<u8, Failure> {
 
     let status = status.map_err(cannot_run)?;
     if status.signal().is_some() {
-        let _ = writeln!(io::stderr(), "cuda_emu: {name} was ended by {status}");
+        super::say(format_args!("{name} was ended by {status}"));
     }
-    Ok(status.code().unwrap_or_else(|| SIGNALLED + status.signal().unwrap_or(0)) as u8)
+    Ok(status)
 }
 
 extern "C" fn pass_on(signal: i32, info: &libc::siginfo_t, _context: usize) {

@@ -1,54 +1,133 @@
 //! How the driver, inside the program and its children, tells the launcher what happened.
 //!
-//! Each launch is appended to a file as it ends, so nothing is lost if the program then crashes or is killed.
+//! Each launch is written down as it ends, so nothing is lost if the program then crashes or is killed.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
-use crate::LaunchRecord;
+use serde::{Deserialize, Serialize};
+
+use super::kernels::{Filter, Tally};
+use crate::{LaunchRecord, lock};
 
 /// Names the journal's folder.
 pub(super) const VARIABLE: &str = "CUDA_EMU_JOURNAL";
-/// Holds one byte for each finding.
+const WANTED: &str = "wanted";
+/// Holds one byte for each finding that was shown.
 const FINDINGS: &str = "findings";
-/// Holds a line of JSON for each launch. It exists only if a report was asked for.
+/// Holds a line of JSON for each launch, if a report was asked for.
 const LAUNCHES: &str = "launches";
+/// A folder with a [`Tally`] for each kernel of each process.
+const KERNELS: &str = "kernels";
+/// A folder with a file for each [`Event`] that has happened. sitecustomize.py writes there too.
+const EVENTS: &str = "events";
 
-static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+/// What the launcher wants to be told.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Wanted {
+    pub launches: bool,
+    pub costs: bool,
+    pub filter: Filter,
+    /// The launcher's working folder, from which files are named in messages.
+    pub folder: Option<String>,
+}
 
-/// Notes where the journal is, before the program can change its environment.
-pub(super) fn find() {
-    if let Some(folder) = std::env::var_os(VARIABLE) {
-        FOLDER.get_or_init(|| folder.into());
+/// What matters once in a run, however many of its processes meet it.
+pub(super) enum Event<'a> {
+    /// The user was told of this, which does not run on the emulator.
+    Told(&'a str),
+    /// Such a thing tried to use the device.
+    TurnedAway,
+    CrashExplained,
+}
+
+impl Event<'_> {
+    fn file_in(&self, journal: &Path) -> PathBuf {
+        journal.join(EVENTS).join(match self {
+            Self::Told(name) if name.bytes().all(|byte| byte.is_ascii_alphabetic()) => format!("told-{name}"),
+            Self::Told(name) => {
+                let mut hasher = DefaultHasher::new();
+                name.hash(&mut hasher);
+                format!("told-{}", hasher.finish())
+            }
+            Self::TurnedAway => "turned-away".into(),
+            Self::CrashExplained => "crash-explained".into(),
+        })
     }
 }
 
-/// Tells the launcher of a launch, if this process is served by one.
-pub(crate) fn append(record: &LaunchRecord) -> io::Result<()> {
-    let Some(folder) = FOLDER.get() else { return Ok(()) };
+static SERVED_BY: OnceLock<(PathBuf, Wanted)> = OnceLock::new();
+/// This process's tallies by kernel, each with its file.
+static TALLIES: Mutex<BTreeMap<String, (PathBuf, Tally)>> = Mutex::new(BTreeMap::new());
+
+/// Notes where the journal is, before the program can change its environment. Says whether there is one.
+pub(super) fn find() -> bool {
+    let Some(folder) = std::env::var_os(VARIABLE).map(PathBuf::from) else { return false };
+    let wanted = fs::read(folder.join(WANTED)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    SERVED_BY.get_or_init(|| (folder, wanted.unwrap_or_default()));
+    true
+}
+
+/// Records `event`, and says whether it is the first of its kind in a run of the launcher.
+pub(super) fn is_first(event: &Event) -> bool {
+    SERVED_BY.get().is_some_and(|(folder, _)| File::create_new(event.file_in(folder)).is_ok())
+}
+
+/// `file` as the user would name it from where they started the launcher.
+pub(crate) fn short_name(file: &str) -> &str {
+    let folder = SERVED_BY.get().and_then(|(_, wanted)| wanted.folder.as_ref());
+    folder.and_then(|folder| Path::new(file).strip_prefix(folder).ok()?.to_str()).unwrap_or(file)
+}
+
+/// Tells the launcher of a launch, if this process is served by one. `new_findings` of its findings were not met before.
+pub(crate) fn append(record: &LaunchRecord, new_findings: usize) -> io::Result<()> {
+    let Some((folder, wanted)) = SERVED_BY.get() else { return Ok(()) };
     let open = |name| File::options().append(true).open(folder.join(name));
-    if !record.outcome.findings.is_empty() {
-        open(FINDINGS)?.write_all(&vec![b'!'; record.outcome.findings.len()])?;
+    if new_findings > 0 {
+        open(FINDINGS)?.write_all(&vec![b'!'; new_findings])?;
     }
-    match open(LAUNCHES) {
+    let is_chosen = wanted.filter.chooses(&record.kernel);
+    if wanted.launches && (is_chosen || !record.outcome.findings.is_empty()) {
         // One write, so that the lines of several processes do not mix.
-        Ok(mut file) => file.write_all(format!("{}\n", super::report::to_json(record)).as_bytes()),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(error) => Err(error),
+        open(LAUNCHES)?.write_all(format!("{}\n", super::report::to_json(record)).as_bytes())?;
     }
+    match tally(&folder.join(KERNELS), record, wanted.costs && is_chosen) {
+        // The launcher has gone, and this process is a child that outlived the program.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}
+
+fn tally(folder: &Path, record: &LaunchRecord, with_costs: bool) -> io::Result<()> {
+    let mut tallies = lock(&TALLIES);
+    let is_known = tallies.contains_key(&record.kernel);
+    if record.launches == 0 || (is_known && !with_costs) {
+        return Ok(());
+    }
+    if !is_known {
+        let file = tempfile::NamedTempFile::new_in(folder)?.into_temp_path().keep()?;
+        tallies.insert(record.kernel.clone(), (file, Tally::new(&record.kernel)));
+    }
+    let Some((file, tally)) = tallies.get_mut(&record.kernel) else { return Ok(()) };
+    if with_costs {
+        tally.add(record);
+    }
+    // Written over the last one, so a million launches take no more room than one. The reader ignores what is left over.
+    File::options().write(true).open(file)?.write_all(&serde_json::to_vec(tally)?)
 }
 
 /// The launcher's side.
 pub(super) struct Journal(PathBuf);
 
 impl Journal {
-    pub fn create(folder: &Path, with_launches: bool) -> io::Result<Self> {
-        File::create(folder.join(FINDINGS))?;
-        if with_launches {
-            File::create(folder.join(LAUNCHES))?;
-        }
+    pub fn create(folder: &Path, wanted: &Wanted) -> io::Result<Self> {
+        fs::write(folder.join(WANTED), serde_json::to_vec(wanted)?)?;
+        [FINDINGS, LAUNCHES].iter().try_for_each(|name| fs::write(folder.join(name), ""))?;
+        [KERNELS, EVENTS].iter().try_for_each(|name| fs::create_dir(folder.join(name)))?;
         Ok(Self(folder.to_owned()))
     }
 
@@ -56,10 +135,25 @@ impl Journal {
         Ok(fs::metadata(self.0.join(FINDINGS))?.len())
     }
 
+    pub fn has(&self, event: &Event) -> bool {
+        event.file_in(&self.0).exists()
+    }
+
     /// Each launch as JSON, less any line that a killed process left unfinished.
     pub fn launches(&self) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
-        let is_cut_short = |line: &Vec<u8>| serde_json::from_slice::<serde_json::Value>(line).is_err();
+        let is_cut_short = |line: &Vec<u8>| serde_json::from_slice::<serde::de::IgnoredAny>(line).is_err();
         let lines = BufReader::new(File::open(self.0.join(LAUNCHES))?).split(b'\n');
         Ok(lines.filter(move |line| !line.as_ref().is_ok_and(is_cut_short)))
+    }
+
+    /// Every process's tallies.
+    pub fn tallies(&self) -> io::Result<Vec<Tally>> {
+        let mut tallies = Vec::new();
+        for file in fs::read_dir(self.0.join(KERNELS))? {
+            let bytes = fs::read(file?.path())?;
+            tallies
+                .extend(serde_json::Deserializer::from_slice(&bytes).into_iter::<Tally>().next().and_then(Result::ok));
+        }
+        Ok(tallies)
     }
 }

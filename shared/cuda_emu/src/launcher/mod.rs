@@ -1,26 +1,37 @@
-//! `cuda_emu -- PROGRAM`: runs a program with this executable as its `libcuda`. Public only for src/main.rs.
+//! `cuda_emu -- PROGRAM`: builds a program if need be, and runs it with this executable as its `libcuda`.
+//! Public only for src/main.rs.
 
 mod arguments;
 mod child;
+mod crash;
+mod environment;
+pub(crate) mod foreign;
 pub(crate) mod journal;
+mod kernels;
+mod makefile;
+mod program;
 mod report;
 
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitCode;
 use std::{env, fmt};
 
 use arguments::{Arguments, Request};
-use journal::Journal;
+use journal::{Event, Journal, Wanted};
+use kernels::{Filter, Tally};
 use report::ReportFile;
+use toolkit::StandIn;
 
 use crate::{Options, library};
 
-/// A check fired, and the program did not fail by itself.
+/// A check fired or a required launch is missing, and the program did not fail by itself.
 const FOUND_A_BUG: u8 = 1;
-/// The launcher could not do what it was asked.
+/// The launcher could not do what it was asked, or the source does not compile.
 const BAD_USAGE: u8 = 2;
+/// A compiler is missing, and cannot be fetched.
+const UNAVAILABLE: u8 = 3;
 
 /// Why the launcher stops, and its exit status.
 struct Failure(u8, String);
@@ -31,13 +42,25 @@ impl Failure {
     }
 }
 
+impl From<toolkit::Error> for Failure {
+    fn from(error: toolkit::Error) -> Self {
+        Self(if error.is_bad_input() { BAD_USAGE } else { UNAVAILABLE }, error.to_string())
+    }
+}
+
+fn say(message: impl fmt::Display) {
+    let _ = writeln!(io::stderr(), "cuda_emu: {message}");
+}
+
 /// Makes the launcher's file, loaded as a library, the program's driver.
 ///
 /// # Safety
 /// The arguments must be `cuda_emu_table` and `cuda_emu_stubs` of a jump table that is not yet in use.
 #[inline(never)]
 pub unsafe fn serve(table: *mut usize, stubs: *const u8) {
-    journal::find();
+    if journal::find() {
+        crash::watch();
+    }
     // SAFETY: as above, and the launcher is linked so that it is never unloaded.
     unsafe { library::connect(table, stubs) }
 }
@@ -47,10 +70,11 @@ pub unsafe fn serve(table: *mut usize, stubs: *const u8) {
 pub fn main() -> ExitCode {
     let outcome = arguments::parse(env::args_os().skip(1)).and_then(|request| match request {
         Request::Run(arguments) => run(&arguments),
+        Request::Nvcc { root, arguments } => Ok(child::as_a_shell_gives(StandIn::at(&root)?.run_nvcc(&arguments)?)),
         Request::Print(text) => writeln!(io::stdout(), "{text}").map(|()| 0).map_err(Failure::usage),
     });
     ExitCode::from(outcome.unwrap_or_else(|Failure(status, message)| {
-        let _ = writeln!(io::stderr(), "cuda_emu: {message}");
+        say(message);
         status
     }))
 }
@@ -62,53 +86,62 @@ fn run(arguments: &Arguments) -> Result<u8, Failure> {
     let in_scratch = |error| Failure::usage(format!("cannot work in {}: {error}", env::temp_dir().display()));
     let scratch = tempfile::Builder::new().prefix("cuda_emu-").tempdir().map_err(in_scratch)?;
     let folder = std::path::absolute(scratch.path()).map_err(in_scratch)?;
-    let journal = Journal::create(&folder, report.is_some()).map_err(in_scratch)?;
+    let wanted = Wanted {
+        launches: report.is_some(),
+        costs: report.is_some() || arguments.explain,
+        filter: arguments.filter.clone(),
+        folder: env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.to_owned())),
+    };
+    let journal = Journal::create(&folder, &wanted).map_err(in_scratch)?;
+    let toolkit = StandIn::create(&env::current_exe().map_err(in_scratch)?, &folder)?;
 
-    let mut command = Command::new(&arguments.program);
-    command.args(&arguments.program_arguments).envs(arguments.variables.iter().map(|(name, value)| (name, value)));
-    command.env("LD_LIBRARY_PATH", offer_driver(&folder).map_err(in_scratch)?).env(journal::VARIABLE, &folder);
-    command.env("LD_PRELOAD", offer_runtime(&folder).map_err(in_scratch)?).env("ASAN_OPTIONS", allow_preload());
-    let status = child::run(&mut command)?;
+    let mut command = program::command(arguments, &toolkit)?;
+    command.envs(arguments.variables.iter().map(|(name, value)| (name, value)));
+    environment::prepare(&mut command, &folder, &toolkit).map_err(in_scratch)?;
+    let ended = child::run(&mut command, &arguments.program.to_string_lossy())?;
+    let status = child::as_a_shell_gives(ended);
+    if !journal.has(&Event::CrashExplained) {
+        ended.signal().and_then(crash::usual_causes).inspect(|causes| say(causes));
+    }
 
-    let findings = journal.findings().map_err(in_scratch)?;
+    let tallies = kernels::add_up(journal.tallies().map_err(in_scratch)?);
+    let (chosen, others): (Vec<_>, Vec<_>) =
+        tallies.into_iter().partition(|tally| wanted.filter.chooses(&tally.kernel));
+    if arguments.explain && !chosen.is_empty() {
+        let explanations: String = chosen.iter().map(Tally::explain).collect();
+        let _ =
+            write!(io::stderr(), "\ncuda_emu: what each line cost. 1.0× means that none is wasted.\n{explanations}");
+    }
     if let Some(report) = report {
-        report.write(journal.launches().map_err(in_scratch)?)?;
+        report.write(journal.launches().map_err(in_scratch)?, &chosen)?;
     }
-    if findings == 0 {
-        return Ok(status);
-    }
-    let noun = if findings == 1 { "finding" } else { "findings" };
-    Err(Failure(if status == 0 { FOUND_A_BUG } else { status }, format!("{findings} {noun}")))
-}
 
-/// Links this executable into `folder` under the driver's names, and returns a library path that starts there.
-fn offer_driver(folder: &Path) -> io::Result<OsString> {
-    for name in ["libcuda.so", "libcuda.so.1"] {
-        std::os::unix::fs::symlink(env::current_exe()?, folder.join(name))?;
-    }
-    let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-    let folders = std::iter::once(folder.to_owned()).chain(inherited.iter().flat_map(env::split_paths));
-    env::join_paths(folders).map_err(io::Error::other)
-}
-
-/// Writes the runtime's libraries into `folder`, and returns an `LD_PRELOAD` that ends with them. The library path is not
-/// enough, because a program's RPATH comes before it.
-fn offer_runtime(folder: &Path) -> io::Result<OsString> {
-    let mut preloaded: Vec<_> = env::var_os("LD_PRELOAD").into_iter().collect();
-    for (soname, image) in library::RUNTIMES {
-        std::fs::write(folder.join(soname), image)?;
-        // The loader would split such a path in two.
-        if !folder.as_os_str().as_encoded_bytes().contains(&b' ') {
-            preloaded.push(folder.join(soname).into());
+    let mut verdict = 0;
+    if chosen.is_empty() {
+        if status == child::NOT_FOUND {
+            foreign::missing_library(command.get_program()).inspect(|reason| say(reason));
+        }
+        say(nothing_launched(&wanted.filter, &others));
+        if others.is_empty() && journal.has(&Event::TurnedAway) {
+            verdict = child::NOT_EXECUTABLE;
+        } else if arguments.require_launches {
+            verdict = FOUND_A_BUG;
         }
     }
-    std::os::unix::fs::symlink(library::RUNTIMES[0].0, folder.join("libcudart.so"))?;
-    Ok(preloaded.join(":".as_ref()))
+    let findings = journal.findings().map_err(in_scratch)?;
+    if findings > 0 {
+        say(format_args!("{findings} {}", if findings == 1 { "finding" } else { "findings" }));
+        verdict = FOUND_A_BUG;
+    }
+    Ok(if status == 0 { verdict } else { status })
 }
 
-/// AddressSanitizer stops a program in which another library is loaded before its own, unless told not to.
-fn allow_preload() -> OsString {
-    let mut options = OsString::from("verify_asan_link_order=0:");
-    options.push(env::var_os("ASAN_OPTIONS").unwrap_or_default());
-    options
+/// `others` ran, but are not among those that `filter` chooses.
+fn nothing_launched(filter: &Filter, others: &[Tally]) -> String {
+    if others.is_empty() {
+        return "the program launched nothing, so no kernel was checked".into();
+    }
+    let names: BTreeSet<_> = others.iter().map(Tally::name).collect();
+    let names = Vec::from_iter(names).join("\n  ");
+    format!("the program launched nothing with `{}` in its name. It launched:\n  {names}", filter.0.join("` or `"))
 }

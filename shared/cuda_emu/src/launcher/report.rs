@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::Failure;
+use super::kernels::Tally;
 use crate::{LaunchRecord, source_text};
 
 pub(super) fn to_json(record: &LaunchRecord) -> Value {
@@ -79,12 +80,12 @@ impl ReportFile {
         Ok(report)
     }
 
-    pub fn write(&self, launches: impl Iterator<Item = io::Result<Vec<u8>>>) -> Result<(), Failure> {
+    pub fn write(&self, launches: impl Iterator<Item = io::Result<Vec<u8>>>, kernels: &[Tally]) -> Result<(), Failure> {
         let written = if self.is_device() {
-            File::create(&self.0).and_then(|device| write_json(&device, launches))
+            File::create(&self.0).and_then(|device| write_json(&device, launches, kernels))
         } else {
             self.draft().and_then(|draft| {
-                write_json(draft.as_file(), launches)?;
+                write_json(draft.as_file(), launches, kernels)?;
                 Ok(draft.persist(&self.0).map(drop)?)
             })
         };
@@ -106,13 +107,22 @@ impl ReportFile {
     }
 }
 
-fn write_json(file: &File, launches: impl Iterator<Item = io::Result<Vec<u8>>>) -> io::Result<()> {
+fn write_json(file: &File, launches: impl Iterator<Item = io::Result<Vec<u8>>>, kernels: &[Tally]) -> io::Result<()> {
     let mut out = BufWriter::new(file);
-    out.write_all(br#"{"format": 1, "launches": ["#)?;
-    for (index, launch) in launches.enumerate() {
-        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-        out.write_all(&launch?)?;
-    }
-    out.write_all(b"\n]}\n")?;
+    out.write_all(br#"{"format": 1, "launches": "#)?;
+    write_list(&mut out, launches)?;
+    out.write_all(br#", "kernels": "#)?;
+    write_list(&mut out, kernels.iter().map(|kernel| Ok(kernel.to_json().to_string().into_bytes())))?;
+    out.write_all(b"}\n")?;
     out.flush()
+}
+
+/// An item a line.
+fn write_list(out: &mut impl Write, items: impl Iterator<Item = io::Result<Vec<u8>>>) -> io::Result<()> {
+    out.write_all(b"[")?;
+    for (index, item) in items.enumerate() {
+        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+        out.write_all(&item?)?;
+    }
+    out.write_all(b"\n]")
 }

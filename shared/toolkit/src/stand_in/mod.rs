@@ -1,0 +1,182 @@
+//! A folder that build systems take for a CUDA toolkit, and whose `nvcc` builds for the emulator.
+//!
+//! Its place never changes, because CMake remembers it. It starts as `bin/nvcc` alone, and is filled with links to a
+//! real toolkit when something first needs one.
+
+mod arguments;
+mod layout;
+mod program;
+mod staging;
+
+use crate::{Error, Result, Target, environment::Environment, note, nvcc, nvcc::Nvcc};
+use std::{
+    env,
+    ffi::OsString,
+    io::{self, BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus, Stdio},
+};
+
+/// The folder in the cache. Its number is the version of the layout.
+const FOLDER: &str = "emulator-toolkit-1";
+/// The variables that name a toolkit, each with the one that keeps the user's own value meanwhile.
+const HOMES: [(&str, &str); 2] = [("CUDA_HOME", "CUDA_EMU_OWN_CUDA_HOME"), ("CUDA_PATH", "CUDA_EMU_OWN_CUDA_PATH")];
+
+/// NVIDIA's libraries that hold only machine code: the start of their files' names, and what people call them.
+const GPU_LIBRARIES: [(&str, &str); 10] = [
+    ("cublasLt", "cuBLASLt"),
+    ("cublas", "cuBLAS"),
+    ("cudnn", "cuDNN"),
+    ("cufft", "cuFFT"),
+    ("curand", "cuRAND's host API"),
+    ("cusolver", "cuSOLVER"),
+    ("cusparse", "cuSPARSE"),
+    ("cutensor", "cuTENSOR"),
+    ("nccl", "NCCL"),
+    ("npp", "NPP"),
+];
+
+/// The toolkit that the launcher shows to the programs that it runs.
+pub struct StandIn {
+    env: Environment,
+    root: PathBuf,
+}
+
+impl StandIn {
+    /// The option with which `bin/nvcc` starts the launcher. The root follows, then nvcc's arguments.
+    pub const AS_NVCC: &str = "--as-nvcc";
+    /// The variable that names that launcher. Without it, the one that ran last is started.
+    pub const LAUNCHER: &str = "CUDA_EMU_LAUNCHER";
+
+    /// Sets it up in the cache folder, or in `scratch` if that cannot be used. Nothing is looked for or fetched.
+    pub fn create(launcher: &Path, scratch: &Path) -> Result<Self> {
+        let env = Environment::of_process();
+        let start_in = |folder: &Path| layout::start(&folder.join(FOLDER), launcher).map(|()| folder.join(FOLDER));
+        let root = match env.cache_folder().filter(|cache| nvcc::is_plain(cache)).map(|cache| start_in(&cache)) {
+            Some(Ok(root)) => root,
+            _ => start_in(scratch).map_err(Error::at(scratch))?,
+        };
+        Ok(Self { env, root })
+    }
+
+    /// The one that [`create`](Self::create) set up in `root`.
+    pub fn at(root: &Path) -> Result<Self> {
+        Ok(Self { env: Environment::of_process(), root: root.canonicalize().map_err(Error::at(root))? })
+    }
+
+    /// The folder that holds `bin`, `include` and `lib64`.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Links in a real toolkit's compiler, headers and libraries, which are fetched if need be.
+    pub fn fill(&self) -> Result<()> {
+        self.filled().map(drop)
+    }
+
+    fn filled(&self) -> Result<Nvcc> {
+        let nvcc = Nvcc::find_or_fetch(&self.env, Target::Emulator, true)?;
+        layout::fill(&self.root, &nvcc).map_err(Error::at(&self.root))?;
+        Ok(nvcc)
+    }
+
+    /// Leads the builds that `command` starts to this toolkit.
+    pub fn offer_to(&self, command: &mut Command) {
+        for (name, kept_in) in HOMES {
+            command.env(name, &self.root).env(kept_in, self.env.path(name).unwrap_or_default());
+        }
+        let nvcc = self.root.join("bin/nvcc");
+        command.env("CUDACXX", &nvcc).envs(self.env.path("NVCC").map(|_| ("NVCC", &nvcc)));
+
+        let inherited = |name| env::var_os(name).filter(|list| !list.is_empty());
+        let path = [self.root.join("bin").into(), inherited("PATH").unwrap_or("/usr/bin:/bin".into())];
+        command.env("PATH", path.join(":".as_ref()));
+        // With these, `g++ -I/usr/local/cuda/include -L/usr/local/cuda/lib64` works where there is no such folder.
+        for (name, folder) in [
+            ("C_INCLUDE_PATH", layout::LAST_HEADERS),
+            ("CPLUS_INCLUDE_PATH", layout::LAST_HEADERS),
+            ("LIBRARY_PATH", layout::LAST_LIBRARIES),
+        ] {
+            let list: Vec<OsString> = inherited(name).into_iter().chain([self.root.join(folder).into()]).collect();
+            command.env(name, list.join(":".as_ref()));
+        }
+    }
+
+    /// Does what `nvcc arguments` would, but for the emulator, whichever GPU they name.
+    pub fn run_nvcc(&self, arguments: &[OsString]) -> Result<ExitStatus> {
+        self.fill()?;
+        let is_query = |word: &OsString| word == "--version" || word == "-V";
+        if arguments.iter().any(is_query) {
+            let status = Command::new(self.root.join(layout::REAL_NVCC)).arg("--version").status();
+            // Caches of compiled code, PyCUDA's for one, tell compilers apart by this text.
+            writeln!(io::stdout(), "Run by cuda_emu: it builds PTX for the emulator").ok();
+            return status.map_err(|cause| Error::NoNvcc(format!("nvcc does not start: {cause}")));
+        }
+        let mut command = self.nvcc(arguments)?;
+        let started = command.stderr(Stdio::piped()).spawn();
+        let mut child = started.map_err(|cause| Error::NoNvcc(format!("nvcc does not start: {cause}")))?;
+        let mut advice = None;
+        for line in child.stderr.take().into_iter().flat_map(|log| BufReader::new(log).split(b'\n').flatten()) {
+            io::stderr().write_all(&[&line[..], b"\n"].concat()).ok();
+            advice = advice.or_else(|| advice_on(&String::from_utf8_lossy(&line)));
+        }
+        advice.inspect(|advice| note(format_args!("cuda_emu: {advice}")));
+        child.wait().map_err(|cause| Error::NoNvcc(format!("cannot wait for nvcc: {cause}")))
+    }
+
+    fn nvcc(&self, arguments: &[OsString]) -> Result<Command> {
+        if !arguments::names_host_compiler(arguments) {
+            nvcc::require_host_compiler(&self.env)?;
+        }
+        let mut command = Command::new(self.root.join(layout::REAL_NVCC));
+        command.args(arguments::for_emulator(arguments));
+        Ok(command)
+    }
+
+    /// What to tell someone who uses `file`, if that is a header or library that needs a GPU: `libcublas.so.13`.
+    pub fn why_not(file: &str) -> Option<String> {
+        let name = file.rsplit('/').next()?.trim_start_matches("lib");
+        let (_, library) = GPU_LIBRARIES.iter().find(|(prefix, _)| name.starts_with(prefix))?;
+        Some(format!(
+            "{library} does not run on the emulator, because NVIDIA ships it as machine code. Leave its calls out, or \
+             use a library that comes as source, such as Thrust, CUB or CUTLASS"
+        ))
+    }
+}
+
+/// What a line of the compiler's log does not say by itself.
+fn advice_on(line: &str) -> Option<String> {
+    let missing = line.strip_suffix(": No such file or directory").and_then(|start| start.rsplit(' ').next());
+    let undefined = line.split_once("undefined reference to `").map(|(_, name)| name);
+    StandIn::why_not(missing.or(undefined)?.trim_start_matches("-l"))
+}
+
+/// Takes back what [`StandIn::offer_to`] did, so that the search under the launcher finds the real toolkit.
+pub(crate) fn hide_from(env: &mut Environment) {
+    for (name, kept_in) in HOMES {
+        if env.path(name).is_some_and(|home| home.ends_with(FOLDER)) {
+            let own = env.path(kept_in).unwrap_or_default();
+            env.variables.insert(name.into(), own.into());
+        }
+    }
+    let others = env.paths("PATH").into_iter().filter(|folder| !folder.ends_with(Path::new(FOLDER).join("bin")));
+    env.variables.extend(env::join_paths(others).map(|path| ("PATH".into(), path)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_part_of_a_gpu_library_is_explained() {
+        for (line, library) in [
+            ("a.cu:2:10: fatal error: cublas_v2.h: No such file or directory", Some("cuBLAS ")),
+            ("/usr/bin/ld: cannot find -lnppig: No such file or directory", Some("NPP")),
+            ("a.cu:(.text+0x1f): undefined reference to `cufftPlan1d'", Some("cuFFT")),
+            ("a.cu:2:10: fatal error: mine.h: No such file or directory", None),
+            ("cublas.cu(3): error: expected a \";\"", None),
+        ] {
+            assert_eq!(advice_on(line).map(|advice| advice.starts_with(library.unwrap())), library.map(|_| true));
+        }
+    }
+}
