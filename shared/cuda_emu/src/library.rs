@@ -12,7 +12,7 @@ use crate::{Error, runtime};
 
 /// Every function that the table exports, in its order: all that cudarc can look up, and cuda.h's other spellings.
 const SYMBOLS: &str = include_str!("../symbols.txt");
-const JUMP_TABLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/jump_table.bin"));
+pub(crate) const JUMP_TABLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/jump_table.bin"));
 /// The same for the runtime: all that NVIDIA's exports in CUDA 12 or 13.
 const RUNTIME_SYMBOLS: &str = include_str!("../runtime_symbols.txt");
 /// The runtime's tables by SONAME. They depend on nothing, and find the driver at their first call: see connect.c.

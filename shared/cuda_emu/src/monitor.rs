@@ -89,7 +89,7 @@ pub(crate) fn launched(mut record: LaunchRecord, options: &Options) -> io::Resul
     let mut new_findings = 0;
     for (label, finding) in warnings.chain(findings).filter(|_| options.print_findings) {
         if finding.fatal || !monitor.printed_bugs.iter().any(|known| records::is_same_bug(known, finding)) {
-            let _ = write!(io::stderr(), "cuda_emu: {label}{}", with_short_names(finding));
+            journal::announce(&format!("{label}{}", with_short_names(finding)));
             new_findings += usize::from(label.is_empty());
             monitor.printed_bugs.truncate(REMEMBERED_BUGS);
             monitor.printed_bugs.insert(0, finding.clone());

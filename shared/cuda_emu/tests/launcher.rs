@@ -122,7 +122,7 @@ fn bad_usage_names_its_cause_and_runs_nothing() {
         ("--fast -- touch ran", 2, "--fast"),
         ("--no-checks --", 2, "name a program"),
         ("--report report.json -- ./absent", 127, "cannot run ./absent"),
-        ("-- ./kernels.cu", 126, "cannot run ./kernels.cu"),
+        ("-- /dev/null", 126, "cannot run /dev/null"),
     ] {
         let ran = launcher(options, &[]);
         assert!(ran.status == status && ran.stderr.contains(cause), "{options}: {} {}", ran.status, ran.stderr);

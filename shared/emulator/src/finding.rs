@@ -61,7 +61,13 @@ impl fmt::Display for FindingKind {
 pub fn demangle(name: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
-    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.to_owned())
+    let Some(text) = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()) else {
+        return name.to_owned();
+    };
+    // Numba adds the script's module, and long tags that stand for its options.
+    let mut parts = text.trim_start_matches("__main__::").split("[abi:");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + part.split_once(']').map_or(part, |(_, rest)| rest))
 }
 
 /// A line of a source file.

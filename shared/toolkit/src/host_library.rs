@@ -6,7 +6,6 @@ use crate::{
     environment::Environment,
     includes, note,
     nvcc::{self, EMULATOR_FLAGS, Nvcc},
-    source::line_directive,
 };
 use std::{
     env, fs,
@@ -60,7 +59,7 @@ fn cached_library(entry: &Entry) -> Option<PathBuf> {
 /// `name` is what the line table calls the source. The user's file and folder names are kept out of nvcc's arguments.
 fn run_nvcc(nvcc: &Nvcc, target: Target, source: &Source, name: &str, scratch: &Path) -> Result<PathBuf> {
     let write = |path: PathBuf, name: &str, text: &str| {
-        let text = line_directive(name) + text;
+        let text = nvcc::line_directive(name) + text;
         write_atomically(&path, text.as_bytes()).map_err(Error::at(path))
     };
     let link = |original: &Path, name: &str| symlink(original, scratch.join(name)).map_err(Error::at(scratch));

@@ -14,13 +14,17 @@ pub(crate) fn self_contained(source: &Source) -> Option<Source> {
     if source.flags.iter().any(names_files) {
         return None;
     }
-    gather(source, &[]).map(|(source, _)| source)
+    gather(source, &[], line_directive).map(|(source, _)| source)
 }
 
 /// The same, with `include_folders` searched too, and the files that were read.
-pub(crate) fn gather(source: &Source, include_folders: &[PathBuf]) -> Option<(Source, Vec<PathBuf>)> {
+pub(crate) fn gather(
+    source: &Source,
+    include_folders: &[PathBuf],
+    line_directive: fn(&str) -> String,
+) -> Option<(Source, Vec<PathBuf>)> {
     let Some(folder) = source.folder() else { return Some((source.clone(), Vec::new())) };
-    let mut files = Files { top: folder, include_folders, seen: Vec::new(), headers: Vec::new() };
+    let mut files = Files { top: folder, include_folders, line_directive, seen: Vec::new(), headers: Vec::new() };
     for (name, text) in &source.headers {
         // The name then leads to the user's file, also from a header in memory or between angle brackets.
         let text = match source.file_replacing(name) {
@@ -37,6 +41,7 @@ struct Files<'a> {
     /// The source's own folder, where NVRTC looks for whatever is not beside the including file.
     top: &'a Path,
     include_folders: &'a [PathBuf],
+    line_directive: fn(&str) -> String,
     /// Canonical paths. A file's place here gives its name in memory.
     seen: Vec<PathBuf>,
     headers: Vec<(String, String)>,
@@ -71,7 +76,7 @@ impl Files<'_> {
         self.seen.push(canonical);
         let text = self.redirect_includes(&decode(&fs::read(path).ok()?), path.parent()?)?;
         // The directive keeps the file's real name in messages and in the line table.
-        self.headers.push((name.clone(), line_directive(&path.to_string_lossy()) + &text));
+        self.headers.push((name.clone(), (self.line_directive)(&path.to_string_lossy()) + &text));
         Some(name)
     }
 }

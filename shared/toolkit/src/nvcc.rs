@@ -89,6 +89,11 @@ pub(crate) fn is_plain(name: impl AsRef<OsStr>) -> bool {
     name.as_ref().to_str().is_some_and(|name| name.chars().all(is_safe))
 }
 
+/// The directive by which nvcc takes the text after it for the start of the file `name`, whatever that holds.
+pub(crate) fn line_directive(name: &str) -> String {
+    format!("#line 1 \"{}\"\n", name.replace('\\', "\\\\").replace('"', "\\\"").replace(char::is_control, "_"))
+}
+
 pub(crate) fn output_of(nvcc: &mut Command) -> Result<Output> {
     let output = nvcc.stdin(Stdio::null()).output();
     output.map_err(|cause| Error::NoNvcc(format!("{} does not start: {cause}", nvcc.get_program().display())))

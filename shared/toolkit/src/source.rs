@@ -131,7 +131,7 @@ pub(crate) fn compiler_name(name: &str) -> String {
     name.replace(|letter: char| matches!(letter, '"' | '\\') || letter.is_control(), "_")
 }
 
-/// The directive by which the text after it counts as the start of the file `name`.
+/// The directive by which NVRTC takes the text after it for the start of the file `name`.
 pub(crate) fn line_directive(name: &str) -> String {
     format!("#line 1 \"{}\"\n", compiler_name(name))
 }

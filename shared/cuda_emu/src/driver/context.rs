@@ -279,7 +279,9 @@ entry_points!(
     }
 
     fn cuCtxGetDevice_v2(device: Out<i32>, context: Handle) -> Result {
-        driver()?.given_or_current(context).and_then(|_| device.set(0))
+        // Programs ask this to learn whether they have a context, so a no is not worth a message.
+        driver()?.given_or_current(context).map_err(|refusal| refusal.status)?;
+        device.set(0)
     }
 
     fn cuCtxGetId(context: Handle, id: Out<usize>) -> Result {

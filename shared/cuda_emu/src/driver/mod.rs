@@ -10,6 +10,7 @@ mod abi;
 pub(crate) mod capture;
 pub(crate) mod context;
 pub(crate) mod copy;
+mod deprecated;
 pub(crate) mod device;
 pub(crate) mod event;
 pub(crate) mod fatbin;
@@ -137,6 +138,7 @@ pub(crate) fn entry_points() -> EntryPoints {
         capture::ENTRY_POINTS,
         context::ENTRY_POINTS,
         copy::ENTRY_POINTS,
+        deprecated::ENTRY_POINTS,
         device::ENTRY_POINTS,
         event::ENTRY_POINTS,
         function::ENTRY_POINTS,

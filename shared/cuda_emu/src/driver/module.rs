@@ -23,7 +23,11 @@ pub(crate) fn ptx_in(image: &[u8]) -> Result<String> {
         return fatbin::ptx_in(image);
     }
     let is_binary = BINARY_FORMATS.iter().any(|magic| image.starts_with(magic));
-    require!(!is_binary, NO_BINARY_FOR_GPU, "this is a cubin, and the emulator runs only PTX: compile for compute_80");
+    require!(
+        !is_binary,
+        NO_BINARY_FOR_GPU,
+        "this is a cubin, and the emulator runs only PTX: ask the compiler for `ptx`, for compute_80"
+    );
     let text = String::from_utf8_lossy(image.split(|&byte| byte == 0).next().unwrap_or_default());
     require!(text.contains(".version"), INVALID_IMAGE, "this is not PTX: it has no `.version` line");
     Ok(text.into_owned())
@@ -63,7 +67,9 @@ impl Driver {
         let pieces: Vec<_> = text.split(link::SEPARATOR).collect();
         let code = self.device.load(&pieces).map_err(|error| {
             let status = if error.is_version_too_new() { Status::UNSUPPORTED_PTX_VERSION } else { Status::INVALID_PTX };
-            status.because(error.to_string())
+            let is_missing = error.to_string().contains("is not defined, and");
+            let hint = if is_missing { ". If another file defines it, build with -rdc=true" } else { "" };
+            status.because(format!("{error}{hint}"))
         })?;
         let kernels = code.kernels();
         kernels.iter().try_for_each(|kernel| check_kernel(kernel.info())).inspect_err(|_| self.device.unload(&code))?;

@@ -60,7 +60,7 @@ fn read(mut parser: lexopt::Parser) -> Result<Request, Box<dyn std::error::Error
                 given.compiler_flags.extend(parser.value()?.string()?.split_whitespace().map(OsString::from))
             }
             Short('I') => given.compiler_flags.extend(["-I".into(), parser.value()?]),
-            Short('D') => given.compiler_flags.push(definition(&parser.value()?.string()?).into()),
+            Short('D') => given.compiler_flags.extend(["-D".into(), parser.value()?]),
             Long("budget") => {
                 let budget = options::number("--budget", &parser.value()?.string()?, BUDGET_RANGE)?;
                 given.variables.push((options::BUDGET, budget.to_string()));
@@ -81,12 +81,6 @@ fn read(mut parser: lexopt::Parser) -> Result<Request, Box<dyn std::error::Error
         }
     }
     Err("name a program to run".into())
-}
-
-/// nvcc's flag for `-D NAME=VALUE`. It would split the value at commas, and let a shell work on it.
-fn definition(text: &str) -> String {
-    let escape = |letter: char| ["\\".repeat("\\\",$`".contains(letter).into()), letter.into()].concat();
-    format!("-D{}", text.chars().map(escape).collect::<String>())
 }
 
 fn help() -> String {

@@ -1,6 +1,5 @@
 //! Says where and why a program's host code crashed.
 
-use std::io::{self, Write};
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::journal::{self, Event};
@@ -54,12 +53,11 @@ extern "C" fn explain(signal: i32, info: &libc::siginfo_t, context: &libc::ucont
                 "look for a null or freed pointer, or an index or a size past the end of a host array",
             )
         };
-        let _ = writeln!(io::stderr(), "cuda_emu: crash in host code: {what}");
-        if let Some(line) = Caller::here().line() {
+        let place = Caller::here().line().map(|line| {
             let (file, text) = (journal::short_name(&line.file), source_text(&line).unwrap_or_default());
-            let _ = writeln!(io::stderr(), "  {file}:{}\n      {}", line.line, text.trim());
-        }
-        let _ = writeln!(io::stderr(), "  hint: {hint}");
+            format!("  {file}:{}\n      {}\n", line.line, text.trim())
+        });
+        journal::announce(&format!("crash in host code: {what}\n{}  hint: {hint}\n", place.unwrap_or_default()));
         journal::is_first(&Event::CrashExplained);
     }
     die(signal);

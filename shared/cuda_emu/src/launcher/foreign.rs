@@ -1,7 +1,6 @@
 //! Names what cannot run on the emulator: NVIDIA's own runtime, and the libraries and programs that have it inside.
 
 use std::ffi::{CStr, OsStr};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,7 +10,7 @@ use super::journal::{self, Event};
 
 /// Compilers, which ask for the driver's undocumented tables and do without.
 const UNHARMED: [&str; 5] = ["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin", "libnvptxcompiler"];
-/// Python packages by their folders. sitecustomize.py tells of the same ones as they are imported.
+/// Python packages by their folders. cuda_emu_clients.py tells of the same ones as they are imported.
 const PACKAGES: [(&str, &str); 4] =
     [("cupy", "CuPy"), ("cupy_backends", "CuPy"), ("warp", "Warp"), ("torch", "PyTorch")];
 
@@ -37,7 +36,7 @@ pub(crate) fn asked_for_a_table() {
     };
     journal::is_first(&Event::TurnedAway);
     if journal::is_first(&Event::Told(&subject)) {
-        let _ = writeln!(io::stderr(), "cuda_emu: {message}");
+        journal::announce(&format!("{message}\n"));
     }
 }
 

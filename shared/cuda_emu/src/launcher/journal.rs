@@ -2,10 +2,12 @@
 //!
 //! Each launch is written down as it ends, so nothing is lost if the program then crashes or is killed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
@@ -21,9 +23,11 @@ const WANTED: &str = "wanted";
 const FINDINGS: &str = "findings";
 /// Holds a line of JSON for each launch, if a report was asked for.
 const LAUNCHES: &str = "launches";
+/// The messages that did not go straight to the launcher's stderr, each ended by a zero.
+const UNSEEN: &str = "unseen";
 /// A folder with a [`Tally`] for each kernel of each process.
 const KERNELS: &str = "kernels";
-/// A folder with a file for each [`Event`] that has happened. sitecustomize.py writes there too.
+/// A folder with a file for each [`Event`] that has happened. cuda_emu_clients.py writes there too.
 const EVENTS: &str = "events";
 
 /// What the launcher wants to be told.
@@ -34,6 +38,14 @@ pub(super) struct Wanted {
     pub filter: Filter,
     /// The launcher's working folder, from which files are named in messages.
     pub folder: Option<String>,
+    /// The launcher's [`stderr_identity`].
+    pub stderr: Option<[u64; 2]>,
+}
+
+/// The device and inode of what stderr leads to.
+pub(super) fn stderr_identity() -> Option<[u64; 2]> {
+    let file = File::from(io::stderr().as_fd().try_clone_to_owned().ok()?).metadata().ok()?;
+    Some([file.dev(), file.ino()])
 }
 
 /// What matters once in a run, however many of its processes meet it.
@@ -75,6 +87,15 @@ pub(super) fn find() -> bool {
 /// Records `event`, and says whether it is the first of its kind in a run of the launcher.
 pub(super) fn is_first(event: &Event) -> bool {
     SERVED_BY.get().is_some_and(|(folder, _)| File::create_new(event.file_in(folder)).is_ok())
+}
+
+/// Writes whole lines to stderr. ctest and pytest hide that for a test that passes, so the launcher may repeat them.
+pub(crate) fn announce(message: &str) {
+    let _ = io::stderr().write_all(format!("cuda_emu: {message}").as_bytes());
+    if let Some((folder, _)) = SERVED_BY.get().filter(|(_, wanted)| wanted.stderr != stderr_identity()) {
+        let unseen = File::options().append(true).open(folder.join(UNSEEN));
+        let _ = unseen.and_then(|mut file| file.write_all(format!("{message}\0").as_bytes()));
+    }
 }
 
 /// `file` as the user would name it from where they started the launcher.
@@ -126,13 +147,20 @@ pub(super) struct Journal(PathBuf);
 impl Journal {
     pub fn create(folder: &Path, wanted: &Wanted) -> io::Result<Self> {
         fs::write(folder.join(WANTED), serde_json::to_vec(wanted)?)?;
-        [FINDINGS, LAUNCHES].iter().try_for_each(|name| fs::write(folder.join(name), ""))?;
+        [FINDINGS, LAUNCHES, UNSEEN].iter().try_for_each(|name| fs::write(folder.join(name), ""))?;
         [KERNELS, EVENTS].iter().try_for_each(|name| fs::create_dir(folder.join(name)))?;
         Ok(Self(folder.to_owned()))
     }
 
     pub fn findings(&self) -> io::Result<u64> {
         Ok(fs::metadata(self.0.join(FINDINGS))?.len())
+    }
+
+    /// What was [announced](announce) where the user may not have seen it, without repeats.
+    pub fn unseen(&self) -> io::Result<Vec<String>> {
+        let (bytes, mut met) = (fs::read(self.0.join(UNSEEN))?, BTreeSet::new());
+        let messages = bytes.split(|&byte| byte == 0).filter(|message| !message.is_empty() && met.insert(*message));
+        Ok(messages.map(|message| String::from_utf8_lossy(message).into_owned()).collect())
     }
 
     pub fn has(&self, event: &Event) -> bool {

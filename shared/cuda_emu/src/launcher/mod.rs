@@ -91,9 +91,10 @@ fn run(arguments: &Arguments) -> Result<u8, Failure> {
         costs: report.is_some() || arguments.explain,
         filter: arguments.filter.clone(),
         folder: env::current_dir().ok().and_then(|folder| Some(folder.to_str()?.to_owned())),
+        stderr: journal::stderr_identity(),
     };
     let journal = Journal::create(&folder, &wanted).map_err(in_scratch)?;
-    let toolkit = StandIn::create(&env::current_exe().map_err(in_scratch)?, &folder)?;
+    let toolkit = StandIn::create(&env::current_exe().map_err(in_scratch)?, library::JUMP_TABLE, &folder)?;
 
     let mut command = program::command(arguments, &toolkit)?;
     command.envs(arguments.variables.iter().map(|(name, value)| (name, value)));
@@ -103,6 +104,8 @@ fn run(arguments: &Arguments) -> Result<u8, Failure> {
     if !journal.has(&Event::CrashExplained) {
         ended.signal().and_then(crash::usual_causes).inspect(|causes| say(causes));
     }
+
+    repeat(&journal.unseen().map_err(in_scratch)?);
 
     let tallies = kernels::add_up(journal.tallies().map_err(in_scratch)?);
     let (chosen, others): (Vec<_>, Vec<_>) =
@@ -134,6 +137,17 @@ fn run(arguments: &Arguments) -> Result<u8, Failure> {
         verdict = FOUND_A_BUG;
     }
     Ok(if status == 0 { verdict } else { status })
+}
+
+fn repeat(unseen: &[String]) {
+    const MOST: usize = 20;
+    if !unseen.is_empty() {
+        say("in output that was captured or redirected:");
+    }
+    unseen.iter().take(MOST).for_each(|message| say(message.trim_end()));
+    if unseen.len() > MOST {
+        say(format_args!("and {} more", unseen.len() - MOST));
+    }
 }
 
 /// `others` ran, but are not among those that `filter` chooses.

@@ -29,19 +29,22 @@ SYSTEM_INCLUDES += "-isystem" "$(TOP)/include/cccl" $(_SPACE_)
 LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64/stubs" "-L$(TOP)/lib64"
 "#;
 
-pub(super) fn start(root: &Path, launcher: &Path) -> io::Result<()> {
+pub(super) fn start(root: &Path, launcher: &Path, driver: &[u8]) -> io::Result<()> {
     let (option, variable) = (StandIn::AS_NVCC, StandIn::LAUNCHER);
     let script =
         format!("#!/bin/sh\nroot=${{0%/*}}/..\nexec \"${{{variable}:-$root/launcher}}\" {option} \"$root\" \"$@\"\n");
     let nvcc = root.join("bin/nvcc");
-    if !fs::read(&nvcc).is_ok_and(|present| present == script.as_bytes()) {
-        write_atomically(&nvcc, script.as_bytes())?;
-    }
+    update(&nvcc, script.as_bytes())?;
     fs::set_permissions(nvcc, Permissions::from_mode(0o755))?;
-    for name in ["launcher", "lib64/stubs/libcuda.so", &format!("{LAST_LIBRARIES}/libcuda.so")] {
-        link(launcher, &root.join(name))?;
-    }
-    Ok(())
+    ["lib64/stubs", LAST_LIBRARIES]
+        .iter()
+        .try_for_each(|folder| update(&root.join(folder).join("libcuda.so"), driver))?;
+    link(launcher, &root.join("launcher"))
+}
+
+/// Writes a file only if it differs, since builds go by its date.
+fn update(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    if fs::read(file).is_ok_and(|present| present == bytes) { Ok(()) } else { write_atomically(file, bytes) }
 }
 
 pub(super) fn fill(root: &Path, nvcc: &Nvcc) -> io::Result<()> {
@@ -82,7 +85,7 @@ pub(super) fn fill(root: &Path, nvcc: &Nvcc) -> io::Result<()> {
         }
         link(&nvcc.runtime, &folder.join("libcudart.so"))?;
         // A linker script: whoever asks for the static runtime gets the shared one, which the emulator can replace.
-        write_atomically(&folder.join("libcudart_static.a"), b"INPUT(libcudart.so)\n")?;
+        update(&folder.join("libcudart_static.a"), b"INPUT(libcudart.so)\n")?;
     }
     // Many Makefiles give every program `-lcublas`. One that never calls it should still link.
     for (name, _) in GPU_LIBRARIES {

@@ -49,9 +49,11 @@ impl StandIn {
     pub const LAUNCHER: &str = "CUDA_EMU_LAUNCHER";
 
     /// Sets it up in the cache folder, or in `scratch` if that cannot be used. Nothing is looked for or fetched.
-    pub fn create(launcher: &Path, scratch: &Path) -> Result<Self> {
+    /// `driver` is the library that `-lcuda` links against.
+    pub fn create(launcher: &Path, driver: &[u8], scratch: &Path) -> Result<Self> {
         let env = Environment::of_process();
-        let start_in = |folder: &Path| layout::start(&folder.join(FOLDER), launcher).map(|()| folder.join(FOLDER));
+        let start_in =
+            |folder: &Path| layout::start(&folder.join(FOLDER), launcher, driver).map(|()| folder.join(FOLDER));
         let root = match env.cache_folder().filter(|cache| nvcc::is_plain(cache)).map(|cache| start_in(&cache)) {
             Some(Ok(root)) => root,
             _ => start_in(scratch).map_err(Error::at(scratch))?,

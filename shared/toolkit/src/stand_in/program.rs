@@ -84,17 +84,17 @@ impl StandIn {
         files.iter().try_for_each(|file| staging.add_file(file))?;
         include_folders.iter().try_for_each(|folder| staging.add_include_folder(folder))?;
 
-        let mut arguments = staging.arguments;
         let mut given = flags.iter();
         while let Some(flag) = given.next() {
             match flag.as_bytes() {
                 b"-I" => _ = given.next(),
                 [b'-', b'I', ..] => {}
-                _ => arguments.push(flag.clone()),
+                b"-D" => given.next().map_or(Ok(()), |definition| staging.add_definition(definition))?,
+                _ => staging.arguments.push(flag.clone()),
             }
         }
-        arguments.extend(["-lcuda".into(), "-o".into(), built.into()]);
-        let mut command = self.nvcc(&arguments)?;
+        staging.arguments.extend(["-lcuda".into(), "-o".into(), built.into()]);
+        let mut command = self.nvcc(&staging.arguments)?;
         self.offer_to(&mut command);
         // Each run of gcc adds the headers that it read to this file, as a rule for make.
         let rules = scratch.path().join("rules");

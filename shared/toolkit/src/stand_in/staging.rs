@@ -1,8 +1,8 @@
 //! Gives nvcc a copy of a source that it cannot read as it is: one in UTF-16, or with a name that a shell would change.
 
-use crate::{Error, Result, Source, cache::write_atomically, includes, nvcc, source::line_directive};
+use crate::{Error, Result, Source, cache::write_atomically, includes, nvcc};
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs,
     os::unix::fs::symlink,
     path::{self, Path, PathBuf},
@@ -51,6 +51,15 @@ impl<'a> Staging<'a> {
         Ok(())
     }
 
+    /// Defines a macro. nvcc would split its value at commas and hand it to a shell, so gcc reads it from a file.
+    pub fn add_definition(&mut self, definition: &OsStr) -> Result<()> {
+        let file = self.fresh("options");
+        let escaped = definition.as_encoded_bytes().iter().flat_map(|&byte| [b'\\', byte]);
+        write_atomically(&file, &b"-D".iter().copied().chain(escaped).collect::<Vec<_>>()).map_err(Error::at(&file))?;
+        self.arguments.push(format!("-Xcompiler=@{}", file.display()).into());
+        Ok(())
+    }
+
     /// Adds a source, an object file or a library.
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         if !is_source(path) {
@@ -61,7 +70,8 @@ impl<'a> Staging<'a> {
         Source::from_file(path)?.check()?;
         let absolute = path::absolute(path).map_err(Error::at(path))?;
         let source = Source::from_file(&absolute)?;
-        let (source, mut files) = includes::gather(&source, &self.include_folders).unwrap_or((source, Vec::new()));
+        let (source, mut files) =
+            includes::gather(&source, &self.include_folders, nvcc::line_directive).unwrap_or((source, Vec::new()));
         files.push(absolute.clone());
 
         let extension = path.extension().unwrap_or_default().to_string_lossy();
@@ -77,7 +87,7 @@ impl<'a> Staging<'a> {
         let folder = self.fresh("copy");
         let copy = self.fresh(&extension.to_lowercase()).file_name().map(|name| folder.join(name)).unwrap_or_default();
         let write = |path: &Path, text: &str| write_atomically(path, text.as_bytes()).map_err(Error::at(path));
-        write(&copy, &(line_directive(&source.name) + &source.text))?;
+        write(&copy, &(nvcc::line_directive(&source.name) + &source.text))?;
         source.headers.iter().try_for_each(|(name, text)| write(&folder.join(name), text))?;
         self.arguments.push(copy.into());
         self.copied.extend(files);

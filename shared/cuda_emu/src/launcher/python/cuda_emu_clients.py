@@ -11,14 +11,24 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import json
 import linecache
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 # The driver links the pieces of PTX that this stands between.
 PIECE_SEPARATOR = b"\x1e"
+NUMBA_GRID_SYNC = """
+#include <cooperative_groups.h>
+extern "C" __device__ unsigned long long cudaCGGetIntrinsicHandle(cudaCGScope) { return 1; }
+extern "C" __device__ cudaError_t cudaCGSynchronize(unsigned long long, unsigned) {
+    cooperative_groups::this_grid().sync();
+    return cudaSuccess;
+}
+"""
 JOURNAL = Path(os.environ.get("CUDA_EMU_JOURNAL", os.devnull))
 
 
@@ -26,7 +36,12 @@ def tell_once(subject: str, message: str) -> None:
     """Once in the launcher's run, however many processes it has."""
     with contextlib.suppress(OSError):
         (JOURNAL / "events" / f"told-{subject}").touch(exist_ok=False)
-        sys.stderr.write(f"cuda_emu: {message}\n")
+        os.write(2, f"cuda_emu: {message}\n".encode())
+        # As journal.rs does, where a test runner may have captured that.
+        stderr = os.fstat(2)
+        if [stderr.st_dev, stderr.st_ino] != json.loads((JOURNAL / "wanted").read_bytes())["stderr"]:
+            with (JOURNAL / "unseen").open("a") as unseen:
+                unseen.write(f"{message}\n\0")
 
 
 def refuse(package: Any) -> None:
@@ -47,7 +62,9 @@ def adapt_numba_linking(codegen: Any) -> None:
         cc = library._ensure_cc(cc)
         if cc not in library._cubin_cache:
             linker = codegen.driver._Linker(cc=cc, lto=False)
-            # The emulator has the device runtime built in.
+            # The device runtime is machine code. The emulator has all of it built in but these two functions.
+            if library.needs_cudadevrt:
+                linker.add_cu(NUMBA_GRID_SYNC, "grid_sync.cu")
             library.needs_cudadevrt = False
             library._link_all(linker, cc)
             pieces = [bytes(piece.code).rstrip(b"\0") for piece in linker._object_codes]
@@ -93,8 +110,8 @@ def adapt_cuda_core(core: Any) -> None:
     class Program(core.Program):  # type: ignore[misc]
         def __init__(self, code: Any, code_type: str, options: Any = None) -> None:
             options = options or core.ProgramOptions()
-            self._is_ptx = code if code_type == "ptx" else None
-            if code_type == "c++":
+            self._given_ptx = code if code_type == "ptx" else None
+            if code_type == "c++" and isinstance(code, str):
                 code = code if os.path.isfile(options.name) else with_origin(code)
                 options = dataclasses.replace(options, lineinfo=not options.debug or None)
             super().__init__(code, code_type, options)
@@ -102,19 +119,20 @@ def adapt_cuda_core(core: Any) -> None:
         def compile(self, target_type: str, *arguments: Any, **named: Any) -> Any:
             if target_type == "cubin":
                 tell_once("cubin", "the emulator runs no cubin, so Program.compile gives what asking for 'ptx' would")
-                if self._is_ptx:
-                    return core.ObjectCode.from_ptx(self._is_ptx.encode())
+                if self._given_ptx:
+                    return core.ObjectCode.from_ptx(self._given_ptx.encode())
                 target_type = "ptx"
             return super().compile(target_type, *arguments, **named)
 
     core.Program = Program
+    # Unlike a driver, the emulator takes PTX from any later CUDA 13.
+    warnings.filterwarnings("ignore", "The CUDA driver version is older than the backend")
 
 
 def with_origin(source: str) -> str:
     """CUDA C++ with a `#line` that leads to its string in a caller's file, or else to a copy."""
     file, line = place_in_a_caller(source) or (copy_of(source), 1)
-    escaped = file.replace("\\", "\\\\").replace('"', '\\"')
-    return f'#line {line} "{escaped}"\n{source}'
+    return f'#line {line} "{file}"\n{source}'
 
 
 def place_in_a_caller(source: str) -> tuple[str, int] | None:
@@ -135,7 +153,9 @@ def place_in_a_caller(source: str) -> tuple[str, int] | None:
 @functools.lru_cache
 def strings_in(file: str) -> list[tuple[int, list[str]]]:
     """The first line's number, and the lines, of each string in a Python file."""
-    lines = linecache.getlines(file) if os.path.isfile(file) else []
+    # NVRTC would write a quote or a backslash into the PTX unescaped.
+    is_usable = os.path.isfile(file) and not set(os.path.abspath(file)) & set('"\\')
+    lines = linecache.getlines(file) if is_usable else []
     try:
         nodes = ast.walk(ast.parse("".join(lines)))
     except (SyntaxError, ValueError):

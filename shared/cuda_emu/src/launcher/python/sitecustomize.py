@@ -40,19 +40,19 @@ class Watcher:
 
         def run_and_adapt(module: ModuleType) -> None:
             run(module)
-            if module.__name__ == name:
-                adapt(module)
+            if module is sys.modules.get(name):
+                adapt(name, module)
 
         spec.loader.exec_module = run_and_adapt  # type: ignore[method-assign]
         return spec
 
 
-def adapt(module: ModuleType) -> None:
+def adapt(name: str, module: ModuleType) -> None:
     sys.path.insert(0, HERE)
     try:
-        getattr(__import__("cuda_emu_clients"), ADAPTERS[module.__name__])(module)
+        getattr(__import__("cuda_emu_clients"), ADAPTERS[name])(module)
     except (AttributeError, ImportError) as error:
-        sys.stderr.write(f"cuda_emu: cannot adapt this version of {module.__name__} to the emulator: {error}\n")
+        sys.stderr.write(f"cuda_emu: cannot adapt this version of {name} to the emulator: {error}\n")
     finally:
         sys.path.remove(HERE)
 

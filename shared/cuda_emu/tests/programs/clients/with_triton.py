@@ -1,0 +1,60 @@
+"""Triton without PyTorch: an argument is anything with `data_ptr()` and `dtype`."""
+
+from typing import Any
+
+import numpy as np
+import triton
+import triton.language as tl
+from cuda.bindings import driver
+
+
+class Tensor:
+    def __init__(self, values: Any) -> None:
+        self.values, self.dtype = values, values.dtype
+        _, self.memory = driver.cuMemAlloc(values.nbytes)
+        driver.cuMemcpyHtoD(self.memory, values, values.nbytes)
+
+    def data_ptr(self) -> int:
+        return int(self.memory)
+
+    def numpy(self) -> Any:
+        values = np.empty_like(self.values)
+        driver.cuMemcpyDtoH(values, self.memory, values.nbytes)
+        return values
+
+
+@triton.jit
+def softmax(x, y, columns, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
+    column = tl.arange(0, BLOCK)
+    at = tl.program_id(0) * columns + column
+    row = tl.load(x + at, mask=column < columns, other=-float("inf"))
+    powers = tl.exp(row - tl.max(row, axis=0))
+    tl.store(y + at, powers / tl.sum(powers, axis=0), mask=column < columns)
+
+
+@triton.jit
+def matmul(a, b, c, N: tl.constexpr):  # type: ignore[no-untyped-def]
+    at = tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
+    tl.store(c + at, tl.dot(tl.load(a + at), tl.load(b + at)))
+
+
+@triton.jit
+def reverse(x):  # type: ignore[no-untyped-def]
+    value = tl.load(x + tl.program_id(0))
+    tl.store(x + 1 - tl.program_id(0), value)  # the race
+
+
+driver.cuInit(0)
+driver.cuCtxSetCurrent(driver.cuDevicePrimaryCtxRetain(0)[1])
+random = np.random.default_rng(1)
+
+x, y = Tensor(random.normal(size=(3, 200)).astype(np.float32)), Tensor(np.zeros((3, 200), np.float32))
+softmax[(3,)](x, y, 200, BLOCK=256)
+powers = np.exp(x.values)
+print("softmax", np.allclose(y.numpy(), powers / powers.sum(axis=1, keepdims=True)))
+
+a, b = (Tensor(random.integers(-4, 5, (32, 32)).astype(np.float16)) for _ in range(2))
+c = Tensor(np.zeros((32, 32), np.float32))
+matmul[(1,)](a, b, c, N=32)
+print("matmul", np.array_equal(c.numpy(), a.values @ b.values))
+reverse[(2,)](x)

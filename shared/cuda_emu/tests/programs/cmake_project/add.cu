@@ -1,0 +1,1 @@
+__device__ void add_one(int* total) { atomicAdd(total, 1); }
