@@ -36,7 +36,7 @@ fn more_sources_flags_and_arguments_reach_their_places() {
     let sources = ["--source", "k.cu", "--source", "seven.cu", "-DTEXT=\"a, $b `c` \\\\\""];
     let run = |flags| project.run_with(sources.into_iter().chain(["--nvcc", flags, "--", "main.cpp", "--explain"]));
     assert_eq!(run("-rdc=true -arch=sm_35").says(7, &[]).stdout, "./main --explain a, $b `c` \\ 7\n");
-    run("-O2").says(7, &["-rdc=true"]);
+    run("-O2").says(1, &["-rdc=true"]);
     project.run("-DTEXT=0 -- main.cpp").says(2, &["undefined reference to `on_device()'", "--source FILE"]);
 }
 

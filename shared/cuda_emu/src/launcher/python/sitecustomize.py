@@ -32,7 +32,9 @@ class Watcher:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in ADAPTERS:
             return None
-        others = (finder for finder in sys.meta_path if not isinstance(finder, Watcher) and hasattr(finder, "find_spec"))
+        others = (
+            finder for finder in sys.meta_path if not isinstance(finder, Watcher) and hasattr(finder, "find_spec")
+        )
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is None or spec.loader is None:
             return spec

@@ -8,7 +8,7 @@
 
 __global__ void draw(float* x) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
-    curandState state;
+    curandStatePhilox4_32_10_t state;
     curand_init(7, i, 0, &state);
     x[i] = curand_uniform(&state);
 }
