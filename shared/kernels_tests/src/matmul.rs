@@ -202,6 +202,27 @@ fn factors_that_are_not_aligned_are_right_whether_copied_or_not() {
     });
 }
 
+#[test]
+fn few_rows_read_a_transposed_factor_of_odd_depth() {
+    on_device(|gpu| {
+        let (rng, [m, n, k]) = (&mut Rng(11), [2, 37, 1301]);
+        let (a, b) = (integers::<f16>(rng, m * k), integers::<f16>(rng, n * k));
+        let b_by_rows: Vec<f64> = (0..k * n).map(|at| b[at % n * k + at / n].to_f64()).collect();
+        let expected = product(&wide(&a), &b_by_rows, [1, m, n, k]);
+        let (a, b) = (gpu.upload(&a, [m, k])?, gpu.upload(&b, [n, k])?);
+        for cols in [32, 8] {
+            let mut most_shared = |task: &Task| {
+                let is_wanted = |plan: &Plan| plan.tile().method == Method::FewRows && plan.tile().cols == cols;
+                Plan::all(task).filter(is_wanted).max_by_key(Plan::sharers).unwrap()
+            };
+            let mut c = gpu.upload(&vec![f32::NAN; m * n], [m, n])?;
+            matmul(&a, b.t()).run_by(gpu, c.view_mut(), &mut most_shared)?;
+            assert_close(&format!("{cols} columns"), &gpu.download(&c)?, &expected, |_| 0.0);
+        }
+        Ok(())
+    });
+}
+
 /// A slice of logits that ends within 16 bytes, in rows that are aligned.
 #[test]
 fn an_odd_width_in_padded_rows_leaves_the_padding_alone() {

@@ -69,7 +69,7 @@ fn wgmma(plan: &Plan, tile: &Tile, seen: &Task) -> Costs {
     let store = if plan.stores_by_tma() {
         inside(tile, seen) * seen.out_bytes as f64 / 34.4e3
     } else {
-        0.05 + inside(tile, seen) / 10.2e3
+        0.02 + inside(tile, seen) / 10.5e3
     };
     Costs {
         start: if tile.blocks() > 1 { 0.3 } else { 0.26 } + plan.blocks() as f64 * 0.00484,
@@ -109,9 +109,9 @@ fn out_of_l2(plan: &Plan, lines: [f64; 2], straddles: [bool; 2]) -> f64 {
 fn mma(tile: &Tile, seen: &Task) -> Costs {
     // What a row of a tile costs more, when it is copied in narrower pieces.
     let for_row = |side: Side| match side.elements_at_once() {
-        1 => 1.0 / 450.0,
-        2 => 1.0 / 900.0,
-        4 => 1.0 / 2.69e3,
+        1 => 1.0 / 477.0,
+        2 => 1.0 / 1.02e3,
+        4 => 1.0 / 3.14e3,
         _ => 0.0,
     };
     let narrow = tile.rows as f64 * for_row(seen.a) + tile.cols as f64 * for_row(seen.b);
@@ -119,8 +119,8 @@ fn mma(tile: &Tile, seen: &Task) -> Costs {
     Costs {
         start: 0.0,
         step_work: (tile.rows * tile.cols) as f64 / 37.6e3 + (tile.rows + tile.cols) as f64 / 1.74e3 + narrow,
-        step_wait: if is_copied_singly { 0.35 } else { 0.201 } + 0.767 * narrow,
-        tile_work: inside(tile, seen) / if seen.is_c_packed { 9.49e3 } else { 8.83e3 },
+        step_wait: if is_copied_singly { 0.371 } else { 0.201 } + 0.983 * narrow,
+        tile_work: inside(tile, seen) / if seen.is_c_packed { 9.49e3 } else { 9.09e3 },
         tile_wait: 0.43,
     }
 }
@@ -163,18 +163,24 @@ fn few_rows(tile: &Tile, seen: &Task) -> Costs {
     let (rows, depth) = (tile.rows as f64, tile.depth(seen) as f64);
     let of_a = rows * depth
         / match (seen.a, seen.b) {
-            (Side { is_down: false, .. }, b @ Side { is_down: false, .. }) if !b.is_aligned() => 10e3,
+            (Side { is_down: false, .. }, b @ Side { is_down: false, .. }) if !b.is_aligned() => 12.9e3,
             (a, _) if a.is_aligned() && !a.is_down => 132e3,
-            _ => 3.3e3,
+            _ => 2.64e3,
         };
     let of_b = match seen.b {
         side if side.is_aligned() => 0.0,
         // Narrow tiles read short runs.
-        Side { is_down: true, .. } => 0.3 + 10.0 / tile.cols as f64,
-        _ => 0.3,
+        Side { is_down: true, .. } => 0.35 + 4.32 / tile.cols as f64,
+        _ => 0.25,
     };
     let step_work = rows * tile.cols as f64 * depth / 202e3 + of_a + of_b;
-    Costs { start: 0.0, step_work, step_wait: 0.291 + 0.07 * of_b * rows, tile_work: 0.0, tile_wait: 2.02 }
+    Costs {
+        start: 0.0,
+        step_work,
+        step_wait: 0.291 + 0.106 * of_b * rows,
+        tile_work: 0.0,
+        tile_wait: 2.02 + 1.0 * of_b,
+    }
 }
 
 fn busiest_multiprocessor(plan: &Plan, costs: &Costs) -> f64 {
@@ -222,7 +228,7 @@ fn copies(task: &Task, tile: &Tile) -> f64 {
     match bytes.clone().sum::<f64>() {
         0.0 => 0.0,
         // One launch pads both.
-        all if tile.pads_under > 0 => 1.29 + all / 2.15e6,
+        all if tile.pads_under > 0 => 1.21 + all / 2.21e6,
         _ => bytes.map(|bytes| 2.96 + bytes / 1.7e6).sum(),
     }
 }

@@ -18,20 +18,27 @@ constexpr int LANES_APART = B_DOWN ? ACROSS : 1, WARPS_ALONG_K = B_DOWN ? THREAD
 constexpr int COLS_APART = B_DOWN && !B_PACKED ? ACROSS : 1, KS_APART = !B_DOWN && !B_PACKED ? ALONG_K : 1;
 constexpr bool IS_A_PACKED = A_PACKED && KS_APART == 1;
 
-// N elements that lie `stride` apart, of which only the first `inside` exist.
+// N elements that lie `stride` apart, of which only the first `inside` exist. Each has a register of its own, because
+// packing them would wait for these loads before the next could start.
 template <int N, bool PACKED>
 struct Run {
-    Neighbours<IN, N> pack{};
+    In elements[N];
 
     __device__ __forceinline__ void load(const In* from, size_t stride, int inside) {
-        if constexpr (PACKED) {
-            if (inside > 0) pack = *reinterpret_cast<const Neighbours<IN, N>*>(from);
-        } else {
-            In elements[N];
-            for (int i = 0; i < N; i++) elements[i] = i < inside ? from[i * stride] : 0;
-            memcpy(&pack, elements, sizeof pack);
-        }
+        for (int i = 0; i < N; i++) elements[i] = i < inside ? from[i * stride] : 0;
     }
+    __device__ float operator[](int i) const { return Format<IN>::widen(elements[i]); }
+};
+
+// Neighbours, of which all exist or none.
+template <int N>
+struct Run<N, true> {
+    Neighbours<IN, N> pack{};
+
+    __device__ __forceinline__ void load(const In* from, size_t, int inside) {
+        if (inside > 0) pack = *reinterpret_cast<const Neighbours<IN, N>*>(from);
+    }
+    __device__ float operator[](int i) const { return pack[i]; }
 };
 
 __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, const Schedule& schedule,
@@ -41,10 +48,11 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
     const int first_k = (B_DOWN ? threadIdx.x / ACROSS : threadIdx.x % ALONG_K) * (KS_APART > 1 ? 1 : DEPTH);
     const int col = piece.col0 + x, end = min((piece.first_step + piece.steps) * TILE_K, in.k);
     const In *a = in.a.at(piece.matrix, piece.row0, 0), *b = in.b.at(piece.matrix, col, 0);
+    const size_t a_stride = A_DOWN ? in.a.col : 1;
     const int cols_inside = (in.n - col + COLS_APART - 1) / COLS_APART;
     float sums[TILE_M][COLS] = {};
 
-    constexpr int AT_ONCE = TILE_M <= 2 ? 2 : 1;
+    constexpr int AT_ONCE = TILE_M <= 2 && (B_PACKED || IN == 0) ? 2 : 1;
 #pragma unroll 1
     for (int k0 = piece.first_step * TILE_K + first_k; k0 < end; k0 += AT_ONCE * TILE_K) {
         Run<WIDTH, B_PACKED> patches[AT_ONCE][4];
@@ -59,8 +67,8 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
             }
 #pragma unroll
             for (int y = 0; y < TILE_M; y++) {
-                const In* from = a + y * in.a.row + (A_PACKED ? k : k * in.a.col);
-                rows[turn][y].load(from, KS_APART * (A_PACKED ? 1 : in.a.col), piece.row0 + y < in.m ? ks_inside : 0);
+                const In* from = a + y * in.a.row + k * a_stride;
+                rows[turn][y].load(from, KS_APART * a_stride, piece.row0 + y < in.m ? ks_inside : 0);
             }
         }
 #pragma unroll
@@ -68,8 +76,8 @@ __device__ __forceinline__ void compute(const Piece& piece, const Factors& in, c
             const int turn = i / DEPTH, k = i % DEPTH;
 #pragma unroll
             for (int j = 0; j < COLS; j++) {
-                const float factor = B_DOWN ? patches[turn][k % 4].pack[j] : patches[turn][j % 4].pack[k];
-                for (int y = 0; y < TILE_M; y++) sums[y][j] += rows[turn][y].pack[k] * factor;
+                const float factor = B_DOWN ? patches[turn][k % 4][j] : patches[turn][j % 4][k];
+                for (int y = 0; y < TILE_M; y++) sums[y][j] += rows[turn][y][k] * factor;
             }
         }
     }

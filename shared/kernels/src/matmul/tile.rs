@@ -146,6 +146,7 @@ impl Tile {
         let (rows, is_wide) = (task.m.next_power_of_two().min(8), task.in_bytes == 4);
         let saves_a_copy = !is_wide && (!task.b.is_aligned() || task.capability < (8, 0));
         let widths: &[usize] = match (task.m, task.b.is_down) {
+            (..=4, false) if saves_a_copy => &[32, 16, 8, 4],
             (..=4, false) => &[16, 8, 4],
             (..=16, false) if saves_a_copy || (is_wide && !task.a.is_down) => &[16],
             (..=4, true) if is_wide => &[16],
