@@ -1,7 +1,8 @@
 //! A model of a plan's time on an H100, in microseconds, with a cold L2 cache.
 //!
 //! Its numbers are rates for each microsecond, fixed times, and factors, fitted by least squares to
-//! the times that `matmul_shapes`' example `sweep` measures. Only the order of the plans
+//! the times that `matmul_shapes`' example `sweep` measures: on an H200 where rows are not aligned, and else on an H100.
+//! Only the order of the plans
 //! matters, so it serves other GPUs too, with their own number of multiprocessors.
 
 use super::arrays::CACHE_LINE;
@@ -163,23 +164,23 @@ fn few_rows(tile: &Tile, seen: &Task) -> Costs {
     let (rows, depth) = (tile.rows as f64, tile.depth(seen) as f64);
     let of_a = rows * depth
         / match (seen.a, seen.b) {
-            (Side { is_down: false, .. }, b @ Side { is_down: false, .. }) if !b.is_aligned() => 12.9e3,
+            (Side { is_down: false, .. }, b @ Side { is_down: false, .. }) if !b.is_aligned() => 73.9e3,
             (a, _) if a.is_aligned() && !a.is_down => 132e3,
-            _ => 2.64e3,
+            _ => 5.44e3,
         };
     let of_b = match seen.b {
         side if side.is_aligned() => 0.0,
         // Narrow tiles read short runs.
-        Side { is_down: true, .. } => 0.35 + 4.32 / tile.cols as f64,
-        _ => 0.25,
+        Side { is_down: true, .. } => 0.105 + 3.26 / tile.cols as f64,
+        _ => 0.167,
     };
     let step_work = rows * tile.cols as f64 * depth / 202e3 + of_a + of_b;
     Costs {
         start: 0.0,
         step_work,
-        step_wait: 0.291 + 0.106 * of_b * rows,
+        step_wait: 0.291 + 0.515 * of_b * rows,
         tile_work: 0.0,
-        tile_wait: 2.02 + 1.0 * of_b,
+        tile_wait: 2.02 + 0.296 * of_b,
     }
 }
 
