@@ -1,9 +1,8 @@
 //! A model of a plan's time on an H100, in microseconds, with a cold L2 cache.
 //!
-//! Its numbers are rates for each microsecond, fixed times, and factors, fitted by least squares to
-//! the times that `matmul_shapes`' example `sweep` measures: on an H200 where rows are not aligned, and else on an H100.
-//! Only the order of the plans
-//! matters, so it serves other GPUs too, with their own number of multiprocessors.
+//! Its numbers are rates for each microsecond, fixed times, and factors, fitted by least squares to the times that
+//! `matmul_shapes`' example `sweep` measures: on an H200 where rows are not aligned, and else on an H100. Only the order
+//! of the plans matters, so it serves other GPUs too, with their own number of multiprocessors.
 
 use super::arrays::CACHE_LINE;
 use super::plan::Plan;
