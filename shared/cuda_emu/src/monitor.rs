@@ -1,7 +1,7 @@
 //! What the driver tells the program around it: progress, launches, findings and refusals.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use emulator::Finding;
 
@@ -39,6 +39,8 @@ static MONITOR: Mutex<Monitor> =
 
 /// Takes the launches that have run since the last call, oldest first.
 pub fn take_launches() -> Vec<LaunchRecord> {
+    crate::driver::report_trespasses();
+    flush_printf();
     std::mem::take(&mut lock(&MONITOR).records)
 }
 
@@ -81,7 +83,10 @@ pub(crate) fn refused(reason: String) {
 /// Prints and records a finished launch. Fails if the launcher could not be told.
 pub(crate) fn launched(mut record: LaunchRecord, options: &Options) -> io::Result<()> {
     if !options.capture_printf {
-        print_from_device(&std::mem::take(&mut record.outcome.printed));
+        hold_printf(
+            &std::mem::take(&mut record.outcome.printed),
+            record.outcome.findings.iter().any(|finding| finding.fatal),
+        );
     }
     let mut monitor = lock(&MONITOR);
     let warnings = record.outcome.warnings.iter().map(|warning| ("warning: ", warning));
@@ -119,7 +124,24 @@ fn with_short_names(finding: &Finding) -> String {
     })
 }
 
-fn print_from_device(text: &str) {
+/// What kernels have printed. As on a GPU, it appears when the host next waits for the device.
+static UNFLUSHED: Mutex<String> = Mutex::new(String::new());
+
+fn hold_printf(text: &str, is_urgent: bool) {
+    const HELD_BYTES: usize = 1 << 20;
+    static AT_EXIT: Once = Once::new();
+    if !text.is_empty() {
+        // SAFETY: the function may be called at any time, and this library is never unloaded.
+        AT_EXIT.call_once(|| _ = unsafe { libc::atexit(flush_printf) });
+        lock(&UNFLUSHED).push_str(text);
+    }
+    if is_urgent || lock(&UNFLUSHED).len() > HELD_BYTES {
+        flush_printf();
+    }
+}
+
+pub(crate) extern "C" fn flush_printf() {
+    let text = std::mem::take(&mut *lock(&UNFLUSHED));
     if text.is_empty() {
         return;
     }

@@ -72,6 +72,13 @@ impl Device {
             .filter(|found| address == found.address || address - found.address < found.bytes as u64)
     }
 
+    /// An address as a report gives it: "offset 8 of the global variable `total` (16 bytes)".
+    pub fn describe(&self, address: u64) -> String {
+        self.memory
+            .holding(address, 1)
+            .map_or_else(|_| format!("{address:#x}"), |region| run::place_in(&region, address))
+    }
+
     /// The device memory that is not allocated.
     pub fn free_bytes(&self) -> usize {
         self.settings.memory.saturating_sub(self.memory.used())

@@ -110,13 +110,20 @@ pub struct Site {
     pub block: [u32; 3],
     /// Its `threadIdx`.
     pub thread: [u32; 3],
+    /// False for the part of a whole launch, a copy or the host, whose `block` and `thread` are zeros.
+    pub is_one_thread: bool,
 }
 
 impl Site {
-    /// The part of a copy, or of the host's own code: it has no PTX line, and its block and thread are zeros.
+    /// The part of a whole launch.
+    pub fn of_launch(action: String, location: Location) -> Self {
+        Self { action, location, block: [0; 3], thread: [0; 3], is_one_thread: false }
+    }
+
+    /// The part of a copy, or of the host's own code. Its PTX line is 0.
     pub fn on_host(action: impl Into<String>, line: Option<SourceLine>) -> Self {
         let location = Location { source: line.into_iter().collect(), ptx_line: 0, ptx_text: String::new() };
-        Self { action: action.into(), location, block: [0; 3], thread: [0; 3] }
+        Self::of_launch(action.into(), location)
     }
 }
 
@@ -149,17 +156,15 @@ impl Finding {
         let within =
             if self.kernel.is_empty() { String::new() } else { format!(" in kernel `{}`", demangle(&self.kernel)) };
         let mut report = format!("{}{within}: {}\n", self.kind, self.message);
-        for Site { action, location, block: [bx, by, bz], thread: [tx, ty, tz] } in &self.sites {
-            let line = location.source.first();
-            if location.ptx_line == 0 {
-                let _ = writeln!(report, "  {}{action}", line.map(|line| format!("{line}: ")).unwrap_or_default());
-                line.and_then(text_of).inspect(|text| _ = writeln!(report, "      {}", text.trim()));
-                continue;
+        for Site { action, location, block: [bx, by, bz], thread: [tx, ty, tz], is_one_thread } in &self.sites {
+            let (line, is_in_ptx) = (location.source.first(), location.ptx_line != 0);
+            let place = line.map(|line| format!("{line}: "));
+            let place = place.or(is_in_ptx.then(|| format!("PTX line {}: ", location.ptx_line))).unwrap_or_default();
+            let who = is_one_thread.then(|| format!("block ({bx}, {by}, {bz}), thread ({tx}, {ty}, {tz}) "));
+            let _ = writeln!(report, "  {place}{}{action}", who.unwrap_or_default());
+            if let Some(text) = line.and_then(text_of).or(is_in_ptx.then(|| location.ptx_text.clone())) {
+                let _ = writeln!(report, "      {}", text.trim());
             }
-            let place = line.map_or_else(|| format!("PTX line {}", location.ptx_line), SourceLine::to_string);
-            let text = line.and_then(text_of).unwrap_or_else(|| location.ptx_text.clone());
-            let _ = writeln!(report, "  {place}: block ({bx}, {by}, {bz}), thread ({tx}, {ty}, {tz}) {action}");
-            let _ = writeln!(report, "      {}", text.trim());
             for caller in location.source.iter().skip(1) {
                 let text = text_of(caller).map(|text| format!(": {}", text.trim())).unwrap_or_default();
                 let _ = writeln!(report, "    called from {caller}{text}");

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Counters, Finding, LineCost};
+use crate::{Counters, Finding, Footprint, LineCost};
 
 /// The shape and the arguments of a launch.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +33,9 @@ pub struct Outcome {
     pub lines: Vec<LineCost>,
     /// What device `printf` wrote, in block order.
     pub printed: String,
+    /// The global memory that it used. The driver takes this for its own checks.
+    #[doc(hidden)]
+    pub footprint: Footprint,
 }
 
 /// A launch that could not start.

@@ -75,6 +75,10 @@ pub(crate) struct Entry {
     pub dynamic_shared_offset: usize,
     /// Whether a block can see what another is doing, so that the order in which blocks run could show.
     pub blocks_communicate: bool,
+    /// Whether it has a fence that reaches beyond its block.
+    pub has_device_fence: bool,
+    /// Whether it has a fence or an atomic that reaches the host.
+    pub has_system_scope: bool,
     /// The registers that a thread is sure to be given; 0 if the kernel sets a limit, under which ptxas would spill.
     pub fewest_registers: u32,
 }

@@ -14,10 +14,10 @@ use crate::monitor;
 /// A function's name, and its C wrappers for when stream 0 is the legacy stream and when it is the thread's own.
 pub(crate) type EntryPoint = (&'static str, [*const (); 2]);
 
-/// Defines functions, and lists them in `ENTRY_POINTS`. Their C wrappers go through the driver's [`answer`], or through
-/// the function that is named first.
+/// Defines functions, and lists them in `ENTRY_POINTS`. Their C wrappers go through the driver's [`answer`]. The runtime
+/// names another list, and its own `answer`.
 macro_rules! entry_points {
-    (through $answer:path; $($(#[$meta:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) -> Result $body:block)*) => {
+    ($list:ident through $answer:path; $($(#[$meta:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) -> Result $body:block)*) => {
         $(
             $(#[$meta])*
             // NVIDIA's headers fix the names and the signatures.
@@ -25,7 +25,7 @@ macro_rules! entry_points {
             pub(crate) fn $name($($argument: $type),*) -> Result $body
         )*
 
-        pub(super) const ENTRY_POINTS: &[$crate::driver::EntryPoint] = &[$((stringify!($name), {
+        pub(super) const $list: &[$crate::driver::EntryPoint] = &[$((stringify!($name), {
             extern "C" fn from_c<const PER_THREAD: bool>($($argument: $type),*) -> $crate::driver::Status {
                 let call = $crate::driver::Call { name: stringify!($name), has_per_thread_stream: PER_THREAD };
                 $answer(call, &|| $name($($argument),*))
@@ -34,7 +34,7 @@ macro_rules! entry_points {
         })),*];
     };
     ($($functions:tt)*) => {
-        entry_points!(through $crate::driver::answer; $($functions)*);
+        entry_points!(ENTRY_POINTS through $crate::driver::answer; $($functions)*);
     };
 }
 
@@ -94,6 +94,8 @@ fn null(what: &str) -> Refusal {
 pub(crate) struct Out<T>(*mut T);
 
 impl<T: Copy> Out<T> {
+    pub const NULL: Self = Self(std::ptr::null_mut());
+
     pub fn is_null(&self) -> bool {
         self.0.is_null()
     }
@@ -171,6 +173,14 @@ pub(crate) struct In<T>(*const T);
 impl<T: Copy> In<T> {
     pub const NULL: Self = Self(std::ptr::null());
 
+    /// A pointer to the driver's own data, to give to the caller.
+    ///
+    /// # Safety
+    /// The driver must not read through it itself, unless the caller has passed it back.
+    pub unsafe fn for_caller(data: *const T) -> Self {
+        Self(data)
+    }
+
     pub fn is_null(&self) -> bool {
         self.0.is_null()
     }
@@ -194,6 +204,15 @@ impl<T: Copy> In<T> {
         }
         // SAFETY: see above, and the module's comment.
         Ok(unsafe { self.0.add(index).read_unaligned() })
+    }
+
+    /// All of an array. It may be null if it is empty.
+    ///
+    /// # Safety
+    /// The call's other arguments must say that it has `count` elements.
+    pub unsafe fn to_vec(self, count: usize) -> Result<Vec<T>> {
+        // SAFETY: each index is less than `count`.
+        (0..count).map(|index| unsafe { self.at(index) }).collect()
     }
 
     /// As [`Out::cast`].

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 
 use super::device::driver_of;
+use super::order::Clock;
+use super::queue::Ticket;
+use super::races::Lane;
 use super::stream::{self, Stream};
 use super::{Driver, Handle, In, Locked, Out, Result, Status, check_flags, driver, queue};
 
@@ -29,6 +32,10 @@ pub(crate) struct Context {
     /// Each thread's own default stream, by thread.
     pub thread_streams: BTreeMap<Handle, Handle>,
     pub fault: Option<Fault>,
+    /// All the work that it has been given.
+    pub issued: Clock,
+    /// The last work of blocking streams that were destroyed since the legacy stream last waited for them.
+    pub orphans: Vec<Ticket>,
     flags: u32,
     limits: [usize; 7],
     cache_config: u32,
@@ -117,10 +124,18 @@ impl Driver {
     }
 
     fn create_context(&mut self, handle: Handle, flags: u32) {
-        let legacy_stream = self.streams.add(Stream::new(handle, 0, 0));
-        let thread_streams = BTreeMap::new();
-        let context =
-            Context { legacy_stream, thread_streams, fault: None, flags, limits: DEFAULT_LIMITS, cache_config: 0 };
+        let legacy_stream = self.streams.add(Stream::new(handle, Lane::Legacy, 0));
+        let (thread_streams, issued, orphans) = (BTreeMap::new(), Clock::default(), Vec::new());
+        let context = Context {
+            legacy_stream,
+            thread_streams,
+            fault: None,
+            issued,
+            orphans,
+            flags,
+            limits: DEFAULT_LIMITS,
+            cache_config: 0,
+        };
         self.contexts.insert(handle, context);
     }
 

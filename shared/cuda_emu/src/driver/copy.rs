@@ -1,10 +1,12 @@
 //! Copies of one, two and three dimensions.
 
-use emulator::Device;
+use std::ops::Range;
+
+use emulator::{Device, Footprint, MemoryKind, Use};
 
 use super::pointer::{allocation_of, check_host_range};
-use super::queue::Work;
-use super::{Handle, In, Result, Status, driver, stream};
+use super::queue::{self, Work};
+use super::{Handle, In, Result, Status, driver};
 
 /// One end of a copy.
 #[derive(Clone, Copy)]
@@ -46,6 +48,11 @@ impl End {
         Ok(is_pageable)
     }
 
+    /// The bytes of each row of a box of `size`.
+    pub fn rows(self, [width, height, depth]: [usize; 3]) -> impl Iterator<Item = Range<u64>> {
+        (0..depth).flat_map(move |z| (0..height).map(move |y| self.row(y, z)..self.row(y, z) + width as u64))
+    }
+
     fn row(&self, y: usize, z: usize) -> u64 {
         self.address + (y * self.strides[0] + z * self.strides[1]) as u64
     }
@@ -65,11 +72,11 @@ impl Transfer {
     }
 
     /// Says whether the destination and the source are pageable.
-    fn check(&self, device: &Device) -> Result<(bool, bool)> {
+    pub fn check(&self, device: &Device) -> Result<(bool, bool)> {
         Ok((self.to.check(device, self.size)?, self.from.check(device, self.size)?))
     }
 
-    pub fn run(&self, device: &mut Device) -> Result {
+    pub fn run(&self, device: &mut Device) -> Result<Footprint> {
         // A graph may be launched long after its copy was captured, so the memory is checked again.
         let pageable = self.check(device)?;
         let [width, height, depth] = self.size;
@@ -85,23 +92,33 @@ impl Transfer {
                 }
             }
         }
-        Ok(())
+        let ends = [(Use::Write, self.to, pageable.0), (Use::Read, self.from, pageable.1)];
+        let known = ends.into_iter().filter(|&(.., is_pageable)| !is_pageable);
+        Ok(Footprint::of_ranges(known.flat_map(|(how, end, _)| end.rows(self.size).map(move |row| (how, row)))))
     }
 
-    /// Copies in the order of `stream`; with none, in the default stream's, and waits.
+    /// Copies in the order of `stream`; with none, in the default stream's, as a call without `Async` does.
     pub fn issue(self, stream: Option<Handle>) -> Result {
         let mut driver = driver()?;
         let resolved = driver.stream(stream.unwrap_or(Handle::NULL))?;
         if self.size.contains(&0) {
             return Ok(());
         }
-        // The caller may reuse pageable memory as soon as the call returns, so such a copy cannot be left for later.
         let (to_pageable, from_pageable) = self.check(&driver.device)?;
-        if stream.is_none() || ((to_pageable || from_pageable) && !driver.is_capturing(resolved)?) {
-            driver = stream::synchronize(driver, resolved)?;
-        }
         driver.note_write(self.to.address, from_pageable.then_some(self.size[0]));
-        driver.submit(resolved, Work::Transfer(self))
+        let [to, from] = [self.to, self.from].map(|end| driver.kind_of_memory(end.address));
+        let is_on_host = |kind| matches!(kind, None | Some(MemoryKind::Pinned));
+        let waits = match stream {
+            None => [to, from] != [Some(MemoryKind::Device); 2],
+            Some(_) => to_pageable || (is_on_host(to) && is_on_host(from)),
+        };
+        if !(waits || from_pageable) || (stream.is_some() && driver.is_capturing(resolved)?) {
+            return driver.submit(resolved, Work::Transfer(self));
+        }
+        let (context, _) = driver.outstanding(resolved)?;
+        let copy = [driver.submit_after(resolved, Vec::new(), Work::Transfer(self))?];
+        // The caller may reuse pageable memory as soon as the call returns, so such a copy cannot be left for later.
+        if waits { queue::wait(driver, &copy) } else { queue::let_run(driver, &copy) }.reveal_fault(context)
     }
 }
 
@@ -140,7 +157,7 @@ struct End2d {
 /// One end of a `CUDA_MEMCPY3D`.
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct End3d {
+pub(crate) struct End3d {
     corner: [usize; 3],
     _level_of_detail: usize,
     memory: Memory,
@@ -151,7 +168,7 @@ struct End3d {
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Described<E, const N: usize> {
+pub(crate) struct Described<E, const N: usize> {
     from: E,
     to: E,
     size: [usize; N],
@@ -163,13 +180,33 @@ fn transfer_2d(description: In<Described<End2d, 2>>) -> Result<Transfer> {
     Ok(Transfer { to: end(to)?, from: end(from)?, size: [width, height, 1] })
 }
 
-fn transfer_3d(description: In<Described<End3d, 3>>) -> Result<Transfer> {
-    let Described { from, to, size } = description.get()?;
-    let end = |End3d { corner, memory, pitch, height, .. }| {
-        require!(size[2] <= 1 || size[1] <= height, INVALID_VALUE, "{} rows exceed the height of {height}", size[1]);
-        memory.end(corner, [pitch, pitch.saturating_mul(height)])
-    };
-    Ok(Transfer { to: end(to)?, from: end(from)?, size })
+/// A `CUDA_MEMCPY3D`.
+pub(crate) type Copy3d = Described<End3d, 3>;
+
+impl Copy3d {
+    pub fn transfer(self) -> Result<Transfer> {
+        let Self { from, to, size } = self;
+        let end = |End3d { corner, memory, pitch, height, .. }| {
+            require!(
+                size[2] <= 1 || size[1] <= height,
+                INVALID_VALUE,
+                "{} rows exceed the height of {height}",
+                size[1]
+            );
+            memory.end(corner, [pitch, pitch.saturating_mul(height)])
+        };
+        Ok(Transfer { to: end(to)?, from: end(from)?, size })
+    }
+
+    pub fn describing(Transfer { to, from, size }: Transfer) -> Self {
+        let end = |End { address, strides: [pitch, layer], may_be_pageable }| {
+            let memory =
+                Memory { kind: if may_be_pageable { 4 } else { 2 }, host: address, device: address, _array: 0 };
+            let height = layer.checked_div(pitch).unwrap_or(0);
+            End3d { corner: [0; 3], _level_of_detail: 0, memory, _reserved: 0, pitch, height }
+        };
+        Self { from: end(from), to: end(to), size }
+    }
 }
 
 entry_points!(
@@ -234,11 +271,11 @@ entry_points!(
         transfer_2d(description)?.issue(Some(stream))
     }
 
-    fn cuMemcpy3D_v2(description: In<Described<End3d, 3>>) -> Result {
-        transfer_3d(description)?.issue(None)
+    fn cuMemcpy3D_v2(description: In<Copy3d>) -> Result {
+        description.get()?.transfer()?.issue(None)
     }
 
-    fn cuMemcpy3DAsync_v2(description: In<Described<End3d, 3>>, stream: Handle) -> Result {
-        transfer_3d(description)?.issue(Some(stream))
+    fn cuMemcpy3DAsync_v2(description: In<Copy3d>, stream: Handle) -> Result {
+        description.get()?.transfer()?.issue(Some(stream))
     }
 );

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::capture::Position;
+use super::node::Step;
 use super::queue::{self, Ticket, Work};
 use super::{Driver, Handle, Out, Result, Status, check_flags, driver};
 
@@ -31,7 +32,7 @@ impl Driver {
         let Event { context, record, .. } = self.events.find(event)?;
         match record {
             Record::Never => Ok((*context, Ticket::default())),
-            Record::InStream(ticket, _) => Ok((*context, *ticket)),
+            Record::InStream(ticket, _) => Ok((*context, ticket.clone())),
             Record::InCapture(position) => {
                 let capture = self.open_capture_of(position)?;
                 Err(self.invalidate(capture, Status::CAPTURED_EVENT.because("the event was recorded in a capture")))
@@ -39,9 +40,31 @@ impl Driver {
         }
     }
 
+    /// Records `event` at the place that `schedule` gives to the work that notes its time.
+    pub fn record(
+        &mut self,
+        event: Handle,
+        schedule: impl FnOnce(&mut Self, Work) -> Result<Ticket>,
+    ) -> Result<Ticket> {
+        let time = Arc::new(OnceLock::new());
+        let ticket = schedule(self, Work::Stamp(time.clone()))?;
+        // A graph may outlive the events that it records.
+        self.events.entry(event).and_modify(|event| event.record = Record::InStream(ticket.clone(), time));
+        Ok(ticket)
+    }
+
+    /// What a graph's wait for `event` waits for.
+    pub fn ticket_of(&self, event: Handle) -> Result<Ticket> {
+        Ok(if let Record::InStream(ticket, _) = &self.events.find(event)?.record {
+            ticket.clone()
+        } else {
+            Ticket::default()
+        })
+    }
+
     fn time_of(&mut self, handle: Handle) -> Result<Instant> {
-        let (context, _) = self.awaited(handle)?;
-        self.reveal_fault(context)?;
+        let (context, ticket) = self.awaited(handle)?;
+        self.query(context, &[ticket])?;
         let event = self.events.find(handle)?;
         require!(event.is_timed, INVALID_HANDLE, "the event was created with timing disabled");
         match &event.record {
@@ -65,36 +88,31 @@ entry_points!(
     }
 
     fn cuEventRecord(event: Handle, stream: Handle) -> Result {
-        let mut driver = driver()?;
-        let stream = driver.stream(stream)?;
-        let is_same_context = driver.events.find(event)?.context == driver.streams.find(stream)?.context;
-        require!(is_same_context, INVALID_HANDLE, "the event and the stream belong to different contexts");
-        let record = match driver.position_in_capture(stream)? {
-            Some(position) => Record::InCapture(position),
-            None => {
-                let time = Arc::new(OnceLock::new());
-                driver.submit(stream, Work::Stamp(time.clone()))?;
-                Record::InStream(driver.streams.find(stream)?.last, time)
-            }
-        };
-        driver.events.find_mut(event).map(|event| event.record = record)
+        cuEventRecordWithFlags(event, stream, 0)
     }
 
     fn cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32) -> Result {
+        let mut driver = driver()?;
+        let stream = driver.stream(stream)?;
         check_flags(flags, EXTERNAL)?;
-        require!(flags == 0, NOT_SUPPORTED, "the emulator's graphs have no event nodes");
-        cuEventRecord(event, stream)
+        let is_same_context = driver.events.find(event)?.context == driver.streams.find(stream)?.context;
+        require!(is_same_context, INVALID_HANDLE, "the event and the stream belong to different contexts");
+        match driver.position_in_capture(stream)? {
+            _ if flags == EXTERNAL => driver.add_to_capture(stream, Step::RecordEvent(event)),
+            Some(position) => driver.events.find_mut(event).map(|event| event.record = Record::InCapture(position)),
+            None => driver.record(event, |driver, stamp| driver.submit_after(stream, Vec::new(), stamp)).map(drop),
+        }
     }
 
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Result {
         let mut driver = driver()?;
         let stream = driver.stream(stream)?;
         check_flags(flags, EXTERNAL)?;
-        require!(flags == 0, NOT_SUPPORTED, "the emulator's graphs have no event nodes");
         match (driver.events.find(event)?.record.clone(), driver.position_in_capture(stream)?) {
+            _ if flags == EXTERNAL => driver.add_to_capture(stream, Step::WaitForEvent(event)),
             (Record::Never, _) => Ok(()),
             (Record::InCapture(position), _) => driver.follow_in_capture(stream, position),
-            (Record::InStream(ticket, _), None) => driver.submit_after(stream, ticket, Work::Wait),
+            (Record::InStream(ticket, _), None) => driver.submit_after(stream, vec![ticket], Work::Wait).map(drop),
             (Record::InStream(..), Some(position)) => {
                 let reason = "a capturing stream cannot wait for an event recorded outside the capture; \
                               with cudarc, call `disable_event_tracking` before allocating";
@@ -107,8 +125,7 @@ entry_points!(
         let mut driver = driver()?;
         let (context, ticket) = driver.awaited(event)?;
         driver.forbid_during_strict_capture()?;
-        driver.reveal_fault(context)?;
-        if driver.queue.are_finished(&[ticket]) { Ok(()) } else { Err(Status::NOT_READY.into()) }
+        driver.query(context, &[ticket])
     }
 
     fn cuEventSynchronize(event: Handle) -> Result {

@@ -1,11 +1,13 @@
 //! Kernel launches: refusing what a GPU refuses, packing the arguments, and running them.
 
+use std::sync::Arc;
+
 use emulator::{FindingKind, KernelInfo};
 
 use super::function::Function;
 use super::occupancy::Needs;
 use super::pointer::check_host_range;
-use super::queue::Work;
+use super::queue::{Job, Work};
 use super::{Driver, Handle, In, Result, Status, driver, limits, multiprocessors};
 use crate::{LaunchRecord, Progress, monitor};
 
@@ -20,12 +22,43 @@ pub(crate) struct Shape {
     pub dynamic_shared: u32,
 }
 
+/// A `CUDA_KERNEL_NODE_PARAMS` as it was before CUDA 12.0, and a `cudaKernelNodeParams`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct KernelParameters {
+    pub function: Handle,
+    pub shape: Shape,
+    pub arguments: Pointers,
+    pub extra: Pointers,
+}
+
 #[derive(Clone)]
 pub(crate) struct KernelLaunch {
+    function: Handle,
     kernel: emulator::Kernel,
     shape: Shape,
-    arguments: Vec<u8>,
+    arguments: Arc<[u8]>,
+    /// The address of each argument, for a program that asks a node for them.
+    addresses: Arc<[usize]>,
     cooperative: bool,
+}
+
+impl KernelLaunch {
+    pub fn new(driver: &Driver, parameters: KernelParameters, cooperative: bool) -> Result<Self> {
+        let KernelParameters { function, shape, arguments, extra } = parameters;
+        let its = driver.functions.find(function)?;
+        check(its, shape, cooperative)?;
+        let (kernel, arguments) = (its.kernel.clone(), Arc::<[u8]>::from(pack(its.kernel.info(), arguments, extra)?));
+        let addresses =
+            kernel.info().parameters.iter().map(|bytes| arguments.as_ptr() as usize + bytes.start).collect();
+        Ok(Self { function, kernel, shape, arguments, addresses, cooperative })
+    }
+
+    pub fn parameters(&self) -> KernelParameters {
+        // SAFETY: it only goes to the caller.
+        let arguments = unsafe { In::for_caller(self.addresses.as_ptr().cast()) };
+        KernelParameters { function: self.function, shape: self.shape, arguments, extra: In::NULL }
+    }
 }
 
 fn size_text([x, y, z]: [u32; 3]) -> String {
@@ -130,13 +163,10 @@ pub(crate) fn issue(
 ) -> Result {
     let mut driver = driver()?;
     let stream = driver.stream(stream)?;
-    let function = driver.functions.find(function)?;
-    let is_at_home =
-        [Handle::NULL, driver.streams.find(stream)?.context].contains(&driver.modules.find(function.module)?.context);
+    let home = driver.modules.find(driver.functions.find(function)?.module)?.context;
+    let is_at_home = [Handle::NULL, driver.streams.find(stream)?.context].contains(&home);
     require!(is_at_home, INVALID_HANDLE, "the kernel and the stream belong to different contexts");
-    check(function, shape, cooperative)?;
-    let arguments = pack(function.kernel.info(), arguments, extra)?;
-    let launch = KernelLaunch { kernel: function.kernel.clone(), shape, arguments, cooperative };
+    let launch = KernelLaunch::new(&driver, KernelParameters { function, shape, arguments, extra }, cooperative)?;
     driver.submit(stream, Work::Kernel(launch))
 }
 
@@ -154,8 +184,8 @@ fn status_of(kind: FindingKind) -> Status {
 }
 
 impl Driver {
-    pub fn run_kernel(&mut self, context: Handle, launch: &KernelLaunch) -> Result {
-        let KernelLaunch { kernel, shape: Shape { grid, block, dynamic_shared }, arguments, cooperative } = launch;
+    pub fn run_kernel(&mut self, job: &Job, launch: &KernelLaunch) -> Result {
+        let KernelLaunch { kernel, shape: Shape { grid, block, dynamic_shared }, arguments, cooperative, .. } = launch;
         let (grid, block, dynamic_shared_bytes, name) = (*grid, *block, *dynamic_shared as usize, &kernel.info().name);
         let options = super::options()?;
         options.apply_to(&mut self.device.settings);
@@ -165,11 +195,14 @@ impl Driver {
             |blocks_done, blocks| hook.iter().for_each(|hook| hook(Progress { kernel: name, blocks_done, blocks }));
         let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: *cooperative };
         let outcome = self.device.launch(kernel, &launch, &progress);
-        let outcome = outcome.map_err(|error| Status::LAUNCH_OUT_OF_RESOURCES.because(error.to_string()))?;
+        let mut outcome = outcome.map_err(|error| Status::LAUNCH_OUT_OF_RESOURCES.because(error.to_string()))?;
 
         if let Some(finding) = outcome.findings.iter().find(|finding| finding.fatal) {
-            self.set_fault(context, status_of(finding.kind));
+            self.set_fault(job.context, status_of(finding.kind));
         }
+        // They come first, since reading too early is often what the launch's other findings follow from.
+        let races = self.find_races(job, std::mem::take(&mut outcome.footprint));
+        outcome.findings.splice(..0, races);
         let arguments = kernel.info().parameters.iter().map(|range| arguments[range.clone()].to_vec()).collect();
         let record =
             LaunchRecord { kernel: name.clone(), grid, block, dynamic_shared_bytes, arguments, launches: 1, outcome };

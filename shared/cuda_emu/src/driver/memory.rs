@@ -24,7 +24,7 @@ pub(crate) struct Buffer {
     pub origin: Origin,
     pub bytes: usize,
     pub id: Handle,
-    /// Memory allocated in a capture must outlast its graphs, which use it anew at every launch.
+    /// Memory allocated by a graph must outlast the graphs that use it anew at every launch.
     pub lease: Weak<()>,
     /// The program has freed it, and only its lease keeps it.
     pub is_released: bool,
@@ -75,8 +75,12 @@ impl Driver {
     }
 
     fn forget_buffer(&mut self, address: u64) -> Result {
-        if let Some(Buffer { origin: Origin::Pool(pool), bytes, .. }) = self.buffers.remove(&address) {
-            self.pools.give_back(pool, bytes);
+        match self.buffers.remove(&address) {
+            Some(Buffer { origin: Origin::Pool(pool), bytes, .. }) => self.pools.give_back(pool, bytes),
+            Some(Buffer { origin: Origin::Managed, bytes, .. }) => {
+                self.advice.retain(|page, _| !(address..address + bytes as u64).contains(page));
+            }
+            _ => {}
         }
         Ok(self.device.free(address)?)
     }

@@ -13,10 +13,13 @@ pub(crate) mod copy;
 mod deprecated;
 pub(crate) mod device;
 pub(crate) mod event;
+pub(crate) mod executable;
 pub(crate) mod fatbin;
 pub(crate) mod function;
 pub(crate) mod graph;
+mod guard;
 mod handles;
+mod host_races;
 pub(crate) mod init;
 pub(crate) mod launch;
 pub(crate) mod limits;
@@ -25,10 +28,13 @@ pub(crate) mod managed;
 pub(crate) mod memory;
 pub(crate) mod memset;
 pub(crate) mod module;
+pub(crate) mod node;
 pub(crate) mod occupancy;
+mod order;
 pub(crate) mod pointer;
 pub(crate) mod pool;
 pub(crate) mod queue;
+mod races;
 pub(crate) mod stream;
 pub(crate) mod uploads;
 
@@ -58,7 +64,11 @@ pub(crate) struct Driver {
     queue: queue::Queue,
     captures: Table<capture::Capture>,
     graphs: Table<graph::Graph>,
-    executables: Table<graph::Graph>,
+    executables: Table<executable::Executable>,
+    races: races::Races,
+    /// What the program has said of managed memory, by the address of each page.
+    advice: BTreeMap<u64, managed::Advice>,
+    streams_created: usize,
 }
 
 /// Empty until `cuInit`.
@@ -85,6 +95,9 @@ impl Driver {
             captures: Table::new("capture", Status::ILLEGAL_STATE),
             graphs: Table::new("graph", Status::INVALID_VALUE),
             executables: Table::new("executable graph", Status::INVALID_VALUE),
+            races: races::Races::default(),
+            advice: BTreeMap::new(),
+            streams_created: 0,
         }
     }
 }
@@ -107,7 +120,16 @@ pub(crate) fn multiprocessors() -> Result<u32> {
 pub(crate) fn recover() -> bool {
     let Ok(mut driver) = driver() else { return false };
     driver.abandon_captures(|_| true);
+    let everything = driver.races.issued.clone();
+    driver.host_learns([&everything]);
     driver.contexts.values_mut().filter_map(|context| context.fault.take()).count() > 0
+}
+
+/// Reports the host's races with the device that have been caught since the last call to the driver.
+pub(crate) fn report_trespasses() {
+    if let Some(driver) = DRIVER.get().filter(|_| guard::has_trespasses()) {
+        lock(driver).report_trespasses();
+    }
 }
 
 /// The addresses of a library's functions, by name.
@@ -141,6 +163,7 @@ pub(crate) fn entry_points() -> EntryPoints {
         deprecated::ENTRY_POINTS,
         device::ENTRY_POINTS,
         event::ENTRY_POINTS,
+        executable::ENTRY_POINTS,
         function::ENTRY_POINTS,
         graph::ENTRY_POINTS,
         init::ENTRY_POINTS,
@@ -150,6 +173,7 @@ pub(crate) fn entry_points() -> EntryPoints {
         memory::ENTRY_POINTS,
         memset::ENTRY_POINTS,
         module::ENTRY_POINTS,
+        node::ENTRY_POINTS,
         occupancy::ENTRY_POINTS,
         pointer::ENTRY_POINTS,
         pool::ENTRY_POINTS,

@@ -82,7 +82,12 @@ impl Driver {
 
     pub fn unload(&mut self, module: Handle) -> Result {
         self.functions.retain(|_, function| function.module != module);
-        self.modules.take(module).map(|module| self.device.unload(&module.code))
+        let module = self.modules.take(module)?;
+        // Its `__managed__` variables may be guarded.
+        super::guard::lift();
+        self.device.unload(&module.code);
+        self.guard_host_memory();
+        Ok(())
     }
 
     pub fn has_module(&self, module: Handle) -> bool {

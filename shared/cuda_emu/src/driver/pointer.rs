@@ -15,11 +15,14 @@ pub(crate) fn allocation_of(device: &Device, address: u64, bytes: usize) -> Resu
     Ok(allocation)
 }
 
+pub(crate) fn page_bytes() -> u64 {
+    // SAFETY: `sysconf` only reads a setting.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
 /// Refuses a range that the process has not mapped, which a null or freed device pointer taken for a host one is.
 pub(crate) fn check_host_range(address: u64, bytes: usize) -> Result {
-    // SAFETY: `sysconf` only reads a setting.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
-    let start = address - address % page;
+    let start = address - address % page_bytes();
     let length = address.checked_add(bytes as u64).map(|end| (end - start) as usize);
     // SAFETY: with `MS_ASYNC`, Linux's `msync` does nothing but check that the range is mapped.
     let is_mapped = length.is_some_and(|length| unsafe { libc::msync(start as *mut _, length, libc::MS_ASYNC) } == 0);

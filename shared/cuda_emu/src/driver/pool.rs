@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::device::driver_of;
 use super::managed::Location;
 use super::memory::Origin;
+use super::node::{AllocationParameters, Step};
 use super::queue::Work;
-use super::{Handle, In, Out, Result, Status, Table, driver};
+use super::{Driver, Handle, In, Out, Result, Status, Table, driver};
 
 // The values of `CUmemPool_attribute`. Those before the threshold are three switches for reuse.
 const RELEASE_THRESHOLD: u32 = 4;
@@ -17,7 +18,7 @@ const USED_MOST: u32 = 8;
 
 pub(crate) struct Pools {
     table: Table<Pool>,
-    default: Handle,
+    pub default: Handle,
     chosen: Handle,
 }
 
@@ -47,7 +48,17 @@ impl Pools {
     }
 }
 
-/// The start of a `CUmemPoolProps`.
+/// A `CUmemAccessDesc`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct AccessRule {
+    location: Location,
+    access: u32,
+}
+
+const READ_AND_WRITE: u32 = 3;
+
+/// A `CUmemPoolProps`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(crate) struct Properties {
@@ -56,6 +67,53 @@ pub(crate) struct Properties {
     location: Location,
     _windows_security: usize,
     capacity: usize,
+    _reserved: [u64; 7],
+}
+
+impl Properties {
+    const PINNED: u32 = 1;
+    const USUAL: Self = Self {
+        allocation_type: Self::PINNED,
+        shareable_as: 0,
+        location: Location { kind: Location::DEVICE, id: 0 },
+        _windows_security: 0,
+        capacity: 0,
+        _reserved: [0; 7],
+    };
+
+    pub fn check(&self) -> Result {
+        require!(self.allocation_type == Self::PINNED, INVALID_VALUE, "a pool's allocation type must be PINNED");
+        let is_private = self.shareable_as == 0 && self.location.kind == Location::DEVICE;
+        require!(is_private, NOT_SUPPORTED, "the emulator's pools hold device memory that is not shared");
+        self.location.check()
+    }
+}
+
+impl Driver {
+    pub fn allocate_from(&mut self, pool: Handle, context: Handle, bytes: usize) -> Result<u64> {
+        let room = self.pools.table.find(pool).map(|pool| pool.capacity - pool.used)?;
+        require!(bytes <= room, OUT_OF_MEMORY, "{bytes} bytes are needed, and the pool has {room} left");
+        let address = self.allocate(context, bytes, Origin::Pool(pool))?;
+        let pool = self.pools.table.find_mut(pool)?;
+        pool.used += bytes;
+        pool.most_used = pool.most_used.max(pool.used);
+        Ok(address)
+    }
+
+    /// The step of a graph that stands for a new allocation.
+    pub fn lease_to_graph(&mut self, parameters: AllocationParameters) -> Step {
+        let lease = Arc::new(());
+        self.buffers.entry(parameters.address).and_modify(|buffer| buffer.lease = Arc::downgrade(&lease));
+        Step::Allocate { parameters, _lease: lease }
+    }
+
+    /// The step of a graph that frees `address`.
+    pub fn free_in_graph(&mut self, address: u64) -> Result<Step> {
+        let lease = self.device_buffer(address)?.lease.upgrade();
+        let lease = lease
+            .ok_or_else(|| Status::INVALID_VALUE.because("a graph can free only memory that a graph allocated"))?;
+        self.free_buffer(address).map(|()| Step::Free { address, _lease: lease })
+    }
 }
 
 entry_points!(
@@ -67,20 +125,18 @@ entry_points!(
     fn cuMemAllocFromPoolAsync(address: Out<u64>, bytes: usize, pool: Handle, stream: Handle) -> Result {
         let driver = &mut *driver()?;
         let stream = driver.stream(stream)?;
-        let position = driver.position_in_capture(stream)?;
+        let is_capturing = driver.is_capturing(stream)?;
         address.set(0)?;
-        let room = driver.pools.table.find(pool).map(|pool| pool.capacity - pool.used)?;
-        require!(bytes <= room, OUT_OF_MEMORY, "{bytes} bytes are needed, and the pool has {room} left");
         if bytes == 0 {
-            return Ok(());
+            return driver.pools.table.find(pool).map(drop);
         }
-        let allocated = driver.allocate(driver.streams.find(stream)?.context, bytes, Origin::Pool(pool))?;
-        let pool = driver.pools.table.find_mut(pool)?;
-        pool.used += bytes;
-        pool.most_used = pool.most_used.max(pool.used);
-        if let Some(position) = position {
-            let lease = Arc::downgrade(&driver.captures.find(position.capture)?.memory_lease);
-            driver.buffers.entry(allocated).and_modify(|buffer| buffer.lease = lease);
+        driver.take_turn(stream)?;
+        let allocated = driver.allocate_from(pool, driver.streams.find(stream)?.context, bytes)?;
+        if is_capturing {
+            let parameters =
+                AllocationParameters { pool: Properties::USUAL, access: [0; 2], bytes, address: allocated };
+            let step = driver.lease_to_graph(parameters);
+            driver.add_to_capture(stream, step)?;
         }
         address.set(allocated)
     }
@@ -91,14 +147,13 @@ entry_points!(
         if address == 0 {
             return Ok(());
         }
-        let (context, is_leased) =
-            driver.device_buffer(address).map(|own| (own.context, own.lease.strong_count() > 0))?;
+        let context = driver.device_buffer(address)?.context;
         let stream = driver.stream_in(stream, |_| Ok(context))?;
         if driver.streams.find(stream)?.capture.is_none() {
             return driver.submit(stream, Work::Free(address));
         }
-        require!(is_leased, INVALID_VALUE, "a capture can free only memory that a capture allocated");
-        driver.free_buffer(address)
+        let step = driver.free_in_graph(address)?;
+        driver.add_to_capture(stream, step)
     }
 
     fn cuDeviceGetDefaultMemPool(pool: Out<Handle>, device: i32) -> Result {
@@ -117,11 +172,9 @@ entry_points!(
     }
 
     fn cuMemPoolCreate(pool: Out<Handle>, properties: In<Properties>) -> Result {
-        let Properties { allocation_type, shareable_as, location, capacity, .. } = properties.get()?;
-        require!(allocation_type == 1, INVALID_VALUE, "a pool's allocation type must be PINNED");
-        let is_private = shareable_as == 0 && location.kind == Location::DEVICE;
-        require!(is_private, NOT_SUPPORTED, "the emulator's pools hold device memory that is not shared");
-        let mut driver = driver_of(location.id)?;
+        let (mut driver, properties) = (driver()?, properties.get()?);
+        properties.check()?;
+        let capacity = properties.capacity;
         pool.set_with(|| Ok(driver.pools.table.add(Pool::new(if capacity == 0 { usize::MAX } else { capacity }))))
     }
 
@@ -132,6 +185,28 @@ entry_points!(
             pools.chosen = pools.default;
         }
         pools.table.take(pool).map(drop)
+    }
+
+    /// The one device can always read and write its pools.
+    fn cuMemPoolGetAccess(access: Out<u32>, pool: Handle, location: In<Location>) -> Result {
+        driver()?.pools.table.find(pool)?;
+        location.get()?.check()?;
+        access.set(if location.get()?.kind == Location::DEVICE { READ_AND_WRITE } else { 0 })
+    }
+
+    fn cuMemPoolSetAccess(pool: Handle, rules: In<AccessRule>, count: usize) -> Result {
+        driver()?.pools.table.find(pool)?;
+        // SAFETY: the caller gave `count` as the array's length.
+        for AccessRule { location, access } in unsafe { rules.to_vec(count) }? {
+            location.check()?;
+            let changes_nothing = location.kind == Location::DEVICE && access == READ_AND_WRITE;
+            require!(
+                changes_nothing,
+                INVALID_VALUE,
+                "a pool is read and written by its own device, and by nothing else"
+            );
+        }
+        Ok(())
     }
 
     fn cuMemPoolTrimTo(pool: Handle, _bytes_to_keep: usize) -> Result {

@@ -80,6 +80,7 @@ errors! {
     STREAM_CAPTURE_IMPLICIT = 906, c"operation would make the legacy stream depend on a capturing blocking stream";
     CAPTURED_EVENT = 907, c"operation not permitted on an event last recorded in a capturing stream";
     STREAM_CAPTURE_WRONG_THREAD = 908, c"the capture was begun by another thread";
+    GRAPH_EXEC_UPDATE_FAILURE = 910, c"the graph differs too much from the one that was instantiated";
     INVALID_CLUSTER_SIZE = 912, c"invalid cluster size";
     UNKNOWN = 999, c"unknown error";
 }

@@ -157,7 +157,7 @@ impl PeerCopy3d {
     }
 }
 
-runtime_functions! {{
+runtime_functions!(
     fn cudaMemcpy(to: u64, from: u64, bytes: usize, direction: Direction) -> Result {
         direction.linear(to, from, bytes)?.issue(None)
     }
@@ -170,12 +170,27 @@ runtime_functions! {{
         cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes, Handle::NULL)
     }
 
-    fn cudaMemcpyPeerAsync(to: u64, to_device: i32, from: u64, from_device: i32, bytes: usize, stream: Handle) -> Result {
+    fn cudaMemcpyPeerAsync(
+        to: u64,
+        to_device: i32,
+        from: u64,
+        from_device: i32,
+        bytes: usize,
+        stream: Handle,
+    ) -> Result {
         device::check(from_device).and_then(|()| device::check(to_device))?;
         cudaMemcpyAsync(to, from, bytes, Direction::DEVICE_TO_DEVICE, stream)
     }
 
-    fn cudaMemcpy2D(to: u64, to_pitch: usize, from: u64, from_pitch: usize, width: usize, height: usize, direction: Direction) -> Result {
+    fn cudaMemcpy2D(
+        to: u64,
+        to_pitch: usize,
+        from: u64,
+        from_pitch: usize,
+        width: usize,
+        height: usize,
+        direction: Direction,
+    ) -> Result {
         direction.planar(to, to_pitch, from, from_pitch, [width, height])?.issue(None)
     }
 
@@ -212,7 +227,14 @@ runtime_functions! {{
         direction.write_symbol(symbol, from, bytes, offset)?.issue(None)
     }
 
-    fn cudaMemcpyToSymbolAsync(symbol: usize, from: u64, bytes: usize, offset: usize, direction: Direction, stream: Handle) -> Result {
+    fn cudaMemcpyToSymbolAsync(
+        symbol: usize,
+        from: u64,
+        bytes: usize,
+        offset: usize,
+        direction: Direction,
+        stream: Handle,
+    ) -> Result {
         direction.write_symbol(symbol, from, bytes, offset)?.issue(Some(stream))
     }
 
@@ -220,8 +242,36 @@ runtime_functions! {{
         direction.read_symbol(to, symbol, bytes, offset)?.issue(None)
     }
 
-    fn cudaMemcpyFromSymbolAsync(to: u64, symbol: usize, bytes: usize, offset: usize, direction: Direction, stream: Handle) -> Result {
+    fn cudaMemcpyFromSymbolAsync(
+        to: u64,
+        symbol: usize,
+        bytes: usize,
+        offset: usize,
+        direction: Direction,
+        stream: Handle,
+    ) -> Result {
         direction.read_symbol(to, symbol, bytes, offset)?.issue(Some(stream))
+    }
+
+    /// Its attributes only allow more than the stream's order, which is always right.
+    fn cudaMemcpyBatchAsync(
+        to: In<u64>,
+        from: In<u64>,
+        sizes: In<usize>,
+        count: usize,
+        _attributes: usize,
+        _their_starts: usize,
+        _attribute_count: usize,
+        stream: Handle,
+    ) -> Result {
+        // SAFETY: all three arrays have `count` elements.
+        (0..count).try_for_each(|index| unsafe {
+            cudaMemcpyAsync(to.at(index)?, from.at(index)?, sizes.at(index)?, Direction::DEFAULT, stream)
+        })
+    }
+
+    fn cudaMemcpyBatchAsync_12() -> Result {
+        Err(Status::NOT_SUPPORTED.because("the emulator has this function only as CUDA 13 declares it"))
     }
 
     fn cudaMemset(address: u64, value: i32, bytes: usize) -> Result {
@@ -236,7 +286,14 @@ runtime_functions! {{
         memset::cuMemsetD2D8_v2(address, pitch, value as u8, width, height)
     }
 
-    fn cudaMemset2DAsync(address: u64, pitch: usize, value: i32, width: usize, height: usize, stream: Handle) -> Result {
+    fn cudaMemset2DAsync(
+        address: u64,
+        pitch: usize,
+        value: i32,
+        width: usize,
+        height: usize,
+        stream: Handle,
+    ) -> Result {
         memset::cuMemsetD2D8Async(address, pitch, value as u8, width, height, stream)
     }
 
@@ -248,7 +305,7 @@ runtime_functions! {{
         let Extent([width, height, _]) = extent;
         layers(array, extent)?.try_for_each(|at| cudaMemset2DAsync(at, array.pitch, value, width, height, stream))
     }
-}}
+);
 
 /// Where each layer of a box starts.
 fn layers(array: Pitched, Extent([width, rows, layers]): Extent) -> Result<impl Iterator<Item = u64>> {

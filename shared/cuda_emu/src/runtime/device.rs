@@ -15,7 +15,7 @@ fn no_peer(peer: i32) -> Result {
     Err(Status::INVALID_DEVICE.because(format!("device {peer} is no peer: the emulator has only device 0")))
 }
 
-runtime_functions! {
+same_as_in_the_driver! {
     cudaDriverGetVersion = init::cuDriverGetVersion(version: Out<i32>);
     cudaRuntimeGetVersion = init::cuDriverGetVersion(version: Out<i32>);
     cudaProfilerStart = init::cuProfilerStart();
@@ -44,67 +44,68 @@ runtime_functions! {
     cudaThreadSetLimit = context::cuCtxSetLimit(limit: u32, value: usize);
     cudaThreadGetCacheConfig = context::cuCtxGetCacheConfig(config: Out<u32>);
     cudaThreadSetCacheConfig = context::cuCtxSetCacheConfig(config: u32);
-    {
-        fn cudaThreadExit() -> Result {
-            cudaDeviceReset()
-        }
-
-        fn cudaRuntimeGetVersion_12(version: Out<i32>) -> Result {
-            version.set(12090)
-        }
-
-        fn cudaGetDriverEntryPoint(symbol: Text, function: Out<usize>, flags: u64, missing: Out<u32>) -> Result {
-            init::cuGetProcAddress_v2(symbol, function, ask(cudaRuntimeGetVersion)?, flags, missing)
-        }
-
-        fn cudaGetDriverEntryPoint_12(symbol: Text, function: Out<usize>, flags: u64, missing: Out<u32>) -> Result {
-            init::cuGetProcAddress_v2(symbol, function, ask(cudaRuntimeGetVersion_12)?, flags, missing)
-        }
-
-        /// It also leaves any context that the thread made through the driver API.
-        fn cudaSetDevice(device: i32) -> Result {
-            let primary = device::driver_of(device)?.primary_context();
-            context::cuCtxSetCurrent(primary).and_then(|()| super::start())
-        }
-
-        fn cudaInitDevice(device: i32, device_flags: u32, flags: u32) -> Result {
-            const FLAGS_ARE_VALID: u32 = 1;
-            check(device)?;
-            if flags == FLAGS_ARE_VALID { cudaSetDeviceFlags(device_flags) } else { crate::driver::check_flags(flags, 0) }
-        }
-
-        fn cudaChooseDevice(device: Out<i32>, wanted: In<u8>) -> Result {
-            wanted.get().and_then(|_| device.set(0))
-        }
-
-        fn cudaSetValidDevices(devices: In<i32>, count: i32) -> Result {
-            // SAFETY: the caller gave `count` as the array's length.
-            (0..count).try_for_each(|index| check(unsafe { devices.at(index as usize) }?))
-        }
-
-        fn cudaSetDeviceFlags(flags: u32) -> Result {
-            context::cuDevicePrimaryCtxSetFlags_v2(0, flags)
-        }
-
-        fn cudaGetDeviceFlags(flags: Out<u32>) -> Result {
-            flags.set(ask(context::cuCtxGetFlags)? | MAP_HOST)
-        }
-
-        fn cudaDeviceReset() -> Result {
-            context::cuDevicePrimaryCtxReset_v2(0)?;
-            registry::restore_managed_variables()
-        }
-
-        fn cudaDeviceEnablePeerAccess(peer: i32, _flags: u32) -> Result {
-            no_peer(peer)
-        }
-
-        fn cudaDeviceDisablePeerAccess(peer: i32) -> Result {
-            no_peer(peer)
-        }
-
-        fn cudaDeviceGetP2PAttribute(_value: usize, _attribute: u32, _device: i32, peer: i32) -> Result {
-            no_peer(peer)
-        }
-    }
 }
+
+runtime_functions!(
+    fn cudaThreadExit() -> Result {
+        cudaDeviceReset()
+    }
+
+    fn cudaRuntimeGetVersion_12(version: Out<i32>) -> Result {
+        version.set(12090)
+    }
+
+    fn cudaGetDriverEntryPoint(symbol: Text, function: Out<usize>, flags: u64, missing: Out<u32>) -> Result {
+        init::cuGetProcAddress_v2(symbol, function, ask(cudaRuntimeGetVersion)?, flags, missing)
+    }
+
+    fn cudaGetDriverEntryPoint_12(symbol: Text, function: Out<usize>, flags: u64, missing: Out<u32>) -> Result {
+        init::cuGetProcAddress_v2(symbol, function, ask(cudaRuntimeGetVersion_12)?, flags, missing)
+    }
+
+    /// It also leaves any context that the thread made through the driver API.
+    fn cudaSetDevice(device: i32) -> Result {
+        let primary = device::driver_of(device)?.primary_context();
+        context::cuCtxSetCurrent(primary).and_then(|()| super::start())
+    }
+
+    fn cudaInitDevice(device: i32, device_flags: u32, flags: u32) -> Result {
+        const FLAGS_ARE_VALID: u32 = 1;
+        check(device)?;
+        if flags == FLAGS_ARE_VALID { cudaSetDeviceFlags(device_flags) } else { crate::driver::check_flags(flags, 0) }
+    }
+
+    fn cudaChooseDevice(device: Out<i32>, wanted: In<u8>) -> Result {
+        wanted.get().and_then(|_| device.set(0))
+    }
+
+    fn cudaSetValidDevices(devices: In<i32>, count: i32) -> Result {
+        // SAFETY: the caller gave `count` as the array's length.
+        (0..count).try_for_each(|index| check(unsafe { devices.at(index as usize) }?))
+    }
+
+    fn cudaSetDeviceFlags(flags: u32) -> Result {
+        context::cuDevicePrimaryCtxSetFlags_v2(0, flags)
+    }
+
+    fn cudaGetDeviceFlags(flags: Out<u32>) -> Result {
+        flags.set(ask(context::cuCtxGetFlags)? | MAP_HOST)
+    }
+
+    fn cudaDeviceReset() -> Result {
+        context::cuDevicePrimaryCtxReset_v2(0)?;
+        registry::restore_managed_variables()
+    }
+
+    fn cudaDeviceEnablePeerAccess(peer: i32, _flags: u32) -> Result {
+        no_peer(peer)
+    }
+
+    fn cudaDeviceDisablePeerAccess(peer: i32) -> Result {
+        no_peer(peer)
+    }
+
+    fn cudaDeviceGetP2PAttribute(_value: usize, _attribute: u32, _device: i32, peer: i32) -> Result {
+        no_peer(peer)
+    }
+);

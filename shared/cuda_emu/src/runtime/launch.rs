@@ -72,7 +72,7 @@ extern "C" fn __cudaPushCallConfiguration(grid: Size, block: Size, dynamic_share
 
 plain_functions!(__cudaPushCallConfiguration);
 
-runtime_functions! {
+same_as_in_the_driver! {
     cudaLibraryLoadData = module::cuLibraryLoadData(
         library: Out<Handle>, image: Text, options: In<u32>, values: Out<usize>, count: u32);
     cudaLibraryLoadFromFile = module::cuLibraryLoadFromFile(
@@ -83,107 +83,137 @@ runtime_functions! {
     cudaLibraryGetManaged = module::cuLibraryGetManaged(address: Out<u64>, bytes: Out<usize>, library: Handle, name: Text);
     cudaLibraryGetKernelCount = module::cuModuleGetFunctionCount(count: Out<u32>, library: Handle);
     cudaLibraryEnumerateKernels = module::cuModuleEnumerateFunctions(kernels: Out<Handle>, capacity: u32, library: Handle);
-    {
-        fn __cudaPopCallConfiguration(grid: Out<Size>, block: Out<Size>, shared: Out<usize>, stream: Out<Handle>) -> Result {
-            let missing = || Status::MISSING_CONFIGURATION.because("a kernel was called without `<<<>>>`");
-            let configuration = CONFIGURATIONS.with(|stack| stack.borrow_mut().pop()).ok_or_else(missing)?;
-            IS_IN_CHEVRONS.set(true);
-            grid.set(configuration.grid)?;
-            block.set(configuration.block)?;
-            shared.set(configuration.dynamic_shared)?;
-            stream.set(configuration.stream)
-        }
-
-        /// nvcc's code keeps the answer for good, and only the host address outlasts a reset.
-        fn __cudaGetKernel(handle: Out<usize>, kernel: usize) -> Result {
-            handle.set(kernel)
-        }
-
-        fn __cudaLaunchKernel(kernel: usize, grid: Size, block: Size, arguments: Pointers, shared: usize, stream: Handle) -> Result {
-            cudaLaunchKernel(kernel, grid, block, arguments, shared, stream)
-        }
-
-        fn cudaLaunchKernel(kernel: usize, grid: Size, block: Size, arguments: Pointers, shared: usize, stream: Handle) -> Result {
-            Configuration { grid, block, dynamic_shared: shared, stream }.launch(kernel, arguments, false)
-        }
-
-        fn cudaLaunchCooperativeKernel(
-            kernel: usize,
-            grid: Size,
-            block: Size,
-            arguments: Pointers,
-            dynamic_shared: usize,
-            stream: Handle,
-        ) -> Result {
-            Configuration { grid, block, dynamic_shared, stream }.launch(kernel, arguments, true)
-        }
-
-        fn cudaLaunchKernelExC(extended: In<Extended>, kernel: usize, arguments: Pointers) -> Result {
-            let Extended { configuration, attributes, attribute_count } = extended.get()?;
-            // SAFETY: a configuration gives its array's length.
-            configuration.launch(kernel, arguments, unsafe { launch::is_cooperative(attributes, attribute_count) }?)
-        }
-
-        fn cudaGetKernel(function: Out<Handle>, kernel: usize) -> Result {
-            function.set(registry::function(kernel)?)
-        }
-
-        fn cudaGetFuncBySymbol(function: Out<Handle>, kernel: usize) -> Result {
-            cudaGetKernel(function, kernel)
-        }
-
-        fn cudaFuncGetAttributes(attributes: Out<FunctionAttributes>, kernel: usize) -> Result {
-            let function = registry::function(kernel)?;
-            let value = |attribute| ask(|value| function::cuFuncGetAttribute(value, attribute, function));
-            let bytes = [value(1)? as usize, value(2)? as usize, value(3)? as usize];
-            let mut others = [0; 13];
-            for (place, attribute) in others.iter_mut().zip([0].into_iter().chain(4..=9)) {
-                *place = value(attribute)?;
-            }
-            attributes.set(FunctionAttributes { bytes, others })
-        }
-
-        fn cudaFuncSetAttribute(kernel: usize, attribute: u32, value: i32) -> Result {
-            function::cuFuncSetAttribute(registry::function(kernel)?, attribute, value)
-        }
-
-        fn cudaKernelSetAttributeForDevice(kernel: usize, attribute: u32, value: i32, device: i32) -> Result {
-            super::device::check(device).and_then(|()| cudaFuncSetAttribute(kernel, attribute, value))
-        }
-
-        fn cudaFuncSetCacheConfig(kernel: usize, config: u32) -> Result {
-            function::cuFuncSetCacheConfig(registry::function(kernel)?, config)
-        }
-
-        fn cudaFuncSetSharedMemConfig(kernel: usize, config: u32) -> Result {
-            registry::function(kernel).and_then(|_| context::cuCtxSetSharedMemConfig(config))
-        }
-
-        fn cudaFuncGetName(name: Out<*const c_char>, kernel: usize) -> Result {
-            function::cuFuncGetName(name, registry::function(kernel)?)
-        }
-
-        fn cudaFuncGetParamInfo(kernel: usize, index: usize, offset: Out<usize>, bytes: Out<usize>) -> Result {
-            function::cuFuncGetParamInfo(registry::function(kernel)?, index, offset, bytes)
-        }
-
-        fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<u32>, kernel: usize, threads: i32, shared: usize) -> Result {
-            cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads, shared, 0)
-        }
-
-        fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-            blocks: Out<u32>,
-            kernel: usize,
-            threads: i32,
-            shared: usize,
-            flags: u32,
-        ) -> Result {
-            let function = registry::function(kernel)?;
-            occupancy::cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared, flags)
-        }
-
-        fn cudaOccupancyAvailableDynamicSMemPerBlock(bytes: Out<usize>, kernel: usize, blocks: i32, threads: i32) -> Result {
-            occupancy::cuOccupancyAvailableDynamicSMemPerBlock(bytes, registry::function(kernel)?, blocks, threads)
-        }
-    }
 }
+
+runtime_functions!(
+    fn __cudaPopCallConfiguration(
+        grid: Out<Size>,
+        block: Out<Size>,
+        shared: Out<usize>,
+        stream: Out<Handle>,
+    ) -> Result {
+        let missing = || Status::MISSING_CONFIGURATION.because("a kernel was called without `<<<>>>`");
+        let configuration = CONFIGURATIONS.with(|stack| stack.borrow_mut().pop()).ok_or_else(missing)?;
+        IS_IN_CHEVRONS.set(true);
+        grid.set(configuration.grid)?;
+        block.set(configuration.block)?;
+        shared.set(configuration.dynamic_shared)?;
+        stream.set(configuration.stream)
+    }
+
+    /// nvcc's code keeps the answer for good, and only the host address outlasts a reset.
+    fn __cudaGetKernel(handle: Out<usize>, kernel: usize) -> Result {
+        handle.set(kernel)
+    }
+
+    fn __cudaLaunchKernel(
+        kernel: usize,
+        grid: Size,
+        block: Size,
+        arguments: Pointers,
+        shared: usize,
+        stream: Handle,
+    ) -> Result {
+        cudaLaunchKernel(kernel, grid, block, arguments, shared, stream)
+    }
+
+    fn cudaLaunchKernel(
+        kernel: usize,
+        grid: Size,
+        block: Size,
+        arguments: Pointers,
+        shared: usize,
+        stream: Handle,
+    ) -> Result {
+        Configuration { grid, block, dynamic_shared: shared, stream }.launch(kernel, arguments, false)
+    }
+
+    fn cudaLaunchCooperativeKernel(
+        kernel: usize,
+        grid: Size,
+        block: Size,
+        arguments: Pointers,
+        dynamic_shared: usize,
+        stream: Handle,
+    ) -> Result {
+        Configuration { grid, block, dynamic_shared, stream }.launch(kernel, arguments, true)
+    }
+
+    fn cudaLaunchKernelExC(extended: In<Extended>, kernel: usize, arguments: Pointers) -> Result {
+        let Extended { configuration, attributes, attribute_count } = extended.get()?;
+        // SAFETY: a configuration gives its array's length.
+        configuration.launch(kernel, arguments, unsafe { launch::is_cooperative(attributes, attribute_count) }?)
+    }
+
+    fn cudaGetKernel(function: Out<Handle>, kernel: usize) -> Result {
+        function.set(registry::function(kernel)?)
+    }
+
+    fn cudaGetFuncBySymbol(function: Out<Handle>, kernel: usize) -> Result {
+        cudaGetKernel(function, kernel)
+    }
+
+    fn cudaFuncGetAttributes(attributes: Out<FunctionAttributes>, kernel: usize) -> Result {
+        let function = registry::function(kernel)?;
+        let value = |attribute| ask(|value| function::cuFuncGetAttribute(value, attribute, function));
+        let bytes = [value(1)? as usize, value(2)? as usize, value(3)? as usize];
+        let mut others = [0; 13];
+        for (place, attribute) in others.iter_mut().zip([0].into_iter().chain(4..=9)) {
+            *place = value(attribute)?;
+        }
+        attributes.set(FunctionAttributes { bytes, others })
+    }
+
+    fn cudaFuncSetAttribute(kernel: usize, attribute: u32, value: i32) -> Result {
+        function::cuFuncSetAttribute(registry::function(kernel)?, attribute, value)
+    }
+
+    fn cudaKernelSetAttributeForDevice(kernel: usize, attribute: u32, value: i32, device: i32) -> Result {
+        super::device::check(device).and_then(|()| cudaFuncSetAttribute(kernel, attribute, value))
+    }
+
+    fn cudaFuncSetCacheConfig(kernel: usize, config: u32) -> Result {
+        function::cuFuncSetCacheConfig(registry::function(kernel)?, config)
+    }
+
+    fn cudaFuncSetSharedMemConfig(kernel: usize, config: u32) -> Result {
+        registry::function(kernel).and_then(|_| context::cuCtxSetSharedMemConfig(config))
+    }
+
+    fn cudaFuncGetName(name: Out<*const c_char>, kernel: usize) -> Result {
+        function::cuFuncGetName(name, registry::function(kernel)?)
+    }
+
+    fn cudaFuncGetParamInfo(kernel: usize, index: usize, offset: Out<usize>, bytes: Out<usize>) -> Result {
+        function::cuFuncGetParamInfo(registry::function(kernel)?, index, offset, bytes)
+    }
+
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+        blocks: Out<u32>,
+        kernel: usize,
+        threads: i32,
+        shared: usize,
+    ) -> Result {
+        cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads, shared, 0)
+    }
+
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        blocks: Out<u32>,
+        kernel: usize,
+        threads: i32,
+        shared: usize,
+        flags: u32,
+    ) -> Result {
+        let function = registry::function(kernel)?;
+        occupancy::cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared, flags)
+    }
+
+    fn cudaOccupancyAvailableDynamicSMemPerBlock(
+        bytes: Out<usize>,
+        kernel: usize,
+        blocks: i32,
+        threads: i32,
+    ) -> Result {
+        occupancy::cuOccupancyAvailableDynamicSMemPerBlock(bytes, registry::function(kernel)?, blocks, threads)
+    }
+);

@@ -1,16 +1,19 @@
 //! The CUDA runtime API, over the driver's. Each file holds one group of cuda_runtime_api.h's functions, under their
 //! names there. Streams, events and graphs are the driver's own, and so are the numbers of the errors that both have.
 
-/// Defines runtime functions: some as the driver function that takes the same arguments, and the rest by their bodies.
+/// Defines runtime functions, and lists them in `ENTRY_POINTS`.
 macro_rules! runtime_functions {
-    (
-        $($name:ident = $module:ident::$driver:ident($($argument:ident: $type:ty),* $(,)?);)*
-        { $($functions:tt)* }
-    ) => {
+    ($($functions:tt)*) => {
+        entry_points!(ENTRY_POINTS through super::answer; $($functions)*);
+    };
+}
+
+/// Defines runtime functions as the driver functions that take the same arguments, and lists them in `SHARED_ENTRY_POINTS`.
+macro_rules! same_as_in_the_driver {
+    ($($name:ident = $module:ident::$driver:ident($($argument:ident: $type:ty),*);)*) => {
         entry_points!(
-            through super::answer;
+            SHARED_ENTRY_POINTS through super::answer;
             $(fn $name($($argument: $type),*) -> Result { crate::driver::$module::$driver($($argument),*) })*
-            $($functions)*
         );
     };
 }
@@ -44,15 +47,20 @@ pub(crate) fn entry_points() -> EntryPoints {
     EntryPoints::new(&[
         copy::ENTRY_POINTS,
         device::ENTRY_POINTS,
+        device::SHARED_ENTRY_POINTS,
         error::PLAIN_ENTRY_POINTS,
         graph::ENTRY_POINTS,
+        graph::SHARED_ENTRY_POINTS,
         launch::ENTRY_POINTS,
+        launch::SHARED_ENTRY_POINTS,
         launch::PLAIN_ENTRY_POINTS,
         memory::ENTRY_POINTS,
+        memory::SHARED_ENTRY_POINTS,
         memory::PLAIN_ENTRY_POINTS,
         properties::ENTRY_POINTS,
         registry::PLAIN_ENTRY_POINTS,
         stream::ENTRY_POINTS,
+        stream::SHARED_ENTRY_POINTS,
     ])
 }
 

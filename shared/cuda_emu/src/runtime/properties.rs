@@ -67,7 +67,7 @@ fn properties<const N: usize>(device: i32, is_before_13: bool) -> Result<[u8; N]
     Ok(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)))
 }
 
-runtime_functions! {{
+runtime_functions!(
     fn cudaGetDeviceProperties(place: Out<[u8; 1008]>, device: i32) -> Result {
         place.set(properties(device, false)?)
     }
@@ -80,4 +80,4 @@ runtime_functions! {{
     fn cudaGetDeviceProperties_12(_place: usize, _device: i32) -> Result {
         Err(crate::driver::Status::NOT_SUPPORTED.because("in CUDA 12, call cudaGetDeviceProperties_v2"))
     }
-}}
+);

@@ -1,9 +1,9 @@
 //! Streams, events and host functions.
 
-use crate::driver::stream::{self, Callback, HostFunction};
-use crate::driver::{Handle, Out, Result, event};
+use crate::driver::stream::{self, AttributeValue, Callback, HostFunction};
+use crate::driver::{Handle, In, Out, Result, event};
 
-runtime_functions! {
+same_as_in_the_driver! {
     cudaStreamCreateWithFlags = stream::cuStreamCreate(stream: Out<Handle>, flags: u32);
     cudaStreamCreateWithPriority = stream::cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32);
     cudaStreamDestroy = stream::cuStreamDestroy_v2(stream: Handle);
@@ -13,6 +13,9 @@ runtime_functions! {
     cudaStreamGetPriority = stream::cuStreamGetPriority(stream: Handle, priority: Out<i32>);
     cudaStreamGetDevice = stream::cuStreamGetDevice(stream: Handle, device: Out<i32>);
     cudaStreamGetId = stream::cuStreamGetId(stream: Handle, id: Out<usize>);
+    cudaStreamGetAttribute = stream::cuStreamGetAttribute(stream: Handle, attribute: u32, value: Out<AttributeValue>);
+    cudaStreamSetAttribute = stream::cuStreamSetAttribute(stream: Handle, attribute: u32, value: In<AttributeValue>);
+    cudaStreamCopyAttributes = stream::cuStreamCopyAttributes(to: Handle, from: Handle);
     cudaStreamWaitEvent = event::cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     cudaStreamAddCallback = stream::cuStreamAddCallback(stream: Handle, callback: Option<Callback>, data: usize, flags: u32);
     cudaLaunchHostFunc = stream::cuLaunchHostFunc(stream: Handle, function: Option<HostFunction>, data: usize);
@@ -24,13 +27,14 @@ runtime_functions! {
     cudaEventQuery = event::cuEventQuery(event: Handle);
     cudaEventSynchronize = event::cuEventSynchronize(event: Handle);
     cudaEventElapsedTime = event::cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle);
-    {
-        fn cudaStreamCreate(stream: Out<Handle>) -> Result {
-            stream::cuStreamCreate(stream, 0)
-        }
-
-        fn cudaEventCreate(event: Out<Handle>) -> Result {
-            event::cuEventCreate(event, 0)
-        }
-    }
 }
+
+runtime_functions!(
+    fn cudaStreamCreate(stream: Out<Handle>) -> Result {
+        stream::cuStreamCreate(stream, 0)
+    }
+
+    fn cudaEventCreate(event: Out<Handle>) -> Result {
+        event::cuEventCreate(event, 0)
+    }
+);

@@ -1,10 +1,11 @@
 //! The shadow of global memory during one launch. It is made a page at a time, for what the kernel touches.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::shadow::Cell;
+use crate::Footprint;
 use crate::memory::Region;
 
 pub(crate) const PAGE_BYTES: usize = 256;
@@ -59,22 +60,27 @@ impl RegionShadow {
         [self.region.data.start(), self.region.written()]
     }
 
+    /// Takes out its pages, in order, each with its number.
+    fn drain(&self) -> impl Iterator<Item = (usize, Box<Page>)> {
+        let chunks = self.chunks.iter().enumerate().filter_map(|(index, chunk)| Some((index, chunk.get()?)));
+        let slots = chunks.flat_map(|(index, chunk)| (index * CHUNK_PAGES..).zip(chunk.iter()));
+        slots.filter_map(|(number, slot)| Some((number, lock(slot).take()?)))
+    }
+
     fn undo(&self) {
-        for (index, chunk) in self.chunks.iter().enumerate().filter_map(|(index, chunk)| Some((index, chunk.get()?))) {
-            for (number, slot) in (index * CHUNK_PAGES..).zip(chunk.iter()) {
-                let Some(saved) = lock(slot).take().and_then(|page| page.saved) else { continue };
-                let span = self.span(number);
-                for (copy, original) in saved.iter().zip(self.planes()).filter(|(_, original)| !original.is_null()) {
-                    // SAFETY: the span lies in the region, and the launch's threads have ended.
-                    unsafe { original.add(span.start).copy_from_nonoverlapping(copy.as_ptr(), span.len()) };
-                }
+        for (number, page) in self.drain() {
+            let Some(saved) = page.saved else { continue };
+            let span = self.span(number);
+            for (copy, original) in saved.iter().zip(self.planes()).filter(|(_, original)| !original.is_null()) {
+                // SAFETY: the span lies in the region, and the launch's threads have ended.
+                unsafe { original.add(span.start).copy_from_nonoverlapping(copy.as_ptr(), span.len()) };
             }
         }
     }
 }
 
 #[derive(Default)]
-pub(crate) struct GlobalShadow(Mutex<HashMap<u64, Arc<RegionShadow>>>);
+pub(crate) struct GlobalShadow(Mutex<BTreeMap<u64, Arc<RegionShadow>>>);
 
 impl GlobalShadow {
     pub fn of(&self, region: &Arc<Region>) -> Arc<RegionShadow> {
@@ -88,7 +94,21 @@ impl GlobalShadow {
 
     /// Puts back the pages that were saved.
     pub fn undo(&mut self) {
-        lock(&self.0).drain().for_each(|(_, shadow)| shadow.undo());
+        std::mem::take(&mut *lock(&self.0)).into_values().for_each(|shadow| shadow.undo());
+    }
+
+    /// Adds all that it remembers to `footprint`.
+    pub fn drain_into(&mut self, footprint: &mut Footprint) {
+        for (address, shadow) in std::mem::take(&mut *lock(&self.0)) {
+            for (number, page) in shadow.drain() {
+                let start = (address / PAGE_BYTES as u64 + number as u64) * PAGE_BYTES as u64;
+                let mut word = start;
+                for alike in page.cells.chunk_by(Cell::is_used_like) {
+                    alike[0].add_to(footprint, word, alike.len() as u64);
+                    word += 4 * alike.len() as u64;
+                }
+            }
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! When a fifth is worth keeping, one is forgotten. That can hide a race, but never invents one.
 
 use crate::program::{PC_BITS, Pc};
+use crate::{Footprint, Use};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -245,6 +246,36 @@ impl Cell {
             self.0.iter().filter(|old| old.bytes() != 0 && (old.time() >= barrier || old.kind() == Kind::Pending));
         matches!([recent.next(), recent.next(), recent.next()],
             [Some(a), Some(b), None] if a.is_whole_read() && b.is_whole_read() && a.distance(*b) >= 2)
+    }
+
+    /// Whether the two differ only in who made the accesses, and when.
+    #[inline(always)]
+    pub fn is_used_like(&self, other: &Self) -> bool {
+        let difference = |(a, b): (&Record, &Record)| {
+            (a.bytes() ^ b.bytes()) | (a.pc() ^ b.pc()) | (a.time_and_kind ^ b.time_and_kind) & 15
+        };
+        self.0.iter().zip(&other.0).map(difference).fold(0, |any, bits| any | bits) == 0
+    }
+
+    /// Adds to `footprint` a run of `words` from the address `start`, which were all used like this one.
+    #[inline(always)]
+    pub fn add_to(&self, footprint: &mut Footprint, start: u64, words: u64) {
+        let (mut bytes, mut pcs) = ([0; 4], [0; 4]);
+        for record in self.0.iter().filter(|record| record.bytes() != 0) {
+            let how = Use::of(record.kind()) as usize;
+            (bytes[how], pcs[how]) = (bytes[how] | record.bytes(), record.pc());
+        }
+        let [written, updated, polled, read] = bytes;
+        let telling = [written, updated & !written, polled & !(written | updated), read & !written];
+        for ((how, bytes), pc) in Use::ALL.into_iter().zip(telling).zip(pcs) {
+            match bytes {
+                0 => {}
+                15 => footprint.add(how, start..start + 4 * words, pc),
+                _ => (start..start + 4 * words)
+                    .filter(|address| bytes >> (address % 4) & 1 == 1)
+                    .for_each(|address| footprint.add(how, address..address + 1, pc)),
+            }
+        }
     }
 
     /// The copy that `thread` had pending here is complete at `time`.

@@ -4,7 +4,7 @@ use super::function::pack;
 use super::{LoadError, Loaded};
 use crate::KernelInfo;
 use crate::memory::address::MAX_SHARED_VARIABLES;
-use crate::program::{Entry, Function, Instruction, Op, Preset, Program, Space};
+use crate::program::{Entry, Function, Instruction, Op, Preset, Program, Scope, Space};
 use crate::rules::Level;
 use crate::run::Builtin;
 use crate::syntax::{self, LaunchBounds};
@@ -62,11 +62,25 @@ pub(super) fn describe(
     let blocks_communicate = functions.iter().any(|function| {
         function.builtin.is_some_and(Builtin::changes_the_device) || code(program, function).iter().any(communicates)
     });
+    let steps = || functions.iter().flat_map(|function| function.code.start as usize..function.code.end as usize);
+    let has_device_fence = steps().any(|pc| matches!(program.code[pc].op, Op::Fence(Scope::Device)));
+    // Within a launch the system's scope is the device's, so only the text still tells them apart.
+    let has_system_scope = steps().any(|pc| {
+        matches!(program.code[pc].op, Op::Fence(_) | Op::Atomic(..)) && program.origins[pc].ptx_text.contains(".sys")
+    });
     let LaunchBounds { max_threads, required_block, max_registers, .. } = declared.bounds;
     let is_unlimited = max_threads.is_none() && required_block.is_none() && max_registers.is_none();
     // A fifth is allowed for predicates and counters, which ptxas keeps elsewhere or merges.
     let fewest_registers = if is_unlimited { (program.functions[kernel].carried * 4 / 5).min(255) } else { 0 };
-    Ok(Entry { info, shared_offsets, dynamic_shared_offset, blocks_communicate, fewest_registers })
+    Ok(Entry {
+        info,
+        shared_offsets,
+        dynamic_shared_offset,
+        blocks_communicate,
+        has_device_fence,
+        has_system_scope,
+        fewest_registers,
+    })
 }
 
 fn code<'p>(program: &'p Program, function: &Function) -> &'p [Instruction] {

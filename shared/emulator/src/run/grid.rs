@@ -11,7 +11,7 @@ use crate::check::global_shadow::GlobalShadow;
 use crate::check::tally::Tally;
 use crate::memory::{Buffer, Memory, address};
 use crate::program::Program;
-use crate::{Kernel, Launch, LaunchError, MemoryKind, Outcome, Settings};
+use crate::{Footprint, Kernel, Launch, LaunchError, MemoryKind, Outcome, Settings};
 
 const MAX_SHARED_BYTES: usize = 163 << 10;
 const REGISTERS_PER_BLOCK: u32 = 65536;
@@ -111,6 +111,7 @@ pub(crate) fn launch(
         warnings: Findings::default(),
         tally: Tally::new(&kernel.program),
         printed: String::new(),
+        footprint: Footprint::of_kernel(kernel),
     };
     let mut waiting = Grid::new(kernel, launch, memory, settings, progress)?.run(&mut total);
     let mut launched = 0;
@@ -128,6 +129,7 @@ pub(crate) fn launch(
         findings: total.findings.into_list(),
         warnings: total.warnings.into_list(),
         printed: total.printed,
+        footprint: total.footprint.sorted(),
         ..Outcome::default()
     };
     outcome.lines = total.tally.into_lines(&kernel.program);
@@ -141,6 +143,7 @@ struct Total {
     warnings: Findings,
     tally: Tally,
     printed: String,
+    footprint: Footprint,
 }
 
 impl<'a> Grid<'a> {
@@ -209,6 +212,7 @@ impl<'a> Grid<'a> {
         if last_block == u64::MAX && self.racing_loads.are_in_doubt() && self.racing_loads_are_dropped() {
             harvests.iter_mut().for_each(|harvest| harvest.findings.forgive_racing_loads());
         }
+        self.shadow.drain_into(&mut total.footprint);
         if self.workspace != 0 {
             // Only a kernel that passed it to `free` can make this fail, and then it is gone anyway.
             let _ = self.memory.free(self.workspace);

@@ -29,6 +29,7 @@ pub(crate) use builtin::Builtin;
 pub(crate) use grid::launch;
 pub(crate) use locate::Addresses;
 pub(crate) use mbarrier::Mbarrier;
+pub(crate) use report::place_in;
 
 /// The error is a finding that ends the launch.
 type Fallible<T = ()> = Result<T, Box<crate::Finding>>;

@@ -52,7 +52,10 @@ impl Interpreter<'_> {
         // Of a run of lanes that read one address, its two ends say all that the detector keeps.
         let offsets = &piece.offsets;
         let as_next = mask_where(|lane| offsets[lane] == offsets[(lane + 1).min(31)]) & piece.lanes & piece.lanes >> 1;
-        let lanes = piece.lanes & !(as_next & as_next << 1);
+        let mut lanes = piece.lanes & !(as_next & as_next << 1);
+        if piece.space == Space::Constant {
+            lanes = self.first_to_read_constants(lanes, addresses, access.bytes);
+        }
         if lanes != 0 {
             let kind = match access.semantics {
                 _ if access.strong.is_none() && !access.is_peek => Kind::Read,
@@ -62,6 +65,17 @@ impl Interpreter<'_> {
             };
             self.check_lanes(access, piece, addresses, kind, lanes, |_| false);
         }
+    }
+
+    /// Constants cannot race within a launch, so the shadow needs only one read of each, for the launch's footprint.
+    #[inline(never)]
+    fn first_to_read_constants(&mut self, lanes: Mask, addresses: &Addresses, bytes: u32) -> Mask {
+        let seen = &mut self.worker.constants_read;
+        let is_first = |&lane: &usize| {
+            let read = addresses.of(lane).rotate_left(8) ^ u64::from(bytes);
+            std::mem::replace(&mut seen[addresses.low[lane] as usize / 4 % seen.len()], read) != read
+        };
+        lanes_of(lanes).filter(is_first).fold(0, |first, lane| first | 1 << lane)
     }
 
     /// `write` does one lane's write, and says whether that left memory as it was.
@@ -121,7 +135,7 @@ impl Interpreter<'_> {
                     }
                 }
             }
-            (Space::Global, Some(shadow)) => {
+            (Space::Global | Space::Constant, Some(shadow)) => {
                 let page_of = |lane: usize| addresses.low[lane] / PAGE_BYTES as u32;
                 while lanes != 0 {
                     let first = first_lane(lanes);

@@ -11,7 +11,7 @@ use crate::check::taint::{Cause, Taint};
 use crate::lanes::{Mask, Register, first_lane};
 use crate::memory::{Region, Stray, address};
 use crate::program::{Access, Collective, Op, Pc, Semantics, Space};
-use crate::{Finding, FindingKind, Site};
+use crate::{Finding, FindingKind, MemoryKind, Site};
 
 /// More than this many in one launch are rarely more than echoes of the first.
 const MAX_FINDINGS: usize = 20;
@@ -69,6 +69,7 @@ impl Grid<'_> {
             location: self.program.origins[pc as usize].location(),
             block: coordinates(block, self.launch.grid),
             thread: coordinates(thread as u64, self.launch.block),
+            is_one_thread: true,
         }
     }
 
@@ -118,9 +119,19 @@ struct Object {
     bytes: usize,
 }
 
+/// Where `address` lies in `region`, in words.
+pub(crate) fn place_in(region: &Region, address: u64) -> String {
+    Object::of(region).place(address)
+}
+
 impl Object {
     fn of(region: &Region) -> Self {
-        let name = region.variable.as_ref().map_or("an allocation in global memory".into(), |variable| {
+        let memory = match region.allocation.kind {
+            MemoryKind::Device => "global",
+            MemoryKind::Managed => "managed",
+            MemoryKind::Pinned => "pinned",
+        };
+        let name = region.variable.as_ref().map_or(format!("an allocation in {memory} memory"), |variable| {
             format!(
                 "the {} variable `{}`",
                 if variable.constant { "constant" } else { "global" },

@@ -25,6 +25,8 @@ pub(super) struct Worker {
     pub harvest: Harvest,
     /// Spares most accesses the lock on the table of allocations.
     pub recent: [Option<Recent>; 16],
+    /// The last read of constant memory at each of some offsets.
+    pub constants_read: [u64; 512],
     /// Flags in global memory. A kernel that reads any runs on one worker.
     pub flags: Flags,
     pub watchdog: Watchdog,
@@ -56,6 +58,7 @@ pub(super) fn run(grid: &Grid) -> Harvest {
     let mut worker = Worker {
         harvest,
         recent: Default::default(),
+        constants_read: [0; 512],
         flags: Flags::default(),
         watchdog: Watchdog::default(),
         printed_bytes: 0,
