@@ -98,6 +98,12 @@ impl Driver {
         refusal
     }
 
+    /// The same for the capture that `stream` is in, if it is in one.
+    pub fn spoil_capture_in(&mut self, stream: Handle, refusal: Refusal) -> Refusal {
+        let capture = self.position_mut(stream).map_or(Handle::NULL, |position| position.capture);
+        self.invalidate(capture, refusal)
+    }
+
     /// Refuses the call, and spoils every capture that objects to it, if any does.
     pub fn forbid_during(&mut self, objects: impl Fn(&Capture) -> bool) -> Result {
         let objectors = self.captures.values_mut().filter(|capture| objects(capture));

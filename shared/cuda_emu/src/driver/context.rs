@@ -322,7 +322,10 @@ entry_points!(
     }
 
     fn cuCtxSetLimit(limit: u32, value: usize) -> Result {
-        limit_in(driver()?.current_mut()?, limit).map(|limit| *limit = value)
+        let mut driver = driver()?;
+        *limit_in(driver.current_mut()?, limit)? = value;
+        let context = driver.current()?;
+        queue::drain(driver, context).reveal_fault(context)
     }
 
     fn cuCtxGetCacheConfig(config: Out<u32>) -> Result {

@@ -166,7 +166,8 @@ pub(crate) fn issue(
     let home = driver.modules.find(driver.functions.find(function)?.module)?.context;
     let is_at_home = [Handle::NULL, driver.streams.find(stream)?.context].contains(&home);
     require!(is_at_home, INVALID_HANDLE, "the kernel and the stream belong to different contexts");
-    let launch = KernelLaunch::new(&driver, KernelParameters { function, shape, arguments, extra }, cooperative)?;
+    let launch = KernelLaunch::new(&driver, KernelParameters { function, shape, arguments, extra }, cooperative);
+    let launch = launch.map_err(|refusal| driver.spoil_capture_in(stream, refusal))?;
     driver.submit(stream, Work::Kernel(launch))
 }
 

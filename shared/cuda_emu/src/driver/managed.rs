@@ -106,6 +106,10 @@ entry_points!(
         location.check()?;
         let mut driver = driver()?;
         let stream = driver.stream(stream)?;
+        if driver.is_capturing(stream)? {
+            let refusal = Status::STREAM_CAPTURE_UNSUPPORTED.because("a prefetch cannot be captured");
+            return Err(driver.spoil_capture_in(stream, refusal));
+        }
         driver.advise(address, bytes, |page| page.last_prefetched = Some(location.ordinal()))?;
         driver.take_turn(stream)
     }

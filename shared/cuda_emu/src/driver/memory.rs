@@ -4,6 +4,8 @@ use std::sync::Weak;
 
 use emulator::MemoryKind;
 
+use super::queue::Work;
+use super::races::{Actor, Lane};
 use super::{Driver, Handle, Out, Result, Status, check_flags, driver, pointer, queue};
 
 /// A pitched row starts on such a boundary.
@@ -102,6 +104,13 @@ fn free_now(address: u64, owner: impl Fn(&Driver) -> Result<Handle>) -> Result {
     }
     driver.forbid_during_strict_capture()?;
     let context = owner(&driver)?;
+    if let Some(Buffer { origin: Origin::Pool(_), .. }) = driver.buffers.get(&address) {
+        // A pool's memory is the exception: a GPU frees it at once, whatever work is still using it.
+        let tickets = driver.all_work_of(context);
+        let mut driver = queue::let_run(driver, &tickets);
+        let free = driver.schedule(context, &[], Work::Free(address), Actor::new(Lane::Host, true))?;
+        return queue::wait(driver, &[free]).reveal_fault(context);
+    }
     let mut driver = queue::drain(driver, context);
     driver.free_buffer(address)?;
     driver.reveal_fault(context)

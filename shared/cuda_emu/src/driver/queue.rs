@@ -106,13 +106,18 @@ pub(crate) fn wait(driver: Locked, tickets: &[Ticket]) -> Locked {
 
 /// Waits for all that `context` has been given so far.
 pub(crate) fn drain(driver: Locked, context: Handle) -> Locked {
-    let its_own = driver.queue.unfinished.iter().filter(|(_, queued)| queued.context == context);
-    let mut tickets: Vec<_> = its_own.map(|(&number, _)| Ticket { number, ..Ticket::default() }).collect();
-    tickets.extend(driver.contexts.get(&context).map(|context| Ticket { number: 0, clock: context.issued.clone() }));
+    let tickets = driver.all_work_of(context);
     wait(driver, &tickets)
 }
 
 impl Driver {
+    pub fn all_work_of(&self, context: Handle) -> Vec<Ticket> {
+        let its_own = self.queue.unfinished.iter().filter(|(_, queued)| queued.context == context);
+        let mut tickets: Vec<_> = its_own.map(|(&number, _)| Ticket { number, ..Ticket::default() }).collect();
+        tickets.extend(self.contexts.get(&context).map(|context| Ticket { number: 0, clock: context.issued.clone() }));
+        tickets
+    }
+
     /// The host has learnt that `tickets` have finished, which is also when a GPU hands over what kernels printed.
     fn note_finished(&mut self, tickets: &[Ticket]) {
         self.host_learns(tickets.iter().map(|ticket| &ticket.clock));

@@ -51,6 +51,8 @@ pub(crate) enum Lane {
     },
     /// One launch of a graph.
     Graph(Handle),
+    /// In no stream: the call itself does it.
+    Host,
 }
 
 impl fmt::Display for Lane {
@@ -61,6 +63,7 @@ impl fmt::Display for Lane {
             Self::Stream { number, is_blocking: true } => write!(f, "stream {number}"),
             Self::Stream { number, is_blocking: false } => write!(f, "non-blocking stream {number}"),
             Self::Graph(_) => f.write_str("a graph"),
+            Self::Host => f.write_str("no stream"),
         }
     }
 }
@@ -264,6 +267,9 @@ impl Driver {
 
 fn hint(earlier: Lane, later: Lane) -> &'static str {
     match (earlier, later) {
+        (_, Lane::Host) => {
+            "`cudaFree` does not wait before it frees a pool's memory. Use `cudaFreeAsync`, or wait first."
+        }
         (Lane::Graph(one), Lane::Graph(other)) if one == other => {
             "Nodes with no path between them may run at once. Add a dependency; in a capture, record an event after the \
              first and make the second's stream wait for it."

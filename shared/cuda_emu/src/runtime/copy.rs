@@ -39,7 +39,10 @@ impl Direction {
         [width, height]: [usize; 2],
     ) -> Result<Transfer> {
         let pitch = to_pitch.min(from_pitch);
-        require!(width <= pitch, INVALID_PITCH, "rows of {width} bytes exceed the pitch of {pitch}");
+        if width > pitch {
+            let status = if height > 1 { Status::INVALID_PITCH } else { Status::INVALID_VALUE };
+            return Err(status.because(format!("rows of {width} bytes exceed the pitch of {pitch}")));
+        }
         let (to, from) = self.ends(to, from)?;
         let (to, from) = (to.within([to_pitch, 0], [0; 3]), from.within([from_pitch, 0], [0; 3]));
         Ok(Transfer { to, from, size: [width, height, 1] })

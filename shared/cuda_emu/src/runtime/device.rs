@@ -5,6 +5,7 @@ use crate::driver::{In, Out, Result, Status, Text, ask, context, device, init};
 
 /// `cudaDeviceMapHost`, which is always on.
 const MAP_HOST: u32 = 8;
+const SCHEDULING: u32 = 7;
 
 /// Refuses any device but 0.
 pub(super) fn check(device: i32) -> Result {
@@ -85,6 +86,7 @@ runtime_functions!(
     }
 
     fn cudaSetDeviceFlags(flags: u32) -> Result {
+        require!((flags & SCHEDULING).count_ones() <= 1, INVALID_VALUE, "{flags:#x} names several ways to wait");
         context::cuDevicePrimaryCtxSetFlags_v2(0, flags)
     }
 
@@ -93,11 +95,11 @@ runtime_functions!(
     }
 
     fn cudaDeviceReset() -> Result {
-        context::cuDevicePrimaryCtxReset_v2(0)?;
-        registry::restore_managed_variables()
+        registry::reset_device()
     }
 
     fn cudaDeviceEnablePeerAccess(peer: i32, _flags: u32) -> Result {
+        require!(peer != 0, PEER_ACCESS_UNSUPPORTED, "a device is not its own peer");
         no_peer(peer)
     }
 

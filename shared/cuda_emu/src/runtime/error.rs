@@ -22,6 +22,7 @@ impl Status {
     pub const INVALID_DIRECTION: Self = Self(21);
     pub const MISSING_CONFIGURATION: Self = Self(52);
     pub const INVALID_DEVICE_FUNCTION: Self = Self(98);
+    pub const PEER_ACCESS_UNSUPPORTED: Self = Self(217);
 }
 
 /// Each error's name and description. The file has a line for each: its number, its name and, if the emulator can

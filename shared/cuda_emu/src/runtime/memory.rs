@@ -7,7 +7,7 @@ use super::registry;
 use crate::driver::managed::{self, Location};
 use crate::driver::memory::{self, Origin};
 use crate::driver::pool::{AccessRule, Properties};
-use crate::driver::{Handle, In, Out, Result, ask, driver};
+use crate::driver::{Handle, In, Out, Result, ask, driver, pointer};
 
 /// The start of a `cudaPointerAttributes`.
 #[repr(C)]
@@ -33,14 +33,12 @@ plain_functions!(cudaCreateChannelDesc);
 
 same_as_in_the_driver! {
     cudaMemGetInfo = memory::cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>);
-    cudaFree = memory::cuMemFree_v2(address: u64);
     cudaMallocHost = memory::cuMemAllocHost_v2(address: Out<u64>, bytes: usize);
     cudaHostAlloc = memory::cuMemHostAlloc(address: Out<u64>, bytes: usize, flags: u32);
     cudaFreeHost = memory::cuMemFreeHost(address: u64);
     cudaHostRegister = memory::cuMemHostRegister_v2(address: u64, bytes: usize, flags: u32);
     cudaHostUnregister = memory::cuMemHostUnregister(address: u64);
     cudaHostGetDevicePointer = pointer::cuMemHostGetDevicePointer_v2(on_device: Out<u64>, address: u64, flags: u32);
-    cudaHostGetFlags = pointer::cuMemHostGetFlags(flags: Out<u32>, address: u64);
 
     cudaMemPrefetchAsync = managed::cuMemPrefetchAsync_v2(
         address: u64, bytes: usize, location: Location, flags: u32, stream: Handle);
@@ -71,6 +69,15 @@ same_as_in_the_driver! {
 runtime_functions!(
     fn cudaMalloc(address: Out<u64>, bytes: usize) -> Result {
         memory::allocate_now(address, bytes, Origin::Device)
+    }
+
+    fn cudaFree(address: u64) -> Result {
+        super::check_for_fault().and_then(|()| memory::cuMemFree_v2(address))
+    }
+
+    fn cudaHostGetFlags(flags: Out<u32>, address: u64) -> Result {
+        const MAPPED: u32 = 2;
+        flags.set(ask(|flags| pointer::cuMemHostGetFlags(flags, address))? | MAPPED)
     }
 
     fn cudaMallocManaged(address: Out<u64>, bytes: usize, flags: u32) -> Result {

@@ -76,6 +76,11 @@ fn start() -> Result {
     driver().map(|mut driver| driver.enter_primary_if_outside())
 }
 
+/// The emulator's driver lets a program clean up after a kernel's fault, but the runtime does not.
+fn check_for_fault() -> Result {
+    driver()?.current().map(drop)
+}
+
 /// Runs a runtime function. If it is refused, reports why and keeps the error for `cudaGetLastError`.
 pub(crate) fn answer(call: Call, body: &dyn Fn() -> Result) -> Status {
     let result = call.run(&|| start().and_then(|()| body()));

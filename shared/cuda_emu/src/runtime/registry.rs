@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use emulator::Allocation;
 
 use crate::driver::fatbin::{self, Wrapper};
-use crate::driver::{Call, Driver, Handle, Out, Refusal, Result, Status, Text, driver, link};
+use crate::driver::{Call, Driver, Handle, Out, Refusal, Result, Status, Text, context, driver, link, queue};
 use crate::lock;
 
 /// Locked before the driver, never after it.
@@ -87,11 +87,8 @@ impl Registry {
 pub(super) fn function(kernel: usize) -> Result<Handle> {
     let (mut registry, mut driver) = (lock(&REGISTRY), driver()?);
     let Some(Symbol { binary, name }) = registry.kernels.get(&kernel).cloned() else {
-        require!(
-            driver.has_function(Handle(kernel)),
-            INVALID_DEVICE_FUNCTION,
-            "{kernel:#x} is no `__global__` function"
-        );
+        require!(kernel != 0, INVALID_DEVICE_FUNCTION, "the kernel is a null pointer");
+        require!(driver.has_function(Handle(kernel)), INVALID_HANDLE, "{kernel:#x} is no `__global__` function");
         return Ok(Handle(kernel));
     };
     let Loaded { kernels, lacking, .. } = registry.load(&mut driver, binary)?;
@@ -131,14 +128,33 @@ pub(super) fn variable(symbol: usize) -> Result<Allocation> {
     driver.variable_of(module, &name).map_err(|refusal| Refusal { status: Status::INVALID_SYMBOL, ..refusal })
 }
 
-/// Host code asks for its `__managed__` variables only once, so after a reset they are made anew unasked.
-pub(super) fn restore_managed_variables() -> Result {
-    let mut registry = lock(&REGISTRY);
-    let is_in_use = |binary: &Binary| !binary.managed.is_empty() && !binary.loaded.is_empty();
-    let in_use: Vec<_> = registry.binaries.iter().filter(|(_, binary)| is_in_use(binary)).map(|(at, _)| *at).collect();
-    in_use
-        .into_iter()
-        .try_for_each(|binary| super::start().and_then(|()| registry.load(&mut *driver()?, binary).map(drop)))
+/// Resets the primary context. `__managed__` variables belong to no context, so they are made anew with their values.
+pub(super) fn reset_device() -> Result {
+    // A host function that is still to run may use them, and a fault does not stop a reset.
+    let primary = driver()?.primary_context();
+    drop(queue::drain(driver()?, primary));
+
+    let (mut registry, mut values) = (lock(&REGISTRY), Vec::new());
+    for (&wrapper, binary) in &registry.binaries {
+        let Some(loaded) = binary.loaded.get(&primary) else { continue };
+        for Managed { pointer, name } in &binary.managed {
+            let Ok(Allocation { address, bytes, .. }) = driver()?.variable_of(loaded.module, name) else { continue };
+            // SAFETY: a managed variable's address is the host's too.
+            values.push((
+                wrapper,
+                *pointer,
+                unsafe { std::slice::from_raw_parts(address as *const u8, bytes) }.to_vec(),
+            ));
+        }
+    }
+    context::cuDevicePrimaryCtxReset_v2(0)?;
+    for (wrapper, pointer, value) in values {
+        super::start()?;
+        registry.load(&mut *driver()?, wrapper)?;
+        // SAFETY: the pointer now leads to the same variable in the new module.
+        unsafe { (pointer.get()? as *mut u8).copy_from_nonoverlapping(value.as_ptr(), value.len()) };
+    }
+    Ok(())
 }
 
 extern "C" fn __cudaRegisterFatBinary(wrapper: usize) -> usize {

@@ -6,7 +6,6 @@ use crate::driver::{Handle, In, Out, Result, event};
 same_as_in_the_driver! {
     cudaStreamCreateWithFlags = stream::cuStreamCreate(stream: Out<Handle>, flags: u32);
     cudaStreamCreateWithPriority = stream::cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32);
-    cudaStreamDestroy = stream::cuStreamDestroy_v2(stream: Handle);
     cudaStreamSynchronize = stream::cuStreamSynchronize(stream: Handle);
     cudaStreamQuery = stream::cuStreamQuery(stream: Handle);
     cudaStreamGetFlags = stream::cuStreamGetFlags(stream: Handle, flags: Out<u32>);
@@ -21,7 +20,6 @@ same_as_in_the_driver! {
     cudaLaunchHostFunc = stream::cuLaunchHostFunc(stream: Handle, function: Option<HostFunction>, data: usize);
 
     cudaEventCreateWithFlags = event::cuEventCreate(event: Out<Handle>, flags: u32);
-    cudaEventDestroy = event::cuEventDestroy_v2(event: Handle);
     cudaEventRecord = event::cuEventRecord(event: Handle, stream: Handle);
     cudaEventRecordWithFlags = event::cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32);
     cudaEventQuery = event::cuEventQuery(event: Handle);
@@ -32,6 +30,14 @@ same_as_in_the_driver! {
 runtime_functions!(
     fn cudaStreamCreate(stream: Out<Handle>) -> Result {
         stream::cuStreamCreate(stream, 0)
+    }
+
+    fn cudaStreamDestroy(stream: Handle) -> Result {
+        super::check_for_fault().and_then(|()| stream::cuStreamDestroy_v2(stream))
+    }
+
+    fn cudaEventDestroy(event: Handle) -> Result {
+        super::check_for_fault().and_then(|()| event::cuEventDestroy_v2(event))
     }
 
     fn cudaEventCreate(event: Out<Handle>) -> Result {
