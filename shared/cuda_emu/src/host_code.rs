@@ -1,6 +1,7 @@
 //! The line of the program's host code that made a call, where the program was built with `-g`.
 
 use std::backtrace::Backtrace;
+use std::path::Path;
 use std::sync::Arc;
 
 use emulator::SourceLine;
@@ -28,23 +29,28 @@ impl Caller {
         Self(Arc::new(Backtrace::force_capture()))
     }
 
-    /// The innermost line that is the program's own.
-    pub fn line(&self) -> Option<SourceLine> {
-        // The standard library gives its frames only as text: a line with the function, then `at FILE:LINE[:COLUMN]`.
-        let text = self.0.to_string();
-        let mut places = text.lines().filter_map(|line| source_line(line.trim_start().strip_prefix("at ")?));
-        let is_own = |SourceLine { file, .. }: &SourceLine| {
-            !NOT_THE_PROGRAM.iter().any(|part| file.contains(part)) && std::path::Path::new(file).is_file()
-        };
-        // The function that nvcc writes for a launch has the line of the kernel, and is called by the launch itself.
-        let is_launch = text.contains("__device_stub_");
-        let after_stub = || text.rsplit_once("__device_stub_").map(|(_, rest)| rest).unwrap_or_default();
-        if is_launch {
-            let callers = after_stub().lines().filter_map(|line| source_line(line.trim_start().strip_prefix("at ")?));
-            return callers.skip(2).find(is_own);
-        }
-        places.find(is_own)
+    /// The innermost line that is the program's own. `kernel` is the name of the one that the call launched, if any.
+    pub fn line(&self, kernel: &str) -> Option<SourceLine> {
+        // The standard library gives frames only as text: a line with the function, then `at FILE:LINE[:COLUMN]`.
+        let text = format!("{:#}", self.0);
+        let frames = text.lines().zip(text.lines().skip(1));
+        let frames = frames.filter_map(|(function, place)| Some((function, place.trim_start().strip_prefix("at ")?)));
+
+        // For a launch, nvcc writes a stub and a host function of the kernel's name, which have the kernel's line.
+        let kernel = emulator::demangle(kernel);
+        let is_nvccs =
+            |function: &str| function.contains("__device_stub_") || bare_name(function) == bare_name(&kernel);
+        let mut lines = frames.filter(|(function, _)| !is_nvccs(function)).filter_map(|(_, place)| source_line(place));
+        lines.find(|SourceLine { file, .. }| {
+            !NOT_THE_PROGRAM.iter().any(|part| file.contains(part)) && Path::new(file).is_file()
+        })
     }
+}
+
+/// `scale` for `3: 0x4011d6 - void maths::scale<float>(float*)`.
+fn bare_name(function: &str) -> &str {
+    let function = function.rsplit("(anonymous namespace)").next().unwrap_or_default();
+    function.split(['<', '(']).next().and_then(|path| path.rsplit([':', ' ']).next()).unwrap_or_default()
 }
 
 fn source_line(place: &str) -> Option<SourceLine> {
@@ -53,5 +59,5 @@ fn source_line(place: &str) -> Option<SourceLine> {
     }
     let last = split(place)?;
     let (file, line) = split(last.0).unwrap_or(last);
-    Some(SourceLine { file: file.trim_start_matches("./").to_owned(), line })
+    Some(SourceLine { file: file.to_owned(), line })
 }

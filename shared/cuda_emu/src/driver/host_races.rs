@@ -67,7 +67,7 @@ impl Driver {
                 let Some((how, span)) = spans.find(|(_, span)| span.bytes.contains(&address)) else { continue };
                 finding.get_or_insert_with(|| {
                     let verb = is_write.map_or("uses", |is_write| if is_write { "writes" } else { "reads" });
-                    let line = caller.as_ref().and_then(|caller| caller.line());
+                    let line = caller.as_ref().and_then(|caller| caller.line(""));
                     let sites =
                         vec![work.site(how, span), Site::on_host(format!("the host {verb} it before waiting"), line)];
                     let message =

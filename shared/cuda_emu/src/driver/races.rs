@@ -126,7 +126,7 @@ impl InFlight {
             Use::Read | Use::Poll => "reads",
         };
         let Actor { lane, call, caller } = &self.actor;
-        let line = caller.as_ref().and_then(Caller::line);
+        let line = caller.as_ref().and_then(|caller| caller.line(&self.kernel()));
         let Some(location) = self.footprint.location(span) else {
             return Site::on_host(format!("{call} in {lane} {verb}"), line);
         };

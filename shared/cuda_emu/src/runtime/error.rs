@@ -89,8 +89,8 @@ pub(super) fn note_refused_launch(kernel: String, refusal: &Refusal) {
 
 extern "C" fn report_refused_launches() {
     for RefusedLaunch { kernel, reason, caller, .. } in std::mem::take(&mut *lock(&REFUSED_LAUNCHES)) {
-        let message = format!("it never ran, and the program never asked why: {reason}");
-        let sites = caller.line().map(|line| emulator::Site::on_host("launches it", Some(line)));
+        let message = format!("it never ran, and the program never asked why. {reason}");
+        let sites = caller.line(&kernel).map(|line| emulator::Site::on_host("launches it", Some(line)));
         monitor::found(Finding::new(FindingKind::UncheckedLaunchError, kernel, message, sites.into_iter().collect()));
     }
 }

@@ -45,7 +45,7 @@ impl<'a> Linked<'a> {
         let mut visible = Globals::new();
         let mut initialised = Vec::new();
         for (index, unit) in units.iter().enumerate() {
-            let mut scope = Globals::new();
+            let (mut scope, of_earlier_units) = (Globals::new(), visible.clone());
             let mut define = |name, linkage, line, global| {
                 if linkage == Linkage::Visible {
                     visible.entry(name).or_insert(global);
@@ -74,6 +74,8 @@ impl<'a> Linked<'a> {
                         Global::Shared(self.shared.len() - 1)
                     }
                     (_, Linkage::External) => continue,
+                    // Every file that uses a template's or an inline function's variable defines it, and they are one.
+                    (_, Linkage::Visible) if of_earlier_units.contains_key(variable.name) => continue,
                     _ => {
                         let address = self.allocate(variable, memory, capacity)?;
                         initialised.push((index, variable, address));

@@ -1,4 +1,4 @@
-// Programs with and without a race between streams, copies and the host: `stream_races NAME` runs one.
+// Programs with and without a race between streams, copies and the host: `races NAME` runs one.
 // A report must name every line of its case that is marked, and a case with no mark must be clean.
 #include <cuda_runtime.h>
 #include <signal.h>
@@ -13,8 +13,8 @@
 #include <thread>
 
 std::map<std::string, void (*)()> cases;
-#define CASE(name)                                  \
-    void name();                                    \
+#define CASE(name)                                 \
+    void name();                                   \
     const bool has_##name = (cases[#name] = name); \
     void name()
 
@@ -28,7 +28,10 @@ cudaEvent_t done;
 __constant__ int gain;
 __managed__ int total;
 
-template <class T> __global__ void set(T* to, int value, int stride = 1) { to[threadIdx.x * stride] = value; }
+template <class T>
+__global__ void set(T* to, int value, int stride = 1) {
+    to[threadIdx.x * stride] = value;
+}
 __global__ void move(int* to, const int* from) { to[threadIdx.x] = from[threadIdx.x]; }
 __global__ void set_all(int* to) { to[blockIdx.x * blockDim.x + threadIdx.x] = 1; }
 __global__ void count(int* counter) { atomicAdd(counter, 1); }
@@ -36,7 +39,8 @@ __global__ void amplify(int* to) { to[threadIdx.x] = gain; }
 __global__ void publish(int* data, int* flag) { *data = 7, __threadfence(), atomicExch(flag, 1); }
 __global__ void publish_unfenced(int* data, int* flag) { *data = 7, atomicExch(flag, 1); }
 __global__ void await(int* to, const int* data, int* flag) {
-    while (!atomicAdd(flag, 0)) {}
+    while (!atomicAdd(flag, 0)) {
+    }
     __threadfence(), *to = *data;
 }
 __global__ void tell_host(int* data, volatile int* flag) { data[threadIdx.x] = 1, __threadfence_system(), *flag = 1; }
@@ -50,16 +54,16 @@ void run(cudaGraph_t graph, cudaStream_t stream = first, int times = 1) {
 // Launches against launches.
 
 CASE(read_after_write) {
-    set<<<1, 64, 0, first>>>(x, 1);   // named
-    move<<<1, 64, 0, second>>>(y, x); // named
+    set<<<1, 64, 0, first>>>(x, 1);    // named
+    move<<<1, 64, 0, second>>>(y, x);  // named
 }
 CASE(write_after_read) {
-    move<<<1, 64, 0, first>>>(y, x); // named
-    set<<<1, 64, 0, second>>>(x, 1); // named
+    move<<<1, 64, 0, first>>>(y, x);  // named
+    set<<<1, 64, 0, second>>>(x, 1);  // named
 }
 CASE(one_byte_in_common) {
-    set<<<1, 33, 0, first>>>((char*)x, 1);       // named
-    set<<<1, 32, 0, second>>>((char*)x + 32, 2); // named
+    set<<<1, 33, 0, first>>>((char*)x, 1);        // named
+    set<<<1, 32, 0, second>>>((char*)x + 32, 2);  // named
 }
 CASE(neighbouring_bytes) {
     set<<<1, 33, 0, first>>>((char*)x, 1);
@@ -78,16 +82,16 @@ CASE(both_use_atomics) {
     count<<<2, 64, 0, second>>>(x);
 }
 CASE(an_atomic_and_a_load) {
-    count<<<2, 64, 0, first>>>(x);   // named
-    move<<<1, 1, 0, second>>>(y, x); // named
+    count<<<2, 64, 0, first>>>(x);    // named
+    move<<<1, 1, 0, second>>>(y, x);  // named
 }
 CASE(both_raise_a_flag) {
     set<<<1, 1, 0, first>>>(x, 1);
     set<<<1, 1, 0, second>>>(x, 1);
 }
 CASE(a_flag_gets_two_values) {
-    set<<<1, 1, 0, first>>>(x, 1);  // named
-    set<<<1, 1, 0, second>>>(x, 2); // named
+    set<<<1, 1, 0, first>>>(x, 1);   // named
+    set<<<1, 1, 0, second>>>(x, 2);  // named
 }
 CASE(handed_over_by_a_flag) {
     publish<<<1, 1, 0, first>>>(x, y);
@@ -95,13 +99,13 @@ CASE(handed_over_by_a_flag) {
     set<<<1, 1, 0, second>>>(x, 0);
 }
 CASE(handed_over_without_a_fence) {
-    publish_unfenced<<<1, 1, 0, first>>>(x, y); // named
-    await<<<1, 1, 0, second>>>(z, x, y);        // named
+    publish_unfenced<<<1, 1, 0, first>>>(x, y);  // named
+    await<<<1, 1, 0, second>>>(z, x, y);         // named
 }
 CASE(hidden_behind_later_work) {
-    set<<<1, 64, 0, first>>>(x, 1); // named
+    set<<<1, 64, 0, first>>>(x, 1);  // named
     for (int i = 0; i < 3000; i++) set<<<1, 64, 0, first>>>(z, i);
-    move<<<1, 64, 0, second>>>(y, x); // named
+    move<<<1, 64, 0, second>>>(y, x);  // named
 }
 
 // Events and waits.
@@ -119,27 +123,29 @@ CASE(order_passes_through_a_third_stream) {
 }
 CASE(the_event_is_recorded_too_early) {
     cudaEventRecord(done, first);
-    set<<<1, 64, 0, first>>>(x, 1); // named
+    set<<<1, 64, 0, first>>>(x, 1);  // named
     cudaStreamWaitEvent(second, done);
-    move<<<1, 64, 0, second>>>(y, x); // named
+    move<<<1, 64, 0, second>>>(y, x);  // named
 }
 CASE(the_wait_comes_before_the_record) {
-    set<<<1, 64, 0, first>>>(x, 1); // named
+    set<<<1, 64, 0, first>>>(x, 1);  // named
     cudaStreamWaitEvent(second, done), cudaEventRecord(done, first);
-    move<<<1, 64, 0, second>>>(y, x); // named
+    move<<<1, 64, 0, second>>>(y, x);  // named
 }
 CASE(the_host_waits_for_the_wrong_stream) {
-    set<<<1, 64, 0, first>>>(x, 1); // named
+    set<<<1, 64, 0, first>>>(x, 1);  // named
     cudaStreamSynchronize(second);
-    move<<<1, 64, 0, second>>>(y, x); // named
+    move<<<1, 64, 0, second>>>(y, x);  // named
 }
 CASE(the_host_waits_in_every_way) {
     set<<<1, 64, 0, first>>>(x, 1), cudaStreamSynchronize(first);
     set<<<1, 64, 0, second>>>(x, 2), cudaEventRecord(done, second), cudaEventSynchronize(done);
     set<<<1, 64, 0, first>>>(x, 3), cudaEventRecord(done, first);
-    while (cudaEventQuery(done) == cudaErrorNotReady) {}
+    while (cudaEventQuery(done) == cudaErrorNotReady) {
+    }
     set<<<1, 64, 0, second>>>(x, 4);
-    while (cudaStreamQuery(second) == cudaErrorNotReady) {}
+    while (cudaStreamQuery(second) == cudaErrorNotReady) {
+    }
     set<<<1, 64, 0, apart>>>(x, 5), cudaFree(z);
     set<<<1, 64, 0, first>>>(x, 6), std::thread([] { cudaStreamSynchronize(first); }).join();
     set<<<1, 64, 0, second>>>(x, 7);
@@ -148,14 +154,15 @@ CASE(a_host_function_tells_the_host) {
     static std::atomic<bool> is_done;
     set_all<<<N / 256, 256, 0, first>>>(pinned);
     cudaLaunchHostFunc(first, [](void*) { seen = pinned[5], is_done = true; }, nullptr);
-    while (!is_done) {}
+    while (!is_done) {
+    }
     seen = pinned[6], set<<<1, 64, 0, second>>>(pinned, 2);
 }
 CASE(a_double_buffer_is_refilled_too_soon) {
     cudaMemcpyAsync(x, pinned, BYTES, ANY, first);
     cudaEventRecord(done, first), cudaStreamWaitEvent(second, done);
-    move<<<1, 64, 0, second>>>(y, x);              // named
-    cudaMemcpyAsync(x, pinned, BYTES, ANY, first); // named
+    move<<<1, 64, 0, second>>>(y, x);               // named
+    cudaMemcpyAsync(x, pinned, BYTES, ANY, first);  // named
 }
 
 // The default streams.
@@ -170,31 +177,31 @@ CASE(the_default_stream_waits_for_blocking_ones) {
     cudaMemcpy(ordinary, x, BYTES, ANY);
 }
 CASE(a_non_blocking_stream_does_not_wait) {
-    cudaMemset(x, 0, BYTES);         // named
-    move<<<1, 64, 0, apart>>>(y, x); // named
+    cudaMemset(x, 0, BYTES);          // named
+    move<<<1, 64, 0, apart>>>(y, x);  // named
 }
 CASE(a_copy_does_not_wait_for_a_non_blocking_stream) {
-    set<<<1, 64, 0, apart>>>(x, 1);      // named
-    cudaMemcpy(ordinary, x, BYTES, ANY); // named
+    set<<<1, 64, 0, apart>>>(x, 1);       // named
+    cudaMemcpy(ordinary, x, BYTES, ANY);  // named
 }
 CASE(a_copy_on_the_device_does_not_hold_the_host) {
-    cudaMemcpy(x, z, BYTES, ANY);    // named
-    move<<<1, 64, 0, apart>>>(y, x); // named
+    cudaMemcpy(x, z, BYTES, ANY);     // named
+    move<<<1, 64, 0, apart>>>(y, x);  // named
 }
 CASE(a_copy_from_the_host_does) {
     cudaMemset(z, 0, BYTES), cudaMemcpy(x, ordinary, BYTES, ANY);
     move<<<1, 64, 0, apart>>>(z, x);
 }
 CASE(each_thread_has_its_own_stream) {
-    set<<<1, 64, 0, cudaStreamPerThread>>>(x, 1);                             // named
-    std::thread([] { move<<<1, 64, 0, cudaStreamPerThread>>>(y, x); }).join(); // named
+    set<<<1, 64, 0, cudaStreamPerThread>>>(x, 1);                               // named
+    std::thread([] { move<<<1, 64, 0, cudaStreamPerThread>>>(y, x); }).join();  // named
 }
 
 // Copies, fills and frees.
 
 CASE(two_copies) {
-    cudaMemcpyAsync(x, pinned, 256, ANY, first); // named
-    cudaMemcpyAsync(y, x + 63, 4, ANY, second);  // named
+    cudaMemcpyAsync(x, pinned, 256, ANY, first);  // named
+    cudaMemcpyAsync(y, x + 63, 4, ANY, second);   // named
 }
 CASE(a_pipeline_in_chunks) {
     for (int at = 0; at < N; at += 100) {
@@ -210,14 +217,14 @@ CASE(two_columns_of_a_matrix) {
     cudaMemcpy2DAsync(x + 8, 64, pinned, 32, 32, 8, ANY, second);
 }
 CASE(constants_change_under_a_kernel) {
-    amplify<<<1, 64, 0, first>>>(x);                          // named
-    cudaMemcpyToSymbolAsync(gain, pinned, 4, 0, ANY, second); // named
+    amplify<<<1, 64, 0, first>>>(x);                           // named
+    cudaMemcpyToSymbolAsync(gain, pinned, 4, 0, ANY, second);  // named
 }
 CASE(freed_in_another_stream) {
     int* scratch;
     cudaMallocAsync(&scratch, 256, first);
-    set<<<1, 64, 0, first>>>(scratch, 1); // named
-    cudaFreeAsync(scratch, second);       // named
+    set<<<1, 64, 0, first>>>(scratch, 1);  // named
+    cudaFreeAsync(scratch, second);        // named
 }
 
 // Graphs.
@@ -228,15 +235,15 @@ CASE(nodes_with_no_edge) {
     const cudaMemsetParams fill{x, 0, 0, 4, N, 1};
     cudaGraphCreate(&graph, 0);
     cudaGraphAddMemsetNode(&node, graph, nullptr, 0, &fill);             // named
-    cudaGraphAddMemcpyNode1D(&node, graph, nullptr, 0, y, x, 256, ANY); // named
+    cudaGraphAddMemcpyNode1D(&node, graph, nullptr, 0, y, x, 256, ANY);  // named
     run(graph);
 }
 CASE(a_captured_fork_races) {
     cudaGraph_t graph;
     cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
     cudaEventRecord(done, first), cudaStreamWaitEvent(second, done);
-    set<<<1, 64, 0, first>>>(x, 1);   // named
-    move<<<1, 64, 0, second>>>(y, x); // named
+    set<<<1, 64, 0, first>>>(x, 1);    // named
+    move<<<1, 64, 0, second>>>(y, x);  // named
     cudaEventRecord(done, second), cudaStreamWaitEvent(first, done);
     cudaStreamEndCapture(first, &graph), run(graph);
 }
@@ -255,29 +262,29 @@ CASE(a_captured_diamond_is_replayed) {
 // The host.
 
 CASE(managed_memory_is_read_too_early) {
-    set_all<<<N / 256, 256>>>(managed); // named
-    printf("%d\n", managed[N - 1]);     // named
+    set_all<<<N / 256, 256>>>(managed);  // named
+    printf("%d\n", managed[N - 1]);      // named
 }
 CASE(a_managed_variable_is_read_too_early) {
-    count<<<1, 64>>>(&total); // named
-    seen = total;             // named
+    count<<<1, 64>>>(&total);  // named
+    seen = total;              // named
     cudaDeviceSynchronize();
 }
 CASE(a_download_is_read_too_early) {
-    cudaMemcpyAsync(pinned, x, BYTES, ANY, first); // named
+    cudaMemcpyAsync(pinned, x, BYTES, ANY, first);  // named
     cudaStreamSynchronize(second);
-    seen = pinned[9]; // named
+    seen = pinned[9];  // named
 }
 CASE(an_upload_is_overwritten) {
-    cudaMemcpyAsync(x, pinned, BYTES, ANY, first); // named
+    cudaMemcpyAsync(x, pinned, BYTES, ANY, first);  // named
     seen = pinned[9];
-    pinned[9] = 1; // named
+    pinned[9] = 1;  // named
 }
 CASE(registered_memory_is_read_too_early) {
     int* own = (int*)aligned_alloc(1 << 16, 1 << 16);
     cudaHostRegister(own, 1 << 16, 0);
-    cudaMemsetAsync(own, 0, 1 << 16, first); // named
-    seen = own[9];                           // named
+    cudaMemsetAsync(own, 0, 1 << 16, first);  // named
+    seen = own[9];                            // named
 }
 CASE(the_host_uses_the_rest_meanwhile) {
     int ends[2];
@@ -291,7 +298,8 @@ CASE(the_host_uses_the_rest_meanwhile) {
 CASE(a_kernel_tells_the_host) {
     set_all<<<N / 256, 256, 0, first>>>(managed);
     tell_host<<<1, 1, 0, first>>>(x, pinned);
-    while (!*(volatile int*)pinned) {}
+    while (!*(volatile int*)pinned) {
+    }
     seen = managed[0];
 }
 CASE(the_program_keeps_its_own_crash_handler) {

@@ -1,5 +1,5 @@
-// Prints the runtime's answers to good and bad calls. On a GPU, `nvcc runtime_answers.cu && ./a.out` records
-// runtime_answers.h200.txt. Each group runs in a process of its own, so that a fault ends no other.
+// Prints the runtime's answers to good and bad calls. On a GPU, `nvcc answers.cu && ./a.out` records
+// answers.h200.txt. Each group runs in a process of its own, so that a fault ends no other.
 #include <cuda_runtime.h>
 #include <sys/wait.h>
 #include <unistd.h>
