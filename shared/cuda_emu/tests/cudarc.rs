@@ -184,11 +184,90 @@ fn a_context_gives_back_what_it_owns() {
 }
 
 #[test]
+fn two_streams_race_only_once_cudarc_stops_ordering_them() {
+    let add_in_two_streams = |is_tracked: bool| {
+        let (first, add) = kernel("add");
+        let (context, second) = (first.context(), first.fork().unwrap());
+        if !is_tracked {
+            // SAFETY: the emulator runs the launches one after the other.
+            unsafe { context.disable_event_tracking() };
+        }
+        let mut data = first.alloc_zeros(32).unwrap();
+        context.synchronize().unwrap();
+        [&first, &second].into_iter().try_for_each(|stream| launch(stream, &add, &mut data, shape(1, 32))).unwrap();
+        context.synchronize().unwrap();
+    };
+    assert_eq!(observe(Options::default(), || add_in_two_streams(true)).findings().count(), 0);
+
+    let seen = observe(Options::default(), || add_in_two_streams(false));
+    let reports: Vec<_> = seen.findings().map(cuda_emu::render).collect();
+    let has_both_sides = |report: &str| {
+        report.contains("kernels.cu:1: `add` in the default stream") && report.contains("`add` in non-blocking stream")
+    };
+    assert!(matches!(&reports[..], [report] if has_both_sides(report)), "{reports:?}");
+
+    let mut unchecked = Options::default();
+    unchecked.checks = false;
+    assert_eq!(observe(unchecked, || add_in_two_streams(false)).findings().count(), 0);
+}
+
+#[test]
+fn pinned_memory_that_is_read_before_its_copy_is_waited_for_races() {
+    let seen = observe(Options::default(), || {
+        let stream = CudaContext::new(0).unwrap().default_stream();
+        let (data, mut pinned) = (stream.clone_htod(&[7u32; 8]).unwrap().leak(), null_mut());
+        // SAFETY: both allocations have 32 bytes, and the emulator has done the copy when its call returns.
+        unsafe {
+            sys::cuMemHostAlloc(&mut pinned, 32, 0).result().unwrap();
+            sys::cuMemcpyDtoHAsync_v2(pinned, data, 32, null_mut()).result().unwrap();
+            pinned.cast::<u32>().add(3).read_volatile()
+        }
+    });
+    let messages: Vec<_> = seen.findings().map(|finding| finding.message.as_str()).collect();
+    let expected =
+        "nothing orders a copy or fill and the host at offset 12 of an allocation in pinned memory (32 bytes)";
+    assert_eq!((seen.value, messages), (7, vec![expected]));
+}
+
+#[test]
+fn a_graph_is_built_and_updated_node_by_node() {
+    let seen = test(|| {
+        let stream = CudaContext::new(0)?.default_stream();
+        let (data, image) = (stream.alloc_zeros::<u32>(1)?.leak(), std::ffi::CString::new(KERNELS)?);
+        let (mut module, mut graph, mut executable, mut nodes) = (null_mut(), null_mut(), null_mut(), [null_mut(); 2]);
+        let (amounts, mut result) = ([3u32, 40], 0u32);
+        let mut arguments =
+            amounts.each_ref().map(|amount| [(&raw const data).cast(), std::ptr::from_ref(amount).cast()]);
+        let [three, forty] = arguments.each_mut().map(|list: &mut [*const c_void; 2]| list.as_mut_ptr().cast());
+        // SAFETY: all zeros is a valid set of parameters, and every pointer is to a live value of the type in cuda.h.
+        unsafe {
+            let mut add: sys::CUDA_KERNEL_NODE_PARAMS = std::mem::zeroed();
+            sys::cuModuleLoadData(&mut module, image.as_ptr().cast()).result()?;
+            sys::cuModuleGetFunction(&mut add.func, module, c"add".as_ptr()).result()?;
+            [add.gridDimX, add.gridDimY, add.gridDimZ, add.blockDimX, add.blockDimY, add.blockDimZ] = [1; 6];
+            add.kernelParams = three;
+            sys::cuGraphCreate(&mut graph, 0).result()?;
+            sys::cuGraphAddKernelNode_v2(&mut nodes[0], graph, null_mut(), 0, &add).result()?;
+            sys::cuGraphAddKernelNode_v2(&mut nodes[1], graph, &nodes[0], 1, &add).result()?;
+            sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0).result()?;
+            sys::cuGraphLaunch(executable, null_mut()).result()?;
+            add.kernelParams = forty;
+            sys::cuGraphExecKernelNodeSetParams_v2(executable, nodes[1], &add).result()?;
+            sys::cuGraphLaunch(executable, null_mut()).result()?;
+            sys::cuMemcpyDtoH_v2((&raw mut result).cast(), data, 4).result()?;
+        }
+        Ok(result)
+    });
+    assert_eq!(seen.value, 3 + 3 + 3 + 40);
+}
+
+#[test]
 fn bad_handles_and_pointers_are_errors() {
     test(|| {
         let context = CudaContext::new(0)?;
         let (stale, other_kind) = (context.new_stream()?.cu_stream(), context.new_event(None)?);
         let freed = context.default_stream().alloc_zeros::<u8>(8)?.leak();
+        context.synchronize()?;
         // SAFETY: the emulator looks handles up and checks addresses, which is what this tests.
         unsafe {
             assert_eq!(sys::cuMemFree_v2(freed), CUDA_SUCCESS);
