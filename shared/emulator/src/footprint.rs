@@ -1,8 +1,10 @@
 //! The bytes of global memory that a launch or a copy used, so that work in other streams can be held against it.
 
+use std::fmt;
 use std::ops::Range;
 
-use crate::check::shadow::Kind;
+use crate::check::global_shadow::Page;
+use crate::check::shadow::{Cell, Kind};
 use crate::memory::address::HOST_END;
 use crate::program::{Op, Pc};
 use crate::{Kernel, Location};
@@ -44,10 +46,21 @@ pub struct Span {
 }
 
 /// For each [`Use`], spans that are in order and do not overlap. A launch has one only when checks are on.
-#[derive(Clone, Debug, Default)]
+///
+/// It starts as the race detector's own records, and has no spans until it is [summarised](Self::summarise). That takes
+/// time, and most launches are waited for before anything could race with them.
+#[derive(Clone, Default)]
 pub struct Footprint {
     spans: [Vec<Span>; 4],
+    /// By address.
+    pages: Vec<(u64, Box<Page>)>,
     kernel: Option<Kernel>,
+}
+
+impl fmt::Debug for Footprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Footprint").field("spans", &self.spans).finish_non_exhaustive()
+    }
 }
 
 impl Footprint {
@@ -59,7 +72,39 @@ impl Footprint {
     pub fn of_ranges(ranges: impl IntoIterator<Item = (Use, Range<u64>)>) -> Self {
         let mut footprint = Self::default();
         ranges.into_iter().for_each(|(how, bytes)| footprint.add(how, bytes, 0));
-        footprint.sorted()
+        footprint.sort();
+        footprint
+    }
+
+    pub(crate) fn add_grid(&mut self, pages: Vec<(u64, Box<Page>)>) {
+        self.read_pages();
+        self.pages = pages;
+    }
+
+    /// Turns the detector's records into spans.
+    pub fn summarise(&mut self) {
+        self.read_pages();
+        self.sort();
+    }
+
+    fn read_pages(&mut self) {
+        for (mut address, page) in std::mem::take(&mut self.pages) {
+            for alike in page.cells.chunk_by(Cell::is_used_like) {
+                alike[0].add_to(self, address, alike.len() as u64);
+                address += 4 * alike.len() as u64;
+            }
+        }
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.pages.len() * size_of::<Page>() + self.spans.iter().map(Vec::len).sum::<usize>() * size_of::<Span>()
+    }
+
+    /// Whether any of it is in pinned or managed memory.
+    pub fn reaches_host(&self) -> bool {
+        let mut starts = self.spans.iter().flatten().map(|span| span.bytes.start);
+        self.pages.first().is_some_and(|(address, _)| *address < HOST_END) || starts.any(|address| address < HOST_END)
     }
 
     #[inline(always)]
@@ -78,9 +123,9 @@ impl Footprint {
         }
     }
 
-    /// Puts in order what was added from several grids.
-    pub(crate) fn sorted(mut self) -> Self {
-        for spans in &mut self.spans {
+    /// Puts in order what was added from several grids, or several rows.
+    fn sort(&mut self) {
+        for spans in self.spans.iter_mut().filter(|spans| !spans.is_sorted_by(|a, b| a.bytes.end <= b.bytes.start)) {
             spans.sort_by_key(|span| span.bytes.start);
             let mut covered = 0;
             spans.retain_mut(|Span { bytes, .. }| {
@@ -89,7 +134,6 @@ impl Footprint {
                 bytes.start < bytes.end
             });
         }
-        self
     }
 
     /// The spans that were used in one way.

@@ -29,7 +29,7 @@ impl Driver {
 
     /// The whole pages that are in one of these uses.
     fn pages_in(&self, uses: &[Use]) -> Vec<Range<u64>> {
-        let guarded = self.races.in_flight.iter().filter(|work| !work.is_trespassed);
+        let guarded = self.races.in_flight.iter().filter(|work| work.is_guarded);
         let spans = guarded.flat_map(|work| uses.iter().flat_map(|&how| work.footprint.spans_on_host(how)));
         let mut ranges: Vec<_> = spans.map(|span| span.bytes.clone()).collect();
         ranges.sort_by_key(|range| range.start);
@@ -74,7 +74,7 @@ impl Driver {
                         format!("nothing orders {} and the host at {}", work.noun(), self.device.describe(address));
                     Finding::new(FindingKind::Race, work.kernel(), message, sites)
                 });
-                work.is_trespassed = true;
+                work.is_guarded = false;
             }
             if let Some(mut finding) = finding {
                 finding.hint = "A launch or an asynchronous copy returns before it is done. Wait for it first, with \

@@ -9,7 +9,7 @@
 pub(crate) struct Clock(Vec<u64>);
 
 /// One piece of work's place on a timeline.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tick {
     timeline: usize,
     count: u64,

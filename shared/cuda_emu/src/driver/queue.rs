@@ -194,6 +194,7 @@ impl Driver {
         }
         guard::lift();
         self.report_trespasses();
+        self.prepare_for(job);
         let result = self.use_memory(job);
         self.guard_host_memory();
         result

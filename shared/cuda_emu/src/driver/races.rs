@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 
-use emulator::{Finding, FindingKind, Footprint, Site, Span, Use, demangle};
+use emulator::{Device, Finding, FindingKind, Footprint, Site, Span, Use, demangle};
 
 use super::order::{Clock, Tick};
 use super::queue::{Job, Work};
@@ -15,8 +15,11 @@ use crate::host_code::Caller;
 use crate::{monitor, records};
 
 /// Past either of these the oldest work is forgotten, which can hide a race but never invents one.
-const MAX_IN_FLIGHT: usize = 1024;
-const MAX_SPANS: usize = 1 << 22;
+const MAX_IN_FLIGHT: usize = 256;
+const MAX_BYTES: usize = 128 << 20;
+/// How many footprints, and how many bytes of them, may be left unsummarised when another launch starts.
+const MAX_UNSUMMARISED: usize = 32;
+const MAX_UNSUMMARISED_BYTES: usize = 16 << 20;
 /// More than this many for one piece of work are rarely more than echoes of the first.
 const MAX_FINDINGS: usize = 4;
 /// A plain store of a few bytes may set a flag, which another launch may set to the same value. A launch that stores
@@ -90,8 +93,9 @@ impl Actor {
 /// Work that the host has not waited for.
 pub(crate) struct InFlight {
     pub footprint: Footprint,
-    /// The host has been caught at its memory, which is no longer guarded.
-    pub is_trespassed: bool,
+    /// It uses pinned or managed memory, and the host has not yet been caught at that.
+    pub is_guarded: bool,
+    is_summarised: bool,
     actor: Actor,
     clock: Clock,
     tick: Tick,
@@ -101,8 +105,28 @@ pub(crate) struct InFlight {
 }
 
 impl InFlight {
-    fn spans(&self) -> usize {
-        Use::ALL.iter().map(|&how| self.footprint.spans(how).len()).sum()
+    /// Call it before other work can change what this wrote.
+    fn summarise(&mut self, device: &Device) {
+        self.footprint.summarise();
+        self.is_summarised = true;
+        let value = |Span { bytes, .. }: &Span| {
+            let mut value = [0; 8];
+            device.read(bytes.start, value.get_mut(..(bytes.end - bytes.start) as usize)?).ok()?;
+            Some((bytes.start, u64::from_le_bytes(value)))
+        };
+        let written = self.footprint.spans(Use::Write);
+        if self.footprint.kernel().is_some() && written.len() <= MAX_FLAGS {
+            self.flags = written.iter().filter_map(value).collect();
+        }
+    }
+
+    /// Whether whatever races with `earlier` races with this too, as with the rounds of a loop.
+    fn stands_for(&self, earlier: &Self) -> bool {
+        let is_alike = |&how: &Use| earlier.footprint.spans(how) == self.footprint.spans(how);
+        self.is_summarised
+            && earlier.is_summarised
+            && self.clock.includes(earlier.tick)
+            && Use::ALL.iter().all(is_alike)
     }
 
     /// A kernel's name in the PTX, or nothing.
@@ -130,7 +154,9 @@ impl InFlight {
         let Some(location) = self.footprint.location(span) else {
             return Site::on_host(format!("{call} in {lane} {verb}"), line);
         };
-        let launched = line.map(|line| format!(", launched at {line},")).unwrap_or_default();
+        let launched = line
+            .map(|line| format!(", launched at {}:{},", line.file.rsplit('/').next().unwrap_or_default(), line.line))
+            .unwrap_or_default();
         Site::of_launch(format!("`{}` in {lane}{launched} {verb}", demangle(&self.kernel())), location)
     }
 
@@ -162,6 +188,29 @@ pub(crate) struct Races {
     pub in_flight: VecDeque<InFlight>,
 }
 
+impl Races {
+    fn keep(&mut self, new: InFlight) {
+        let (tick, is_summarised) = (new.tick, new.is_summarised);
+        self.in_flight.push_back(new);
+        if is_summarised {
+            self.forget_repeats_of(tick);
+        }
+        let summarised_bytes = |work: &InFlight| if work.is_summarised { work.footprint.bytes() } else { 0 };
+        let mut bytes: usize = self.in_flight.iter().map(summarised_bytes).sum();
+        while self.in_flight.len() > MAX_IN_FLIGHT || (bytes > MAX_BYTES && self.in_flight.len() > 1) {
+            bytes -= self.in_flight.pop_front().as_ref().map_or(0, summarised_bytes);
+        }
+    }
+
+    /// Drops the earlier round of the work at `tick`, if there is one.
+    fn forget_repeats_of(&mut self, tick: Tick) {
+        let Some(index) = self.in_flight.iter().rposition(|work| work.tick == tick) else { return };
+        if let Some(earlier) = self.in_flight.range(..index).rposition(|old| self.in_flight[index].stands_for(old)) {
+            self.in_flight.remove(earlier);
+        }
+    }
+}
+
 impl Driver {
     pub fn host_learns<'a>(&mut self, clocks: impl IntoIterator<Item = &'a Clock>) {
         self.report_trespasses();
@@ -172,6 +221,28 @@ impl Driver {
         if in_flight.len() < before {
             self.guard_host_memory();
         }
+    }
+
+    /// Before `job` runs: summarises the footprints that it could race with, and those that take too much room.
+    pub fn prepare_for(&mut self, job: &Job) {
+        let (mut count, mut bytes, in_flight) = (0, 0, &mut self.races.in_flight);
+        let mut chosen = Vec::new();
+        for (index, work) in in_flight.iter().enumerate().rev().filter(|(_, work)| !work.is_summarised) {
+            (count, bytes) = (count + 1, bytes + work.footprint.bytes());
+            let is_in_the_way =
+                matches!(job.work, Work::Kernel(_)) && (count > MAX_UNSUMMARISED || bytes > MAX_UNSUMMARISED_BYTES);
+            let is_rival = !job.clock.includes(work.tick);
+            // With one stream it could only race with work in a stream that is yet to be made, which is not worth the time.
+            chosen.extend((is_rival || is_in_the_way).then_some((
+                work.tick,
+                is_rival || self.streams.len() > 1,
+                index,
+            )));
+        }
+        for &(_, is_kept, index) in &chosen {
+            if is_kept { in_flight[index].summarise(&self.device) } else { drop(in_flight.remove(index)) }
+        }
+        chosen.into_iter().for_each(|(tick, ..)| self.races.forget_repeats_of(tick));
     }
 
     /// As [`Self::find_races`], for work that is no launch.
@@ -185,8 +256,13 @@ impl Driver {
             return Vec::new();
         };
         let (actor, clock, is_free) = (job.actor.clone(), job.clock.clone(), matches!(job.work, Work::Free(_)));
-        let flags = self.flags_set_by(&footprint);
-        let new = InFlight { footprint, is_trespassed: false, actor, clock, tick, is_free, flags };
+        let is_guarded = footprint.reaches_host();
+        let mut new =
+            InFlight { footprint, is_guarded, is_summarised: false, actor, clock, tick, is_free, flags: Vec::new() };
+        let has_rivals = self.races.in_flight.iter().any(|earlier| !new.clock.includes(earlier.tick));
+        if has_rivals || is_guarded || new.footprint.kernel().is_none() {
+            new.summarise(&self.device);
+        }
 
         let is_unordered = |earlier: &&InFlight| !new.clock.includes(earlier.tick);
         let mut settled = Clock::default();
@@ -200,38 +276,14 @@ impl Driver {
                 findings.push(finding);
             }
         }
-        if new.may_signal_the_host() {
+        if is_guarded && new.may_signal_the_host() {
             settled.join(&new.clock);
         }
-        self.keep_in_flight(new);
+        self.races.keep(new);
         // What a program orders by its own means cannot be followed, so that work is taken to have finished.
         self.races.known_to_host.join(&settled);
         self.races.in_flight.retain(|work| !settled.includes(work.tick));
         findings
-    }
-
-    fn keep_in_flight(&mut self, new: InFlight) {
-        let in_flight = &mut self.races.in_flight;
-        // Whatever races with an earlier round of a loop races with this one too.
-        let is_repeated =
-            |old: &InFlight| Use::ALL.iter().all(|&how| old.footprint.spans(how) == new.footprint.spans(how));
-        in_flight.retain(|old| !(new.clock.includes(old.tick) && is_repeated(old)));
-        in_flight.push_back(new);
-        let mut spans: usize = in_flight.iter().map(InFlight::spans).sum();
-        while in_flight.len() > MAX_IN_FLIGHT || (spans > MAX_SPANS && in_flight.len() > 1) {
-            spans -= in_flight.pop_front().map_or(0, |oldest| oldest.spans());
-        }
-    }
-
-    fn flags_set_by(&self, footprint: &Footprint) -> Vec<(u64, u64)> {
-        let written = footprint.spans(Use::Write);
-        let value = |Span { bytes, .. }: &Span| {
-            let mut value = [0; 8];
-            self.device.read(bytes.start, value.get_mut(..(bytes.end - bytes.start) as usize)?).ok()?;
-            Some((bytes.start, u64::from_le_bytes(value)))
-        };
-        let may_be_flags = footprint.kernel().is_some() && written.len() <= MAX_FLAGS;
-        if may_be_flags { written.iter().filter_map(value).collect() } else { Vec::new() }
     }
 
     fn race_between(&self, earlier: &InFlight, later: &InFlight) -> Option<Finding> {

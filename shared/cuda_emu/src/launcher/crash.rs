@@ -53,7 +53,7 @@ extern "C" fn explain(signal: i32, info: &libc::siginfo_t, context: &libc::ucont
                 "look for a null or freed pointer, or an index or a size past the end of a host array",
             )
         };
-        let place = Caller::here().line().map(|line| {
+        let place = Caller::here().line("").map(|line| {
             let (file, text) = (journal::short_name(&line.file), source_text(&line).unwrap_or_default());
             format!("  {file}:{}\n      {}\n", line.line, text.trim())
         });

@@ -50,8 +50,8 @@ fn finding_to_json(finding: &Finding) -> Value {
             "line": source.map(|source| source.line),
             "text": source.and_then(source_text),
             "ptx_line": site.location.ptx_line,
-            "block": site.block,
-            "thread": site.thread,
+            "block": site.is_one_thread.then_some(site.block),
+            "thread": site.is_one_thread.then_some(site.thread),
         })
     };
     json!({

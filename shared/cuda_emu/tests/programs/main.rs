@@ -5,6 +5,7 @@ mod clients;
 mod projects;
 mod refusals;
 mod reports;
+mod runtime;
 
 use std::ffi::OsStr;
 use std::fs;

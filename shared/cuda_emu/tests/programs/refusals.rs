@@ -16,6 +16,9 @@ fn built_with(flags: &str, text: &str) -> Project {
 #[test]
 fn a_shared_runtime_and_ptx_are_enough() {
     built_with("-cudart shared -arch=sm_75", PRINTS_VALUE).run("-- ./a").prints("5\n");
+    // LZ4 in place of zstd, and an RPATH to NVIDIA's runtime, which comes before the library path.
+    let flags = "-cudart shared -arch=sm_80 --compress-mode=speed -Xlinker --disable-new-dtags,-rpath,\"$top/lib\"";
+    built_with(flags, PRINTS_VALUE).run("-- ./a").prints("5\n");
 }
 
 #[test]

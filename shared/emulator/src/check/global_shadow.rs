@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::shadow::Cell;
-use crate::Footprint;
 use crate::memory::Region;
 
 pub(crate) const PAGE_BYTES: usize = 256;
 const CHUNK_PAGES: usize = 256;
 
+#[derive(Clone)]
 pub(crate) struct Page {
     pub cells: [Cell; PAGE_BYTES / 4],
     /// The bytes from before the launch, then the marks of which had been written.
@@ -97,18 +97,14 @@ impl GlobalShadow {
         std::mem::take(&mut *lock(&self.0)).into_values().for_each(|shadow| shadow.undo());
     }
 
-    /// Adds all that it remembers to `footprint`.
-    pub fn drain_into(&mut self, footprint: &mut Footprint) {
+    /// Takes out its pages, in order, each with its address.
+    pub fn take_pages(&mut self) -> Vec<(u64, Box<Page>)> {
+        let mut pages = Vec::new();
         for (address, shadow) in std::mem::take(&mut *lock(&self.0)) {
-            for (number, page) in shadow.drain() {
-                let start = (address / PAGE_BYTES as u64 + number as u64) * PAGE_BYTES as u64;
-                let mut word = start;
-                for alike in page.cells.chunk_by(Cell::is_used_like) {
-                    alike[0].add_to(footprint, word, alike.len() as u64);
-                    word += 4 * alike.len() as u64;
-                }
-            }
+            let first = address - address % PAGE_BYTES as u64;
+            pages.extend(shadow.drain().map(|(number, page)| (first + (number * PAGE_BYTES) as u64, page)));
         }
+        pages
     }
 }
 

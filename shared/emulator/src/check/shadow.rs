@@ -251,10 +251,12 @@ impl Cell {
     /// Whether the two differ only in who made the accesses, and when.
     #[inline(always)]
     pub fn is_used_like(&self, other: &Self) -> bool {
-        let difference = |(a, b): (&Record, &Record)| {
-            (a.bytes() ^ b.bytes()) | (a.pc() ^ b.pc()) | (a.time_and_kind ^ b.time_and_kind) & 15
-        };
-        self.0.iter().zip(&other.0).map(difference).fold(0, |any, bits| any | bits) == 0
+        const KEPT: [u32; 3] = [15, (1 << PC_BITS) - 1, 15];
+        let words = |cell: &Self| cell.0.map(|old| [old.block_and_bytes, old.thread_and_pc, old.time_and_kind]);
+        let (own, others) = (words(self), words(other));
+        // As twelve words in a row, so that it is a few vector instructions.
+        let differences = own.as_flattened().iter().zip(others.as_flattened()).zip([KEPT; 4].as_flattened());
+        differences.fold(0, |any, ((own, other), kept)| any | (own ^ other) & kept) == 0
     }
 
     /// Adds to `footprint` a run of `words` from the address `start`, which were all used like this one.

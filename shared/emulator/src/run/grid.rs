@@ -129,7 +129,7 @@ pub(crate) fn launch(
         findings: total.findings.into_list(),
         warnings: total.warnings.into_list(),
         printed: total.printed,
-        footprint: total.footprint.sorted(),
+        footprint: total.footprint,
         ..Outcome::default()
     };
     outcome.lines = total.tally.into_lines(&kernel.program);
@@ -212,7 +212,7 @@ impl<'a> Grid<'a> {
         if last_block == u64::MAX && self.racing_loads.are_in_doubt() && self.racing_loads_are_dropped() {
             harvests.iter_mut().for_each(|harvest| harvest.findings.forgive_racing_loads());
         }
-        self.shadow.drain_into(&mut total.footprint);
+        total.footprint.add_grid(self.shadow.take_pages());
         if self.workspace != 0 {
             // Only a kernel that passed it to `free` can make this fail, and then it is gone anyway.
             let _ = self.memory.free(self.workspace);
