@@ -37,9 +37,7 @@ impl Caller {
         let frames = frames.filter_map(|(function, place)| Some((function, place.trim_start().strip_prefix("at ")?)));
 
         // For a launch, nvcc writes a stub and a host function of the kernel's name, which have the kernel's line.
-        let kernel = emulator::demangle(kernel);
-        let is_nvccs =
-            |function: &str| function.contains("__device_stub_") || bare_name(function) == bare_name(&kernel);
+        let is_nvccs = |function: &str| function.contains("__device_stub_") || bare_name(function) == bare_name(kernel);
         let mut lines = frames.filter(|(function, _)| !is_nvccs(function)).filter_map(|(_, place)| source_line(place));
         lines.find(|SourceLine { file, .. }| {
             !NOT_THE_PROGRAM.iter().any(|part| file.contains(part)) && Path::new(file).is_file()
@@ -47,10 +45,10 @@ impl Caller {
     }
 }
 
-/// `scale` for `3: 0x4011d6 - void maths::scale<float>(float*)`.
-fn bare_name(function: &str) -> &str {
-    let function = function.rsplit("(anonymous namespace)").next().unwrap_or_default();
-    function.split(['<', '(']).next().and_then(|path| path.rsplit([':', ' ']).next()).unwrap_or_default()
+/// `scale` for `maths::scale<float>`, mangled or not, and whatever stands before it in a frame's line.
+fn bare_name(function: &str) -> String {
+    let name = emulator::demangle(function.rsplit(" - ").next().unwrap_or_default().trim());
+    name.split('<').next().and_then(|path| path.rsplit([':', ' ']).next()).unwrap_or_default().to_owned()
 }
 
 fn source_line(place: &str) -> Option<SourceLine> {

@@ -59,6 +59,9 @@ impl fmt::Display for FindingKind {
 
 /// A function's name as its source spells it: `scale<float>` for `_Z5scaleIfEvPT_`. Any other name is left as it is.
 pub fn demangle(name: &str) -> String {
+    // With `-rdc=true`, a static function's name starts with the length of its file's identity, and that identity.
+    let of_static = name.strip_prefix("__nv_static_").and_then(|rest| rest.split_once('_'));
+    let name = of_static.and_then(|(length, rest)| rest.get(length.parse::<usize>().ok()? + 1..)).unwrap_or(name);
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
     let Some(text) = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()) else {

@@ -15,9 +15,15 @@ use std::{
 };
 
 /// What makes nvcc's output run on the emulator: PTX that it can read, lines for its reports, and a runtime that it
-/// can stand in for.
-pub(crate) const EMULATOR_FLAGS: [&str; 5] =
-    ["-gencode=arch=compute_80,code=compute_80", "--no-compress", "-lineinfo", "-g", "-cudart=shared"];
+/// can stand in for. A tail call would hide the line of a launch that ends its function.
+pub(crate) const EMULATOR_FLAGS: [&str; 6] = [
+    "-gencode=arch=compute_80,code=compute_80",
+    "--no-compress",
+    "-lineinfo",
+    "-g",
+    "-Xcompiler=-fno-optimize-sibling-calls",
+    "-cudart=shared",
+];
 
 /// `nvcc`, with the headers and the runtime that go with it.
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! Kernel launches: refusing what a GPU refuses, packing the arguments, and running them.
 
+use std::fmt;
 use std::sync::Arc;
 
 use emulator::{FindingKind, KernelInfo};
@@ -61,6 +62,15 @@ impl KernelLaunch {
     }
 }
 
+/// Demangles a name only if it is shown, since that takes as long as a small launch.
+struct Demangled<'a>(&'a str);
+
+impl fmt::Display for Demangled<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&emulator::demangle(self.0))
+    }
+}
+
 fn size_text([x, y, z]: [u32; 3]) -> String {
     format!("{x}x{y}x{z}")
 }
@@ -68,7 +78,7 @@ fn size_text([x, y, z]: [u32; 3]) -> String {
 /// Registers are left to the emulator, which refuses only what is sure not to fit: their number here is an estimate.
 fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape, cooperative: bool) -> Result {
     let KernelInfo { name, required_block, .. } = function.kernel.info();
-    let name = emulator::demangle(name);
+    let name = Demangled(name);
     for (what, size, limit) in [("grid", grid, limits::GRID), ("block", block, limits::BLOCK)] {
         require!(!size.contains(&0), INVALID_VALUE, "`{name}` has an empty {what} of {}", size_text(size));
         let fits = size.into_iter().zip(limit).all(|(size, limit)| size <= limit);

@@ -61,13 +61,18 @@ impl RegionShadow {
     }
 
     /// Takes out its pages, in order, each with its number.
-    fn drain(&self) -> impl Iterator<Item = (usize, Box<Page>)> {
-        let chunks = self.chunks.iter().enumerate().filter_map(|(index, chunk)| Some((index, chunk.get()?)));
-        let slots = chunks.flat_map(|(index, chunk)| (index * CHUNK_PAGES..).zip(chunk.iter()));
-        slots.filter_map(|(number, slot)| Some((number, lock(slot).take()?)))
+    fn drain(&mut self) -> Vec<(usize, Box<Page>)> {
+        let mut pages = Vec::new();
+        for (index, chunk) in
+            self.chunks.iter_mut().enumerate().filter_map(|(index, chunk)| Some((index, chunk.get_mut()?)))
+        {
+            let slots = chunk.iter_mut().map(|slot| slot.get_mut().unwrap_or_else(PoisonError::into_inner));
+            pages.extend((index * CHUNK_PAGES..).zip(slots).filter_map(|(number, slot)| Some((number, slot.take()?))));
+        }
+        pages
     }
 
-    fn undo(&self) {
+    fn undo(mut self) {
         for (number, page) in self.drain() {
             let Some(saved) = page.saved else { continue };
             let span = self.span(number);
@@ -92,17 +97,23 @@ impl GlobalShadow {
         lock(&self.0).entry(region.allocation.address).or_insert_with(new).clone()
     }
 
+    /// The workers must have ended, so that nothing else holds a region's shadow.
+    fn take(&mut self) -> impl Iterator<Item = RegionShadow> + use<> {
+        std::mem::take(&mut *lock(&self.0)).into_values().filter_map(Arc::into_inner)
+    }
+
     /// Puts back the pages that were saved.
     pub fn undo(&mut self) {
-        std::mem::take(&mut *lock(&self.0)).into_values().for_each(|shadow| shadow.undo());
+        self.take().for_each(RegionShadow::undo);
     }
 
     /// Takes out its pages, in order, each with its address.
     pub fn take_pages(&mut self) -> Vec<(u64, Box<Page>)> {
         let mut pages = Vec::new();
-        for (address, shadow) in std::mem::take(&mut *lock(&self.0)) {
+        for mut shadow in self.take() {
+            let address = shadow.region.allocation.address;
             let first = address - address % PAGE_BYTES as u64;
-            pages.extend(shadow.drain().map(|(number, page)| (first + (number * PAGE_BYTES) as u64, page)));
+            pages.extend(shadow.drain().into_iter().map(|(number, page)| (first + (number * PAGE_BYTES) as u64, page)));
         }
         pages
     }

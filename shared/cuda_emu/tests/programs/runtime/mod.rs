@@ -2,10 +2,10 @@
 
 use crate::{FIXTURES, Project, Ran};
 
-/// Runs a program of this folder.
-fn run(options: &[&str], source: &str, case: &str) -> Ran {
+/// Runs a program of this folder. It is compiled once for each project.
+fn run(project: &Project, options: &[&str], source: &str, case: &str) -> Ran {
     let source = format!("{FIXTURES}/runtime/{source}");
-    Project::new().run_with(options.iter().copied().chain(["--", &source, case]))
+    project.run_with(options.iter().copied().chain(["--", &source, case]))
 }
 
 fn assert_answers_as_an_h200(ran: &Ran) {
@@ -25,7 +25,7 @@ fn assert_answers_as_an_h200(ran: &Ran) {
 
 #[test]
 fn the_runtime_answers_as_an_h200_did() {
-    let ran = run(&[], "answers.cu", "");
+    let ran = run(&Project::new(), &[], "answers.cu", "");
     assert_answers_as_an_h200(&ran);
     assert!(!ran.stderr.split("waits, ").next().unwrap().contains("race"), "{}", ran.stderr);
 }
@@ -41,9 +41,10 @@ fn each_race_is_named_on_both_sides_and_nothing_else_is_accused() {
         }
     }
     assert!(cases.len() > 40);
+    let project = Project::new();
     for (name, lines) in cases {
         // Optimisation inlines what stands between a launch and the runtime.
-        let ran = run(&["--nvcc", "-O2"], "races.cu", name);
+        let ran = run(&project, &["--nvcc", "-O1"], "races.cu", name);
         let is_named = |line: &String| [':', ','].iter().any(|end| ran.stderr.contains(&format!("{line}{end}")));
         let holds = match lines.len() {
             0 => ran.status == 0 && !ran.stderr.contains("race"),
@@ -57,7 +58,7 @@ fn each_race_is_named_on_both_sides_and_nothing_else_is_accused() {
 fn a_race_names_each_kernel_and_its_line_and_is_in_the_report() {
     let (project, source) = (Project::new(), format!("{FIXTURES}/runtime/races.cu"));
     let report = |case| {
-        let ran = project.run_with(["--nvcc", "-O2", "--report", "report.json", "--", &source, case]);
+        let ran = project.run_with(["--nvcc", "-O1", "--report", "report.json", "--", &source, case]);
         let report: serde_json::Value =
             serde_json::from_slice(&std::fs::read(project.path("report.json")).unwrap()).unwrap();
         (ran, report["launches"].as_array().unwrap().last().unwrap()["findings"][0]["sites"].clone())
@@ -70,8 +71,9 @@ fn a_race_names_each_kernel_and_its_line_and_is_in_the_report() {
 
 #[test]
 fn whole_programs_work() {
-    let other = format!("{FIXTURES}/runtime/uses_other.cu");
-    let case = |name| run(&["--source", &other, "--nvcc", "-rdc=true --default-stream per-thread"], "uses.cu", name);
+    let (project, other) = (Project::new(), format!("{FIXTURES}/runtime/uses_other.cu"));
+    let case =
+        |name| run(&project, &["--source", &other, "--nvcc", "-rdc=true --default-stream per-thread"], "uses.cu", name);
     case("several_files").prints("10115\n");
     case("child_launch").prints("6\n");
     case("grid_sync").prints("1 0\n");

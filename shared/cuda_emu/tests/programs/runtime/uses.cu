@@ -12,7 +12,7 @@
 __device__ int (*operation)(int) = triple;
 __global__ void apply(int* x, int (*function)(int)) { *x = function(*x) + offset; }
 static __global__ void own_tally(int* x) { *x += 1000 * ++calls<int>(); }
-__global__ void increment(int* x) { ++*x; }
+static __global__ void increment(int* x) { ++*x; }
 __global__ void parent(int* x) { increment<<<1, 1>>>(x); }
 __global__ void swap_blocks(int* x) {
     x[blockIdx.x] = blockIdx.x;
