@@ -29,6 +29,22 @@ impl Caller {
         Self(Arc::new(Backtrace::force_capture()))
     }
 
+    /// In a signal's handler: the stack of the instruction that faulted.
+    pub fn of_fault(context: &mut libc::ucontext_t) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        let counter = &raw mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
+        #[cfg(target_arch = "aarch64")]
+        let counter = &raw mut context.uc_mcontext.pc;
+        // Every address in a stack is taken to follow its instruction, as a return address does, but this one does not.
+        // SAFETY: it is the saved register, and is put back before the handler returns. Only the unwinder reads it.
+        unsafe {
+            counter.write_volatile(*counter + 1);
+            let caller = Self::here();
+            counter.write_volatile(*counter - 1);
+            caller
+        }
+    }
+
     /// The innermost line that is the program's own. `kernel` is the name of the one that the call launched, if any.
     pub fn line(&self, kernel: &str) -> Option<SourceLine> {
         // The standard library gives frames only as text: a line with the function, then `at FILE:LINE[:COLUMN]`.

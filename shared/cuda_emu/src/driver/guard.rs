@@ -108,7 +108,7 @@ extern "C" fn at_exit() {
 
 /// It may allocate, because the code that it interrupts is using the program's data and so is not the allocator. It
 /// must not print, because that code may be printing.
-extern "C" fn on_fault(_signal: i32, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+extern "C" fn on_fault(_signal: i32, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
     const NOT_PERMITTED: i32 = 2; // SEGV_ACCERR
     // SAFETY: SIGSEGV comes with an address, and every thread has an identity.
     let (address, thread) = unsafe { (info.si_addr() as u64, libc::pthread_self()) };
@@ -116,7 +116,7 @@ extern "C" fn on_fault(_signal: i32, info: &libc::siginfo_t, context: &libc::uco
     if info.si_code == NOT_PERMITTED {
         if let Some(guard) = state.guards.iter().rfind(|guard| guard.pages.contains(&address)) {
             let is_write = if guard.allows_reads { Some(true) } else { is_write(context) };
-            let caller = has_room_to_unwind().then(Caller::here);
+            let caller = has_room_to_unwind().then(|| Caller::of_fault(context));
             state.trespasses.push(Trespass { address, is_write, caller });
             HAS_TRESPASSES.store(true, Ordering::Relaxed);
             let others = state.guards.iter().filter(|guard| !guard.pages.contains(&address)).cloned().collect();

@@ -34,7 +34,7 @@ pub(super) fn watch() {
     }
 }
 
-extern "C" fn explain(signal: i32, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+extern "C" fn explain(signal: i32, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
     SIGNAL.store(signal, Ordering::Relaxed);
     // SAFETY: the process is about to end, so its alarm is of no more use to it.
     unsafe {
@@ -53,7 +53,7 @@ extern "C" fn explain(signal: i32, info: &libc::siginfo_t, context: &libc::ucont
                 "look for a null or freed pointer, or an index or a size past the end of a host array",
             )
         };
-        let place = Caller::here().line("").map(|line| {
+        let place = Caller::of_fault(context).line("").map(|line| {
             let (file, text) = (journal::short_name(&line.file), source_text(&line).unwrap_or_default());
             format!("  {file}:{}\n      {}\n", line.line, text.trim())
         });
