@@ -37,9 +37,10 @@ pub(crate) struct Nvcc {
 
 impl Nvcc {
     pub fn find(env: &Environment, target: Target) -> Result<Option<Self>> {
-        // The emulator's runtime has CUDA 13's layouts.
-        let releases = if target == Target::Emulator { 13..=13 } else { 12..=target.newest_cuda()? };
-        Ok(search::find(env, |root| Self::at(root, releases.clone())))
+        let releases = 12..=target.newest_cuda()?;
+        // The launcher links to nvcc's parts, which Debian's package scatters.
+        let has_parts = |nvcc: &Self| target != Target::Emulator || nvcc.root.join("nvvm/bin/cicc").is_file();
+        Ok(search::find(env, |root| Self::at(root, releases.clone()).filter(has_parts)))
     }
 
     pub fn find_or_fetch(env: &Environment, target: Target, may_fetch: bool) -> Result<Self> {

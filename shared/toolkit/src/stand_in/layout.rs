@@ -1,6 +1,6 @@
 //! The files and links of the stand-in toolkit. Each is put in place whole, as parallel builds share them.
 
-use super::{GPU_LIBRARIES, StandIn};
+use super::{StandIn, advice::GPU_LIBRARIES};
 use crate::{cache::write_atomically, environment::entries, nvcc::Nvcc};
 use std::{
     fs::{self, Permissions},

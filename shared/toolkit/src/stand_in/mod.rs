@@ -3,12 +3,13 @@
 //! Its place never changes, because CMake remembers it. It starts as `bin/nvcc` alone, and is filled with links to a
 //! real toolkit when something first needs one.
 
+mod advice;
 mod arguments;
 mod layout;
 mod program;
 mod staging;
 
-use crate::{Error, Result, Target, environment::Environment, note, nvcc, nvcc::Nvcc};
+use crate::{Error, Result, Target, cache::checksum, environment::Environment, note, nvcc, nvcc::Nvcc};
 use std::{
     env,
     ffi::OsString,
@@ -18,23 +19,9 @@ use std::{
 };
 
 /// The folder in the cache. Its number is the version of the layout.
-const FOLDER: &str = "emulator-toolkit-1";
+const FOLDER: &str = "stand-in-toolkit-1";
 /// The variables that name a toolkit, each with the one that keeps the user's own value meanwhile.
 const HOMES: [(&str, &str); 2] = [("CUDA_HOME", "CUDA_EMU_OWN_CUDA_HOME"), ("CUDA_PATH", "CUDA_EMU_OWN_CUDA_PATH")];
-
-/// NVIDIA's libraries that hold only machine code: the start of their files' names, and what people call them.
-const GPU_LIBRARIES: [(&str, &str); 10] = [
-    ("cublasLt", "cuBLASLt"),
-    ("cublas", "cuBLAS"),
-    ("cudnn", "cuDNN"),
-    ("cufft", "cuFFT"),
-    ("curand", "cuRAND's host API"),
-    ("cusolver", "cuSOLVER"),
-    ("cusparse", "cuSPARSE"),
-    ("cutensor", "cuTENSOR"),
-    ("nccl", "NCCL"),
-    ("npp", "NPP"),
-];
 
 /// The toolkit that the launcher shows to the programs that it runs.
 pub struct StandIn {
@@ -52,8 +39,16 @@ impl StandIn {
     /// `driver` is the library that `-lcuda` links against.
     pub fn create(launcher: &Path, driver: &[u8], scratch: &Path) -> Result<Self> {
         let env = Environment::of_process();
-        let start_in =
-            |folder: &Path| layout::start(&folder.join(FOLDER), launcher, driver).map(|()| folder.join(FOLDER));
+        // Runs that choose different toolkits must not change one folder's links under each other.
+        let choice = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].map(|name| env.path(name));
+        let name = match choice {
+            [None, None, None] => "default".to_owned(),
+            _ => format!("{:016x}", checksum(format!("{choice:?}").as_bytes())),
+        };
+        let start_in = |folder: &Path| {
+            let root = folder.join(FOLDER).join(&name);
+            layout::start(&root, launcher, driver).map(|()| root)
+        };
         let root = match env.cache_folder().filter(|cache| nvcc::is_plain(cache)).map(|cache| start_in(&cache)) {
             Some(Ok(root)) => root,
             _ => start_in(scratch).map_err(Error::at(scratch))?,
@@ -117,12 +112,12 @@ impl StandIn {
         let mut command = self.nvcc(arguments)?;
         let started = command.stderr(Stdio::piped()).spawn();
         let mut child = started.map_err(|cause| Error::NoNvcc(format!("nvcc does not start: {cause}")))?;
-        let mut advice = None;
+        let mut first = None;
         for line in child.stderr.take().into_iter().flat_map(|log| BufReader::new(log).split(b'\n').flatten()) {
             io::stderr().write_all(&[&line[..], b"\n"].concat()).ok();
-            advice = advice.or_else(|| advice_on(&String::from_utf8_lossy(&line)));
+            first = first.or_else(|| advice::on(&String::from_utf8_lossy(&line)));
         }
-        advice.inspect(|advice| note(format_args!("cuda_emu: {advice}")));
+        first.inspect(|advice| note(format_args!("cuda_emu: {advice}")));
         child.wait().map_err(|cause| Error::NoNvcc(format!("cannot wait for nvcc: {cause}")))
     }
 
@@ -134,51 +129,17 @@ impl StandIn {
         command.args(arguments::for_emulator(arguments));
         Ok(command)
     }
-
-    /// What to tell someone who uses `file`, if that is a header or library that needs a GPU: `libcublas.so.13`.
-    pub fn why_not(file: &str) -> Option<String> {
-        let name = file.rsplit('/').next()?.trim_start_matches("lib");
-        let (_, library) = GPU_LIBRARIES.iter().find(|(prefix, _)| name.starts_with(prefix))?;
-        Some(format!(
-            "{library} does not run on the emulator, because NVIDIA ships it as machine code. Leave its calls out, or \
-             use a library that comes as source, such as Thrust, CUB or CUTLASS"
-        ))
-    }
-}
-
-/// What a line of the compiler's log does not say by itself.
-fn advice_on(line: &str) -> Option<String> {
-    let missing = line.strip_suffix(": No such file or directory").and_then(|start| start.rsplit(' ').next());
-    let undefined = line.split_once("undefined reference to `").map(|(_, name)| name);
-    StandIn::why_not(missing.or(undefined)?.trim_start_matches("-l"))
 }
 
 /// Takes back what [`StandIn::offer_to`] did, so that the search under the launcher finds the real toolkit.
 pub(crate) fn hide_from(env: &mut Environment) {
+    let is_inside = |path: &Path| path.iter().any(|part| part == FOLDER);
     for (name, kept_in) in HOMES {
-        if env.path(name).is_some_and(|home| home.ends_with(FOLDER)) {
+        if env.path(name).is_some_and(|home| is_inside(&home)) {
             let own = env.path(kept_in).unwrap_or_default();
             env.variables.insert(name.into(), own.into());
         }
     }
-    let others = env.paths("PATH").into_iter().filter(|folder| !folder.ends_with(Path::new(FOLDER).join("bin")));
+    let others = env.paths("PATH").into_iter().filter(|folder| !is_inside(folder));
     env.variables.extend(env::join_paths(others).map(|path| ("PATH".into(), path)));
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_missing_part_of_a_gpu_library_is_explained() {
-        for (line, library) in [
-            ("a.cu:2:10: fatal error: cublas_v2.h: No such file or directory", Some("cuBLAS ")),
-            ("/usr/bin/ld: cannot find -lnppig: No such file or directory", Some("NPP")),
-            ("a.cu:(.text+0x1f): undefined reference to `cufftPlan1d'", Some("cuFFT")),
-            ("a.cu:2:10: fatal error: mine.h: No such file or directory", None),
-            ("cublas.cu(3): error: expected a \";\"", None),
-        ] {
-            assert_eq!(advice_on(line).map(|advice| advice.starts_with(library.unwrap())), library.map(|_| true));
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Builds a whole program for the emulator, and keeps it until a file that went into it changes.
 
 use super::{
-    StandIn, advice_on,
+    StandIn, advice,
     arguments::values_of,
     staging::{self, Staging},
 };
@@ -103,8 +103,8 @@ impl StandIn {
         let name = files.first().map(|file| file.to_string_lossy()).unwrap_or_default();
         let log = nvcc::run(&mut command, &name).map_err(|error| match error {
             Error::Compile { name, log } => {
-                let advice = log.lines().find_map(advice_on).map(|advice| format!("\n{advice}"));
-                Error::Compile { name, log: log + &advice.unwrap_or_default() }
+                let advice: BTreeSet<_> = log.lines().filter_map(advice::on).collect();
+                Error::Compile { name, log: advice.iter().fold(log, |log, advice| format!("{log}\n{advice}")) }
             }
             other => other,
         })?;

@@ -116,9 +116,11 @@ fn nvcc_is_fetched_only_when_it_is_needed_and_allowed() {
     assert!(refusal(&machine, Target::Emulator, true).contains("Check the network"));
     assert_eq!(machine.python_calls("nvidia-cuda-nvcc"), 0);
 
-    // CUDA 12's nvcc serves a GPU, but not the emulator.
+    // One whose parts are elsewhere serves a GPU, but not the emulator.
     fs::remove_file(machine.path("no_network")).unwrap();
     machine.add_nvcc("opt/cuda", 12);
+    assert_eq!(nvcc(&machine, Target::Emulator, true).unwrap().root, machine.path("opt/cuda"));
+    fs::remove_dir_all(machine.path("opt/cuda/nvvm")).unwrap();
     assert_eq!(nvcc(&machine, OLD_DRIVER, true).unwrap().root, machine.path("opt/cuda"));
     for may_fetch in [true, true, false] {
         let root = nvcc(&machine, Target::Emulator, may_fetch).unwrap().root;

@@ -54,7 +54,14 @@ impl Machine {
 
     fn add_nvcc(&self, root: &str, major: u32) {
         let runtime = format!("lib/libcudart.so.{major}");
-        for file in ["bin/nvcc", &runtime, "include/cuda_fp16.h", "include/crt/mma.h", "include/cuda/std/version"] {
+        for file in [
+            "bin/nvcc",
+            "nvvm/bin/cicc",
+            &runtime,
+            "include/cuda_fp16.h",
+            "include/crt/mma.h",
+            "include/cuda/std/version",
+        ] {
             self.write(&format!("{root}/{file}"), "");
         }
     }

@@ -14,7 +14,7 @@ import hashlib
 import json
 import linecache
 import os
-import sys
+import traceback
 import warnings
 from pathlib import Path
 from typing import Any
@@ -130,32 +130,47 @@ def adapt_cuda_core(core: Any) -> None:
 
 
 def with_origin(source: str) -> str:
-    """CUDA C++ with a `#line` that leads to its string in a caller's file, or else to a copy."""
-    file, line = place_in_a_caller(source) or (copy_of(source), 1)
+    """CUDA C++ with a `#line` that leads to its string in a caller's file, to a file beside that, or to a copy."""
+    file, line = place_in_a_caller(source) or (file_beside_a_caller(source) or copy_of(source), 1)
     return f'#line {line} "{file}"\n{source}'
+
+
+def is_nameable(file: Path) -> bool:
+    """NVRTC would write a quote or a backslash into the PTX unescaped."""
+    return not set(str(file)) & set('"\\')
+
+
+def callers() -> list[Path]:
+    files = (Path(frame.f_code.co_filename).absolute() for frame, _ in traceback.walk_stack(None))
+    return [file for file in dict.fromkeys(files) if os.path.isfile(file) and is_nameable(file)]
+
+
+def file_beside_a_caller(source: str) -> str | None:
+    for folder in dict.fromkeys([*(file.parent for file in callers()), Path.cwd()]):
+        for file in folder.glob("*.cu*"):
+            with contextlib.suppress(OSError, UnicodeError):
+                if file.suffix in (".cu", ".cuh") and is_nameable(file) and file.read_text() == source:
+                    return str(file)
+    return None
 
 
 def place_in_a_caller(source: str) -> tuple[str, int] | None:
     """The string that has most of the source's lines in their places: a template may have had some filled in."""
     wanted = [line.strip() for line in source.split("\n")]
     best, most = None, sum(map(bool, wanted)) / 2
-    frame: Any = sys._getframe()
-    while frame := frame.f_back:
-        file = frame.f_code.co_filename
+    for file in callers():
         for first, lines in strings_in(file):
             if len(lines) == len(wanted):
                 same = sum(bool(ours) and ours in theirs for ours, theirs in zip(wanted, lines))  # noqa: B905
                 if same > most:
-                    best, most = (os.path.abspath(file), first), same
+                    best, most = (str(file), first), same
     return best
 
 
 @functools.lru_cache
-def strings_in(file: str) -> list[tuple[int, list[str]]]:
+def strings_in(file: Path) -> list[tuple[int, list[str]]]:
     """The first line's number, and the lines, of each string in a Python file."""
-    # NVRTC would write a quote or a backslash into the PTX unescaped.
-    is_usable = os.path.isfile(file) and not set(os.path.abspath(file)) & set('"\\')
-    lines = linecache.getlines(file) if is_usable else []
+    lines = linecache.getlines(str(file))
     try:
         nodes = ast.walk(ast.parse("".join(lines)))
     except (SyntaxError, ValueError):

@@ -1,4 +1,4 @@
-"""Python runs this as it starts under cuda_emu. It waits for a CUDA package to be imported, and does nothing until then."""
+"""Python runs this as it starts under cuda_emu. It does nothing until a CUDA package is imported."""
 
 from __future__ import annotations
 

@@ -1,4 +1,5 @@
 """Kernels as Numba's manual writes them: no option asks for lines or PTX."""
+# mypy: allow-untyped-decorators, allow-untyped-defs
 
 from typing import Any
 

@@ -1,4 +1,5 @@
 """Triton without PyTorch: an argument is anything with `data_ptr()` and `dtype`."""
+# mypy: allow-untyped-decorators, allow-untyped-defs
 
 from typing import Any
 
@@ -24,7 +25,7 @@ class Tensor:
 
 
 @triton.jit
-def softmax(x, y, columns, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
+def softmax(x, y, columns, BLOCK: tl.constexpr):
     column = tl.arange(0, BLOCK)
     at = tl.program_id(0) * columns + column
     row = tl.load(x + at, mask=column < columns, other=-float("inf"))
@@ -33,13 +34,13 @@ def softmax(x, y, columns, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
 
 
 @triton.jit
-def matmul(a, b, c, N: tl.constexpr):  # type: ignore[no-untyped-def]
+def matmul(a, b, c, N: tl.constexpr):
     at = tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
     tl.store(c + at, tl.dot(tl.load(a + at), tl.load(b + at)))
 
 
 @triton.jit
-def reverse(x):  # type: ignore[no-untyped-def]
+def reverse(x):
     value = tl.load(x + tl.program_id(0))
     tl.store(x + 1 - tl.program_id(0), value)  # the race
 
