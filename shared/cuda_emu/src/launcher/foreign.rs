@@ -11,8 +11,7 @@ use super::journal::{self, Event};
 /// Compilers, which ask for the driver's undocumented tables and do without.
 const UNHARMED: [&str; 5] = ["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin", "libnvptxcompiler"];
 /// Python packages by their folders. cuda_emu_clients.py tells of the same ones as they are imported.
-const PACKAGES: [(&str, &str); 4] =
-    [("cupy", "CuPy"), ("cupy_backends", "CuPy"), ("warp", "Warp"), ("torch", "PyTorch")];
+const PACKAGES: [(&str, &str); 4] = [("cupy", "CuPy"), ("cupy_backends", "CuPy"), ("warp", "Warp"), ("torch", "PyTorch")];
 
 /// The driver was asked for an undocumented table, which only NVIDIA's code does. Says whose that is, and what to do.
 pub(crate) fn asked_for_a_table() {
@@ -21,16 +20,16 @@ pub(crate) fn asked_for_a_table() {
     if UNHARMED.iter().any(|prefix| name.starts_with(prefix)) {
         return;
     }
-    let is_in = |folder: &str| {
-        caller.iter().skip_while(|part| !part.to_string_lossy().ends_with("-packages")).nth(1) == Some(folder.as_ref())
-    };
-    let (subject, message) = if let Some((_, package)) = PACKAGES.iter().find(|(folder, _)| is_in(folder)) {
-        (
-            package.to_string(),
-            format!("{package} does not run on the emulator, because it has NVIDIA's runtime built in"),
-        )
-    } else if let Some(message) = StandIn::why_not(&name).filter(|_| name.starts_with("lib")) {
+    let package = caller.iter().skip_while(|part| !part.to_string_lossy().ends_with("-packages")).nth(1);
+    let (subject, message) = if let Some(message) = StandIn::why_not(&name).filter(|_| name.starts_with("lib")) {
         (message.clone(), message)
+    } else if let Some(folder) = package.and_then(OsStr::to_str) {
+        let (name, instead) = match PACKAGES.iter().find(|(known, _)| *known == folder) {
+            Some((_, name)) => (*name, ""),
+            None if folder == "cuda" => ("cuda.bindings.runtime", ". cuda.bindings.driver and cuda.core do run"),
+            None => (folder, ""),
+        };
+        (name.into(), format!("{name} does not run on the emulator, because it has NVIDIA's runtime built in{instead}"))
     } else {
         (caller.display().to_string(), how_to_rebuild(&caller))
     };

@@ -56,7 +56,7 @@ fn a_library_that_needs_a_gpu_is_named() {
 fn cupy_warp_and_pytorch_get_one_message() {
     let project = Project::new();
     project.write("cupy/__init__.py", "").write("warp/__init__.py", "kernel = None");
-    project.write("torch/__init__.py", "class version: cuda = '13.0'");
+    project.write("torch/__init__.py", "class version: cuda = '13.0'\nclass cuda: pass");
     let ran = project.run_with(["--", "sh", "-c", "for run in 1 2; do python3 -c 'import cupy, warp, torch'; done"]);
     for name in ["CuPy", "Warp", "PyTorch"] {
         assert_eq!(ran.stderr.matches(&format!("{name}'s CUDA code does not run")).count(), 1, "{ran:?}");

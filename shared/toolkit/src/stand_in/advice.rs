@@ -16,21 +16,17 @@ pub(super) const GPU_LIBRARIES: [(&str, &str); 10] = [
     ("npp", "NPP"),
 ];
 
-/// What books use and CUDA 13 removed: a part of the error, and what to write instead.
-const REMOVED: [(&str, &str); 9] = [
-    ("\"cudaThreadSynchronize\" is undefined", "cudaDeviceSynchronize()"),
-    ("\"cudaThreadExit\" is undefined", "cudaDeviceReset()"),
-    ("no member \"clockRate\"", "cudaDeviceGetAttribute(&value, cudaDevAttrClockRate, device)"),
-    ("no member \"memoryClockRate\"", "cudaDeviceGetAttribute(&value, cudaDevAttrMemoryClockRate, device)"),
-    ("no member \"computeMode\"", "cudaDeviceGetAttribute(&value, cudaDevAttrComputeMode, device)"),
-    ("no member \"kernelExecTimeoutEnabled\"", "cudaDeviceGetAttribute(&value, cudaDevAttrKernelExecTimeout, device)"),
-    ("no member \"deviceOverlap\"", "asyncEngineCount"),
-    (
-        "convert from \"int\" to \"cudaMemLocation\"",
-        "cudaMemLocation{cudaMemLocationTypeDevice, device} for the device",
-    ),
-    ("function \"cudaMemPrefetchAsync\"", "cudaMemPrefetchAsync(p, bytes, {cudaMemLocationTypeDevice, device}, 0)"),
+/// Functions and fields that books use and CUDA 13 removed, each with what to write instead.
+const REMOVED: [(&str, &str); 7] = [
+    ("cudaThreadSynchronize", "cudaDeviceSynchronize"),
+    ("cudaThreadExit", "cudaDeviceReset"),
+    ("clockRate", "cudaDeviceGetAttribute with cudaDevAttrClockRate"),
+    ("memoryClockRate", "cudaDeviceGetAttribute with cudaDevAttrMemoryClockRate"),
+    ("computeMode", "cudaDeviceGetAttribute with cudaDevAttrComputeMode"),
+    ("kernelExecTimeoutEnabled", "cudaDeviceGetAttribute with cudaDevAttrKernelExecTimeout"),
+    ("deviceOverlap", "asyncEngineCount"),
 ];
+const OR_GO_BACK: &str = "or point CUDA_HOME at a CUDA 12 toolkit";
 
 impl StandIn {
     /// What to tell someone who uses `file`, if that is a header or library that needs a GPU: `libcublas.so.13`.
@@ -46,8 +42,18 @@ impl StandIn {
 
 /// Advice on one line of the log.
 pub(super) fn on(line: &str) -> Option<String> {
-    if let Some((_, instead)) = REMOVED.iter().find(|(error, _)| line.contains(error)) {
-        return Some(format!("CUDA 13 removed this. Write {instead}, or point CUDA_HOME at a CUDA 12 toolkit"));
+    let is_missed = |name| {
+        let errors = [format!("\"{name}\" is undefined"), format!("\"cudaDeviceProp\" has no member \"{name}\"")];
+        errors.iter().any(|error| line.contains(error))
+    };
+    if let Some((name, instead)) = REMOVED.iter().find(|(name, _)| is_missed(name)) {
+        return Some(format!("CUDA 13 removed {name}. Use {instead}, {OR_GO_BACK}"));
+    }
+    if line.contains("from \"int\" to \"cudaMemLocation\"") {
+        return Some(format!(
+            "CUDA 13 names a device as {{cudaMemLocationTypeDevice, device}}, and in cudaMemPrefetchAsync wants a 0 for \
+             flags after it. Write that, {OR_GO_BACK}"
+        ));
     }
     let missing = line.strip_suffix(": No such file or directory").and_then(|start| start.rsplit(' ').next());
     let undefined = line.split_once("undefined reference to `").map(|(_, name)| name);

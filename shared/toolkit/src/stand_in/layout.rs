@@ -87,11 +87,15 @@ pub(super) fn fill(root: &Path, nvcc: &Nvcc) -> io::Result<()> {
         // A linker script: whoever asks for the static runtime gets the shared one, which the emulator can replace.
         update(&folder.join("libcudart_static.a"), b"INPUT(libcudart.so)\n")?;
     }
-    // Many Makefiles give every program `-lcublas`. One that never calls it should still link.
-    for (name, _) in GPU_LIBRARIES {
-        let library = root.join(LAST_LIBRARIES).join(format!("lib{name}.so"));
-        if !library.exists() {
-            write_atomically(&library, b"/* This library needs a GPU. */\n")?;
+    // Many projects link every program with these. One that never calls them should still build.
+    for name in GPU_LIBRARIES.map(|(name, _)| name).into_iter().chain(["nvToolsExt"]) {
+        let name = format!("lib{name}.so");
+        let (real, stub) = (root.join("lib64").join(&name), root.join("lib64/stubs").join(&name));
+        if real.exists() {
+            link(&real, &stub)?;
+        } else {
+            write_atomically(&stub, b"/* A linker script that adds nothing. */\n")?;
+            link(&stub, &root.join(LAST_LIBRARIES).join(&name))?;
         }
     }
     write_atomically(&root.join(STAMP), stamp.as_bytes())

@@ -44,15 +44,29 @@ def tell_once(subject: str, message: str) -> None:
                 unseen.write(f"{message}\n\0")
 
 
-def refuse(package: Any) -> None:
-    name, is_for_cuda = {
-        "cupy": ("CuPy", True),
-        "warp": ("Warp", hasattr(package, "kernel")),
-        "torch": ("PyTorch", getattr(getattr(package, "version", None), "cuda", None)),
-    }[package.__name__]
-    if is_for_cuda:
-        reason = "it is built on NVIDIA's own runtime and machine code. Numba, Triton, PyCUDA and cuda.core do run"
-        tell_once(name, f"{name}'s CUDA code does not run on the emulator: {reason}")
+def refuse(name: str) -> None:
+    reason = "it is built on NVIDIA's own runtime and machine code. Numba, Triton, PyCUDA and cuda.core do run"
+    tell_once(name, f"{name}'s CUDA code does not run on the emulator: {reason}")
+
+
+def refuse_cupy(_cupy: Any) -> None:
+    refuse("CuPy")
+
+
+def refuse_warp(warp: Any) -> None:
+    if hasattr(warp, "kernel"):  # Other modules have that name too.
+        refuse("Warp")
+
+
+def refuse_pytorch(torch: Any) -> None:
+    """It still runs on the CPU, and a script that asks whether it has a GPU goes that way."""
+
+    def no_gpu() -> None:
+        raise RuntimeError("PyTorch cannot use the emulator as its GPU")
+
+    if torch.version.cuda:
+        refuse("PyTorch")
+        torch.cuda.is_available, torch.cuda._lazy_init = lambda: False, no_gpu
 
 
 def adapt_numba_linking(codegen: Any) -> None:
@@ -86,6 +100,8 @@ def adapt_numba_lines(dispatcher: Any) -> None:
         self.targetoptions["lineinfo"] = not self.targetoptions.get("debug")
 
     dispatcher.CUDADispatcher.__init__ = start_with_lines
+    # The user did not ask for lines, and Numba writes some functions itself.
+    warnings.filterwarnings("ignore", "Could not find source for function")
 
 
 def adapt_triton(compiler: Any) -> None:

@@ -20,9 +20,9 @@ ADAPTERS = {
     "triton.backends.nvidia.compiler": "adapt_triton",
     "pycuda.compiler": "adapt_pycuda",
     "cuda.core": "adapt_cuda_core",
-    "cupy": "refuse",
-    "warp": "refuse",
-    "torch": "refuse",
+    "cupy": "refuse_cupy",
+    "warp": "refuse_warp",
+    "torch": "refuse_pytorch",
 }
 
 

@@ -8,7 +8,7 @@ add_library(kernels STATIC count.cu add.cu)
 set_target_properties(kernels PROPERTIES
     CUDA_ARCHITECTURES "86;90" CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)
 add_executable(counting main.cpp)
-target_link_libraries(counting PRIVATE kernels CUDA::cudart_static)
+target_link_libraries(counting PRIVATE kernels CUDA::cudart_static CUDA::cublas)
 
 enable_testing()
 add_test(NAME right COMMAND counting)
