@@ -139,7 +139,7 @@ impl Toolkit {
     /// `extern "C"` interface. `nvcc` is fetched if it is missing, unless the toolkit came from
     /// [`installed`](Self::installed). Without it the error is [`Error::NoNvcc`].
     ///
-    /// A library for the emulator needs `libcudart.so.13`, which `cuda_emu` provides. One for a GPU needs only the driver.
+    /// A library for the emulator needs `libcudart`, which `cuda_emu` provides. One for a GPU needs only the driver.
     pub fn build_host_library(&self, source: &Source) -> Result<PathBuf> {
         source.check()?;
         let nvcc = Nvcc::find_or_fetch(&self.env, self.target, self.may_fetch)?;

@@ -11,7 +11,8 @@ use super::journal::{self, Event};
 /// Compilers, which ask for the driver's undocumented tables and do without.
 const UNHARMED: [&str; 5] = ["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin", "libnvptxcompiler"];
 /// Python packages by their folders. cuda_emu_clients.py tells of the same ones as they are imported.
-const PACKAGES: [(&str, &str); 4] = [("cupy", "CuPy"), ("cupy_backends", "CuPy"), ("warp", "Warp"), ("torch", "PyTorch")];
+const PACKAGES: [(&str, &str); 4] =
+    [("cupy", "CuPy"), ("cupy_backends", "CuPy"), ("warp", "Warp"), ("torch", "PyTorch")];
 
 /// The driver was asked for an undocumented table, which only NVIDIA's code does. Says whose that is, and what to do.
 pub(crate) fn asked_for_a_table() {
@@ -33,7 +34,10 @@ pub(crate) fn asked_for_a_table() {
     } else {
         (caller.display().to_string(), how_to_rebuild(&caller))
     };
-    journal::is_first(&Event::TurnedAway);
+    // A Python package may only be looking for a GPU, and raises an error if it needs one.
+    if package.is_none() {
+        journal::is_first(&Event::TurnedAway);
+    }
     if journal::is_first(&Event::Told(&subject)) {
         journal::announce(&format!("{message}\n"));
     }

@@ -31,7 +31,7 @@ pub(super) fn uses_toolkit(text: &str) -> bool {
 /// Arguments for `make` that put `root` in the variables that name an installed toolkit, or its nvcc.
 pub(super) fn overrides(text: &str, root: &Path) -> Vec<OsString> {
     let assignments = || {
-        text.lines().filter_map(|line| {
+        text.lines().filter(|line| !line.starts_with('\t')).filter_map(|line| {
             let (left, value) = line.split('#').next()?.split_once('=')?;
             let name = left
                 .trim_end_matches([':', '?', '+'])
@@ -48,10 +48,11 @@ pub(super) fn overrides(text: &str, root: &Path) -> Vec<OsString> {
         let path = path.trim_matches('"');
         let after = path.strip_prefix("/usr/local/cuda").or(path.strip_prefix("/opt/cuda"))?;
         let inside = after.trim_start_matches(|letter: char| letter.is_ascii_digit() || "-.".contains(letter));
-        // A variable that is given on the command line ignores `+=`.
-        let grows = assignments().any(|(other, is_addition, _)| other == name && is_addition);
+        // A variable that is given on the command line ignores `+=`, and cannot refer to itself.
+        let adds_to_it = |value: &str| value.contains(&format!("({name})")) || value.contains(&format!("{{{name}}}"));
+        let grows = assignments().any(|(other, is_addition, value)| other == name && (is_addition || adds_to_it(value)));
         let is_part = inside.is_empty() || inside.starts_with('/');
-        (is_part && !grows).then(|| format!("{name}={}{inside}{flags}", root.display()).into())
+        (is_part && !grows && name != "LD_LIBRARY_PATH").then(|| format!("{name}={}{inside}{flags}", root.display()).into())
     };
     assignments().filter_map(redirect).collect()
 }
@@ -63,7 +64,8 @@ mod tests {
     #[test]
     fn only_variables_that_name_the_toolkit_are_overridden() {
         let text = "CUDA := /usr/local/cuda-11.8 # mine\r\nexport NVCC ?= \"/opt/cuda/bin/nvcc\" -ccbin $(CXX)\n\
-            CUDA_DIR = src/cuda\nDOCS = /usr/local/cudadocs\nCC = /usr/local/cuda/bin/nvcc\nCC += -O2\n";
+            CUDA_DIR = src/cuda\nDOCS = /usr/local/cudadocs\nCC = /usr/local/cuda/bin/nvcc\nCC += -O2\n\
+            PATH := /usr/local/cuda/bin:$(PATH)\nrun:\n\tLIBRARIES=/usr/local/cuda/lib64 ./a.out\n";
         assert_eq!(overrides(text, Path::new("/kit")), ["CUDA=/kit", "NVCC=/kit/bin/nvcc -ccbin $(CXX)"]);
         assert!(uses_toolkit(text) && !uses_toolkit("test: # no nvcc\n\tcargo test\n"));
     }

@@ -125,11 +125,12 @@ fn run(arguments: &Arguments) -> Result<u8, Failure> {
             foreign::missing_library(command.get_program()).inspect(|reason| say(reason));
         }
         say(nothing_launched(&wanted.filter, &others));
-        if others.is_empty() && journal.has(&Event::TurnedAway) {
-            verdict = child::NOT_EXECUTABLE;
-        } else if arguments.require_launches {
+        if arguments.require_launches {
             verdict = FOUND_A_BUG;
         }
+    }
+    if journal.has(&Event::TurnedAway) {
+        verdict = child::NOT_EXECUTABLE;
     }
     let findings = journal.findings().map_err(in_scratch)?;
     if findings > 0 {

@@ -11,7 +11,7 @@ fn a_program_is_built_again_only_when_what_went_into_it_changes() {
     let project = Project::new();
     let stamp = r#"#include <sys/stat.h>
         struct Stamp { Stamp() { struct stat own; stat("/proc/self/exe", &own); printf("%ld ", own.st_mtim.tv_nsec); } } stamp;"#;
-    project.write("a.cu", format!("#include <outer.h>\n{PRINTS_VALUE}{stamp}"));
+    project.write("a.cu", format!("#include \"outer.h\"\n{PRINTS_VALUE}{stamp}"));
     project.write("my headers/outer.h", "#include \"inner.h\"\n#define VALUE (INNER + MORE)");
     project.write("my headers/inner.h", "#define INNER 10");
     let run = |more| project.run_with(["-I", "my headers", "-D", more, "--", "a.cu"]);
@@ -23,6 +23,8 @@ fn a_program_is_built_again_only_when_what_went_into_it_changes() {
     project.write("my headers/inner.h", "#define INNER 20");
     run("MORE=1").prints(" 21\n");
     run("MORE=max(2,3)").prints(" 23\n");
+    project.write("outer.h", "#define VALUE 40");
+    run("MORE=1").prints(" 40\n");
 }
 
 #[test]

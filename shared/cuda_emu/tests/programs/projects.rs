@@ -6,7 +6,7 @@ const MAKEFILE: &str = "\
 NVCC ?= nvcc
 TOOLKIT := /usr/local/cuda-11.2
 test: one two three
-\t@./one; ./two; ./three
+\t@./one; ./two; LD_LIBRARY_PATH=/usr/local/cuda/lib64 ./three
 one: a.cu
 \t$(NVCC) -DVALUE=1 -arch=sm_35 -cudart static -Xptxas -v $< -o $@ -lcublas
 two: a.cu

@@ -63,6 +63,15 @@ fn a_filter_narrows_what_is_shown_and_hides_no_bug() {
 }
 
 #[test]
+fn the_readme_shows_what_the_launcher_prints() {
+    let repository = Path::new(FIXTURES).join("../../../..");
+    let ran = Ran::from(Project::new().launcher().current_dir(&repository).args(["--", "examples/sum.cu"]));
+    let (finding, count) = ran.says(1, &[]).stderr.trim_end().rsplit_once('\n').unwrap();
+    let shown = format!("$ cuda_emu -- examples/sum.cu\n{finding}\n{}{count}\n", ran.stdout);
+    assert!(fs::read_to_string(repository.join("README.md")).unwrap().contains(&shown), "{shown}");
+}
+
+#[test]
 fn a_run_that_launched_nothing_says_so() {
     let project = Project::new();
     project.run("-- true").says(0, &["launched nothing"]);

@@ -78,7 +78,10 @@ impl StandIn {
         flags: &[OsString],
         built: &Path,
     ) -> Result<(String, Option<BTreeSet<PathBuf>>)> {
-        let scratch = tempfile::tempdir().map_err(Error::at(env::temp_dir()))?;
+        // gcc takes some of these paths only up to a space.
+        let is_usable = |folder: &PathBuf| nvcc::is_plain(folder) && !folder.as_os_str().as_bytes().contains(&b' ');
+        let folder = Some(env::temp_dir()).filter(is_usable).unwrap_or("/tmp".into());
+        let scratch = tempfile::tempdir_in(&folder).map_err(Error::at(folder))?;
         let include_folders = values_of("-I", flags);
         let mut staging = Staging::new(scratch.path(), &include_folders);
         files.iter().try_for_each(|file| staging.add_file(file))?;
@@ -125,10 +128,18 @@ impl StandIn {
                     Err(_) => return None,
                 }
             }
+            inputs.extend(rivals(&inputs, files, &include_folders));
             Some(inputs)
         });
         Ok((log, inputs))
     }
+}
+
+/// Where a new file would take the place of a header that was found in one of `include_folders`.
+fn rivals(inputs: &BTreeSet<PathBuf>, files: &[PathBuf], include_folders: &[PathBuf]) -> Vec<PathBuf> {
+    let folders = || files.iter().filter_map(|file| file.parent()).chain(include_folders.iter().map(PathBuf::as_path));
+    let names = inputs.iter().flat_map(|input| include_folders.iter().filter_map(|folder| input.strip_prefix(folder).ok()));
+    names.flat_map(|name| folders().map(move |folder| folder.join(name))).collect()
 }
 
 /// The files that `flags` name, and those that their `-l` may mean.
