@@ -1,5 +1,5 @@
 """Kernels as Numba's manual writes them: no option asks for lines or PTX."""
-# mypy: allow-untyped-decorators, allow-untyped-defs
+# mypy: disable-error-code="no-untyped-def, untyped-decorator"
 
 from typing import Any
 

@@ -1,5 +1,5 @@
 """Triton without PyTorch: an argument is anything with `data_ptr()` and `dtype`."""
-# mypy: allow-untyped-decorators, allow-untyped-defs
+# mypy: disable-error-code="no-untyped-def, untyped-decorator"
 
 from typing import Any
 
