@@ -50,9 +50,11 @@ pub(super) fn overrides(text: &str, root: &Path) -> Vec<OsString> {
         let inside = after.trim_start_matches(|letter: char| letter.is_ascii_digit() || "-.".contains(letter));
         // A variable that is given on the command line ignores `+=`, and cannot refer to itself.
         let adds_to_it = |value: &str| value.contains(&format!("({name})")) || value.contains(&format!("{{{name}}}"));
-        let grows = assignments().any(|(other, is_addition, value)| other == name && (is_addition || adds_to_it(value)));
+        let grows =
+            assignments().any(|(other, is_addition, value)| other == name && (is_addition || adds_to_it(value)));
         let is_part = inside.is_empty() || inside.starts_with('/');
-        (is_part && !grows && name != "LD_LIBRARY_PATH").then(|| format!("{name}={}{inside}{flags}", root.display()).into())
+        (is_part && !grows && name != "LD_LIBRARY_PATH")
+            .then(|| format!("{name}={}{inside}{flags}", root.display()).into())
     };
     assignments().filter_map(redirect).collect()
 }

@@ -138,7 +138,8 @@ impl StandIn {
 /// Where a new file would take the place of a header that was found in one of `include_folders`.
 fn rivals(inputs: &BTreeSet<PathBuf>, files: &[PathBuf], include_folders: &[PathBuf]) -> Vec<PathBuf> {
     let folders = || files.iter().filter_map(|file| file.parent()).chain(include_folders.iter().map(PathBuf::as_path));
-    let names = inputs.iter().flat_map(|input| include_folders.iter().filter_map(|folder| input.strip_prefix(folder).ok()));
+    let names =
+        inputs.iter().flat_map(|input| include_folders.iter().filter_map(|folder| input.strip_prefix(folder).ok()));
     names.flat_map(|name| folders().map(move |folder| folder.join(name))).collect()
 }
 
