@@ -4,10 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 
+use super::actor::Lane;
 use super::device::driver_of;
 use super::order::Clock;
 use super::queue::Ticket;
-use super::races::Lane;
 use super::stream::{self, Stream};
 use super::{Driver, Handle, In, Locked, Out, Result, Status, check_flags, driver, queue};
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::actor::{Actor, Lane};
 use super::node::{COPY, FILL, KERNEL, Step};
 use super::queue::{Ticket, Work};
-use super::races::{Actor, Lane};
 use super::{Driver, Handle, Out, Result, Status, driver};
 
 // The values of `CUgraphInstantiate_flags`.
@@ -177,8 +177,9 @@ impl Driver {
 
     pub fn replace_step(&mut self, executable: Handle, node: Handle, step: Step) -> Result {
         let child = Plan::within(self, &step)?;
+        let old = self.planned(executable, node)?.step.clone();
+        let step = step.in_place_of(&old, self)?;
         let planned = self.planned(executable, node)?;
-        step.check_replaces(&planned.step)?;
         require!(planned.child.difference(&child).is_none(), INVALID_VALUE, "the child graph has another shape");
         planned.step = step;
         planned.child.update(child);

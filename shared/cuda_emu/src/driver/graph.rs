@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::actor::{Actor, Lane};
 use super::node::Step;
-use super::races::{Actor, Lane};
+use super::stream::AttributeValue;
 use super::{Driver, Handle, In, Out, Result, Status, check_flags, driver};
 
 #[derive(Clone, Default)]
@@ -17,6 +18,8 @@ pub(crate) struct Node {
     pub step: Step,
     pub actor: Actor,
     pub dependencies: Vec<Handle>,
+    /// A kernel's hints on caching and scheduling, which are only kept.
+    pub attributes: BTreeMap<u32, AttributeValue>,
     /// The node that it is a clone of, if any.
     original: Handle,
 }
@@ -82,7 +85,8 @@ impl Driver {
     pub fn add_node(&mut self, graph: Handle, dependencies: Vec<Handle>, step: Step) -> Result<Handle> {
         self.graphs.find(graph)?.check_own(&dependencies)?;
         let (handle, actor) = (Handle::new(), Actor::new(Lane::Graph(graph), true));
-        let node = Node { step: self.adopt(step)?, actor, dependencies, original: Handle::NULL };
+        let node =
+            Node { step: self.adopt(step)?, actor, dependencies, attributes: BTreeMap::new(), original: Handle::NULL };
         self.graphs.find_mut(graph)?.nodes.insert(handle, node);
         Ok(handle)
     }
@@ -100,9 +104,11 @@ impl Driver {
     fn clone_graph(&mut self, graph: Handle) -> Result<Handle> {
         let (nodes, mut clone) = (self.graphs.find(graph)?.nodes.clone(), Graph::default());
         let renamed: BTreeMap<_, _> = nodes.keys().map(|&node| (node, Handle::new())).collect();
-        for (original, Node { step, actor, dependencies, .. }) in nodes {
-            let dependencies = dependencies.iter().map(|node| renamed[node]).collect();
-            clone.nodes.insert(renamed[&original], Node { step: self.adopt(step)?, actor, dependencies, original });
+        for (original, node) in nodes {
+            let dependencies = node.dependencies.iter().map(|node| renamed[node]).collect();
+            clone
+                .nodes
+                .insert(renamed[&original], Node { step: self.adopt(node.step)?, dependencies, original, ..node });
         }
         Ok(self.graphs.add(clone))
     }

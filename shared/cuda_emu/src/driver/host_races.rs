@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use emulator::{Finding, FindingKind, Site, Use};
+use emulator::{Device, Finding, FindingKind, Site, Use};
 
 use super::Driver;
 use super::guard::{self, Guard, Trespass};
@@ -27,9 +27,17 @@ impl Driver {
         guard::set(guards(READS_AND_WRITES, true).chain(guards(WRITES, false)).collect());
     }
 
+    /// Frees memory with `free`. It may be guarded still, for work of another context.
+    pub fn unguarded<T>(&mut self, free: impl FnOnce(&mut Device) -> T) -> T {
+        guard::lift();
+        let result = free(&mut self.device);
+        self.guard_host_memory();
+        result
+    }
+
     /// The whole pages that are in one of these uses.
     fn pages_in(&self, uses: &[Use]) -> Vec<Range<u64>> {
-        let guarded = self.races.in_flight.iter().filter(|work| work.is_guarded);
+        let guarded = self.ledger.in_flight.iter().filter(|work| work.is_guarded);
         let spans = guarded.flat_map(|work| uses.iter().flat_map(|&how| work.footprint.spans_on_host(how)));
         let mut ranges: Vec<_> = spans.map(|span| span.bytes.clone()).collect();
         ranges.sort_by_key(|range| range.start);
@@ -60,7 +68,7 @@ impl Driver {
     pub fn report_trespasses(&mut self) {
         for Trespass { address, is_write, caller } in guard::take_trespasses() {
             let mut finding = None;
-            for work in self.races.in_flight.iter_mut().rev() {
+            for work in self.ledger.in_flight.iter_mut().rev() {
                 let uses = if is_write == Some(false) { WRITES } else { READS_AND_WRITES };
                 let mut spans =
                     uses.iter().flat_map(|&how| work.footprint.spans_on_host(how).iter().map(move |span| (how, span)));

@@ -41,7 +41,7 @@ pub(crate) struct KernelLaunch {
     arguments: Arc<[u8]>,
     /// The address of each argument, for a program that asks a node for them.
     addresses: Arc<[usize]>,
-    cooperative: bool,
+    pub cooperative: bool,
 }
 
 impl KernelLaunch {
@@ -53,6 +53,17 @@ impl KernelLaunch {
         let addresses =
             kernel.info().parameters.iter().map(|bytes| arguments.as_ptr() as usize + bytes.start).collect();
         Ok(Self { function, kernel, shape, arguments, addresses, cooperative })
+    }
+
+    /// `add<<<(4, 1, 1), (256, 1, 1), 0>>>`.
+    pub fn describe(&self) -> String {
+        let Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared } = self.shape;
+        format!("{}<<<({gx}, {gy}, {gz}), ({bx}, {by}, {bz}), {dynamic_shared}>>>", Demangled(&self.kernel.info().name))
+    }
+
+    /// Makes it cooperative or not, if it then fits on the device.
+    pub fn with_cooperation(self, driver: &Driver, cooperative: bool) -> Result<Self> {
+        check(driver.functions.find(self.function)?, self.shape, cooperative).map(|()| Self { cooperative, ..self })
     }
 
     pub fn parameters(&self) -> KernelParameters {

@@ -4,8 +4,8 @@ use std::sync::Weak;
 
 use emulator::MemoryKind;
 
+use super::actor::{Actor, Lane};
 use super::queue::Work;
-use super::races::{Actor, Lane};
 use super::{Driver, Handle, Out, Result, Status, check_flags, driver, pointer, queue};
 
 /// A pitched row starts on such a boundary.
@@ -84,7 +84,7 @@ impl Driver {
             }
             _ => {}
         }
-        Ok(self.device.free(address)?)
+        self.unguarded(|device| Ok(device.free(address)?))
     }
 }
 

@@ -7,11 +7,13 @@ mod status;
 #[macro_use]
 mod abi;
 
+mod actor;
 pub(crate) mod capture;
 pub(crate) mod context;
 pub(crate) mod copy;
 mod deprecated;
 pub(crate) mod device;
+pub(crate) mod dot;
 pub(crate) mod event;
 pub(crate) mod executable;
 pub(crate) mod fatbin;
@@ -20,6 +22,7 @@ pub(crate) mod graph;
 mod guard;
 mod handles;
 mod host_races;
+mod in_flight;
 pub(crate) mod init;
 pub(crate) mod launch;
 pub(crate) mod limits;
@@ -65,7 +68,7 @@ pub(crate) struct Driver {
     captures: Table<capture::Capture>,
     graphs: Table<graph::Graph>,
     executables: Table<executable::Executable>,
-    races: races::Races,
+    ledger: in_flight::Ledger,
     /// What the program has said of managed memory, by the address of each page.
     advice: BTreeMap<u64, managed::Advice>,
     streams_created: usize,
@@ -95,7 +98,7 @@ impl Driver {
             captures: Table::new("capture", Status::ILLEGAL_STATE),
             graphs: Table::new("graph", Status::INVALID_VALUE),
             executables: Table::new("executable graph", Status::INVALID_VALUE),
-            races: races::Races::default(),
+            ledger: in_flight::Ledger::default(),
             advice: BTreeMap::new(),
             streams_created: 0,
         }
@@ -120,7 +123,7 @@ pub(crate) fn multiprocessors() -> Result<u32> {
 pub(crate) fn recover() -> bool {
     let Ok(mut driver) = driver() else { return false };
     driver.abandon_captures(|_| true);
-    let everything = driver.races.issued.clone();
+    let everything = driver.ledger.issued.clone();
     driver.host_learns([&everything]);
     driver.contexts.values_mut().filter_map(|context| context.fault.take()).count() > 0
 }
@@ -162,6 +165,7 @@ pub(crate) fn entry_points() -> EntryPoints {
         copy::ENTRY_POINTS,
         deprecated::ENTRY_POINTS,
         device::ENTRY_POINTS,
+        dot::ENTRY_POINTS,
         event::ENTRY_POINTS,
         executable::ENTRY_POINTS,
         function::ENTRY_POINTS,

@@ -83,10 +83,7 @@ impl Driver {
     pub fn unload(&mut self, module: Handle) -> Result {
         self.functions.retain(|_, function| function.module != module);
         let module = self.modules.take(module)?;
-        // Its `__managed__` variables may be guarded.
-        super::guard::lift();
-        self.device.unload(&module.code);
-        self.guard_host_memory();
+        self.unguarded(|device| device.unload(&module.code));
         Ok(())
     }
 

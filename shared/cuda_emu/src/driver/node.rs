@@ -8,8 +8,8 @@ use super::launch::{KernelLaunch, KernelParameters};
 use super::memset::{Fill, FillParameters};
 use super::pool::Properties;
 use super::queue::Work;
-use super::stream::{HostCall, HostParameters};
-use super::{Handle, In, Out, Refusal, Result, Status, driver};
+use super::stream::{AttributeValue, HostCall, HostParameters};
+use super::{Driver, Handle, In, Out, Refusal, Result, Status, driver};
 
 #[derive(Clone)]
 pub(crate) enum Step {
@@ -152,9 +152,9 @@ impl Step {
     /// Makes it what `node` does from now on.
     pub fn set(self, node: Handle) -> Result {
         let mut driver = driver()?;
-        self.check_replaces(&driver.node(node)?.step)?;
-        let step = driver.adopt(self)?;
-        let old = std::mem::replace(&mut driver.node(node)?.step, step);
+        let old = driver.node(node)?.step.clone();
+        let step = self.in_place_of(&old, &driver)?;
+        driver.node(node)?.step = driver.adopt(step)?;
         driver.discard(old)
     }
 
@@ -163,11 +163,14 @@ impl Step {
         driver()?.replace_step(executable, node, self)
     }
 
-    pub fn check_replaces(&self, old: &Self) -> Result {
-        if self.kind() == old.kind() && ![ALLOCATE, FREE].contains(&old.kind()) {
-            Ok(())
-        } else {
-            Err(of_another_kind())
+    /// Itself, as it takes the place of `old`. New parameters leave a kernel as cooperative as it was.
+    pub fn in_place_of(self, old: &Self, driver: &Driver) -> Result<Self> {
+        match (self, old) {
+            (Self::Work(Work::Kernel(new)), Self::Work(Work::Kernel(old))) => {
+                Ok(Self::Work(Work::Kernel(new.with_cooperation(driver, old.cooperative)?)))
+            }
+            (new, _) if new.kind() == old.kind() && ![ALLOCATE, FREE].contains(&old.kind()) => Ok(new),
+            _ => Err(of_another_kind()),
         }
     }
 }
@@ -204,6 +207,16 @@ pub(crate) fn transfer_of(node: Handle) -> Result<Transfer> {
 /// Its pointers last until the node is changed.
 pub(crate) fn kernel_of(node: Handle) -> Result<KernelParameters> {
     read(node, |step| if let Step::Work(Work::Kernel(launch)) = step { Some(launch.parameters()) } else { None })
+}
+
+/// The `CUkernelNodeAttrID` that makes a launch cooperative.
+const COOPERATIVE: u32 = 2;
+
+/// The launch of a kernel's node, if the node can have this attribute.
+fn launch_with(attribute: u32, node: Handle) -> Result<KernelLaunch> {
+    let is_known = [1, COOPERATIVE, 8, 9, 10, 14].contains(&attribute);
+    require!(is_known, NOT_SUPPORTED, "the emulator's kernel nodes have no attribute {attribute}");
+    read(node, |step| if let Step::Work(Work::Kernel(launch)) = step { Some(launch.clone()) } else { None })
 }
 
 entry_points!(
@@ -287,6 +300,21 @@ entry_points!(
 
     fn cuGraphExecKernelNodeSetParams_v2(executable: Handle, node: Handle, kernel: In<KernelNode>) -> Result {
         Step::kernel(kernel.get()?.parameters())?.set_in(executable, node)
+    }
+
+    fn cuGraphKernelNodeGetAttribute(node: Handle, attribute: u32, value: Out<AttributeValue>) -> Result {
+        let launch = launch_with(attribute, node)?;
+        let mut kept = driver()?.node(node)?.attributes.get(&attribute).copied().unwrap_or_default();
+        kept[0] = if attribute == COOPERATIVE { launch.cooperative.into() } else { kept[0] };
+        value.set(kept)
+    }
+
+    fn cuGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: In<AttributeValue>) -> Result {
+        let (launch, value, mut driver) = (launch_with(attribute, node)?, value.get()?, driver()?);
+        if attribute == COOPERATIVE {
+            driver.node(node)?.step = Step::Work(Work::Kernel(launch.with_cooperation(&driver, value[0] != 0)?));
+        }
+        driver.node(node).map(|node| _ = node.attributes.insert(attribute, value))
     }
 
     fn cuGraphAddMemcpyNode(

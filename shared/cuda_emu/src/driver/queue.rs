@@ -10,11 +10,11 @@ use std::time::Instant;
 
 use emulator::{Footprint, Use};
 
+use super::actor::Actor;
 use super::copy::Transfer;
 use super::launch::KernelLaunch;
 use super::memset::Fill;
 use super::order::{Clock, Tick};
-use super::races::Actor;
 use super::stream::HostCall;
 use super::{Call, DRIVER, Driver, Handle, Locked, Result, Status, answer, guard};
 use crate::{lock, monitor};
@@ -136,9 +136,9 @@ impl Driver {
 
     /// Runs `work` now if all of `after` has run, or else once it has.
     pub fn schedule(&mut self, context: Handle, after: &[Ticket], work: Work, actor: Actor) -> Result<Ticket> {
-        let mut clock = self.races.known_to_host.clone();
+        let mut clock = self.ledger.known_to_host.clone();
         after.iter().for_each(|ticket| clock.join(&ticket.clock));
-        let tick = work.uses_memory().then(|| self.races.issued.add_after(&mut clock));
+        let tick = work.uses_memory().then(|| self.ledger.issued.add_after(&mut clock));
         self.contexts.find_mut(context)?.issued.join(&clock);
 
         let (is_ready, job) = (self.queue.have_run(after), Job { work, actor, context, clock: clock.clone(), tick });

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::actor::{Actor, Lane};
 use super::capture::Position;
 use super::context::this_thread;
 use super::memory::Origin;
 use super::node::Step;
 use super::queue::{self, Ticket, Work};
-use super::races::{Actor, Lane};
 use super::{Call, Driver, Handle, In, Out, Result, Status, check_flags, driver};
 
 pub(crate) const GREATEST_PRIORITY: i32 = -5;

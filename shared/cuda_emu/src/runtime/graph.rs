@@ -7,8 +7,8 @@ use crate::driver::graph::{EdgeData, nodes_in};
 use crate::driver::launch::KernelParameters;
 use crate::driver::memset::FillParameters;
 use crate::driver::node::{self, AllocationParameters, AnyParameters, CopyNode, Step};
-use crate::driver::stream::HostParameters;
-use crate::driver::{Handle, In, Out, Result};
+use crate::driver::stream::{AttributeValue, HostParameters};
+use crate::driver::{Handle, In, Out, Result, Text};
 
 /// The runtime gives a kernel by its host address.
 fn kernel_step(parameters: KernelParameters) -> Result<Step> {
@@ -49,6 +49,7 @@ same_as_in_the_driver! {
     cudaGraphNodeFindInClone = graph::cuGraphNodeFindInClone(node: Out<Handle>, original: Handle, clone: Handle);
     cudaGraphDestroy = graph::cuGraphDestroy(graph: Handle);
     cudaGraphDestroyNode = graph::cuGraphDestroyNode(node: Handle);
+    cudaGraphDebugDotPrint = dot::cuGraphDebugDotPrint(graph: Handle, path: Text, flags: u32);
     cudaGraphGetNodes = graph::cuGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>);
     cudaGraphGetRootNodes = graph::cuGraphGetRootNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>);
     cudaGraphGetEdges = graph::cuGraphGetEdges_v2(
@@ -78,6 +79,10 @@ same_as_in_the_driver! {
 
     cudaGraphNodeGetType = node::cuGraphNodeGetType(node: Handle, kind: Out<u32>);
     cudaGraphAddEmptyNode = node::cuGraphAddEmptyNode(node: New, graph: Handle, after: Nodes, count: usize);
+    cudaGraphKernelNodeGetAttribute = node::cuGraphKernelNodeGetAttribute(
+        node: Handle, attribute: u32, value: Out<AttributeValue>);
+    cudaGraphKernelNodeSetAttribute = node::cuGraphKernelNodeSetAttribute(
+        node: Handle, attribute: u32, value: In<AttributeValue>);
     cudaGraphAddMemsetNode = node::cuGraphAddMemsetNode(
         node: New, graph: Handle, after: Nodes, count: usize, fill: In<FillParameters>);
     cudaGraphMemsetNodeGetParams = node::cuGraphMemsetNodeGetParams(node: Handle, fill: Out<FillParameters>);

@@ -77,6 +77,9 @@ fn whole_programs_work() {
     case("several_files").prints("10115\n");
     case("child_launch").prints("6\n");
     case("grid_sync").prints("1 0\n");
+    case("cooperative_node").prints("1 0\n");
+    let drawing = std::fs::read_to_string(project.path("graph.dot")).unwrap();
+    assert!(drawing.contains("\"swap_blocks<<<(2, 1, 1), (1, 1, 1), 0>>>\"") && drawing.contains(" -> "), "{drawing}");
     case("threads").prints("200\n");
     case("threads_share_no_stream").says(1, &["race", "cudaMemcpy in a thread's default stream reads"]);
     case("capture_stream_0").prints("7\n");

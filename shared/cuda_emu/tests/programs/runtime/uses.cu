@@ -55,6 +55,20 @@ int main(int, char** arguments) {
         void* parameters[] = {&x};
         cudaLaunchCooperativeKernel((void*)swap_blocks, 2, 1, parameters);
         printf("%d %d\n", read(x + 2), read(x + 3));
+    } else if (name == "cooperative_node") {
+        void* parameters[] = {&x};
+        const cudaKernelNodeParams launch{(void*)swap_blocks, 2, 1, 0, parameters};
+        cudaKernelNodeAttrValue cooperative = {};
+        cooperative.cooperative = 1;
+        cudaGraph_t graph;
+        cudaGraphNode_t first, node;
+        cudaGraphExec_t executable;
+        cudaGraphCreate(&graph, 0), cudaGraphAddEmptyNode(&first, graph, nullptr, 0);
+        cudaGraphAddKernelNode(&node, graph, &first, 1, &launch);
+        cudaGraphKernelNodeSetAttribute(node, cudaKernelNodeAttributeCooperative, &cooperative);
+        cudaGraphDebugDotPrint(graph, "graph.dot", 0), cudaGraphInstantiate(&executable, graph);
+        cudaGraphExecKernelNodeSetParams(executable, node, &launch), cudaGraphLaunch(executable, 0);
+        printf("%d %d\n", read(x + 2), read(x + 3));
     } else if (name == "threads") {
         std::vector<std::thread> threads;
         int results[4];
