@@ -69,7 +69,10 @@ fn forward<T: Float + CudnnDataType>(run: &mut Run, shape @ [rows, cols]: [usize
     run.work(Work::bytes(2 * x.num_bytes()));
     if run.wants_solve() && is_noise && reference::drifts(cols, cols) {
         // One of its threads may add up a whole row.
-        run.solve(&[("x", &x)], &mut run.output("y", shape, reference::drifting(&host_x, cols, cols))?)?;
+        run.solve(
+            &[("x", &x)],
+            &mut run.output("y", shape, reference::drifting(&host_x, cols, cols.min(reference::LONGEST_CHAIN)))?,
+        )?;
     } else {
         run.solve(&[("x", &x)], &mut y)?;
     }
