@@ -20,6 +20,10 @@ const SOLVE: &str = r#"extern "C" void solve(float* a, const float* b, float* c,
     if (n == 103) throw std::runtime_error("no luck");
     if (n == 104) c[0] = a[0];
     if (n == 105) cudaMemset(a + 5, 0, sizeof(float));
+    if (cudaStream_t other; n == 107) {
+        cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking);
+        plus<<<1, 32, 0, other>>>(n, c, c, b);
+    }
     if (n == 106) cudaDeviceReset();
 }
 "#;
@@ -45,6 +49,7 @@ fn it_is_checked_and_explained_and_each_mistake_is_named() {
     at("103").assert_prints(1, &["solve threw an exception: no luck"]);
     at("104").assert_error(1, &["solve crashed in its host code", "device memory"]);
     at("105").assert_prints(1, &["it changed its input a, first at element 5"]);
+    at("107").assert_prints(1, &["race in kernel `plus`: nothing orders two launches"]);
 }
 
 #[test]

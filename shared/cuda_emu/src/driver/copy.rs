@@ -73,7 +73,23 @@ impl Transfer {
 
     /// Says whether the destination and the source are pageable.
     pub fn check(&self, device: &Device) -> Result<(bool, bool)> {
-        Ok((self.to.check(device, self.size)?, self.from.check(device, self.size)?))
+        let check = |name: &str, end: End, other: End| {
+            end.check(device, self.size).map_err(|refusal| {
+                let is_known = |end: End| device.allocation_at(end.address).is_some();
+                let is_on_host = !is_known(end) && check_host_range(end.address, 1).is_ok();
+                let reason = if end.may_be_pageable || !is_on_host {
+                    refusal.reason.unwrap_or_default()
+                } else if other.may_be_pageable && is_known(other) {
+                    "it is host memory, and the other end the device's. Is the direction the wrong way round, or are \
+                     the pointers? The destination comes first"
+                        .into()
+                } else {
+                    "it is host memory, where the copy needs device memory".into()
+                };
+                refusal.status.because(format!("the {name}: {reason}"))
+            })
+        };
+        Ok((check("destination", self.to, self.from)?, check("source", self.from, self.to)?))
     }
 
     pub fn run(&self, device: &mut Device) -> Result<Footprint> {

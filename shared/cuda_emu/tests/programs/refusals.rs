@@ -74,3 +74,15 @@ fn a_users_own_python_settings_still_hold() {
     command.env("PYTHONPATH", project.path("mine")).env("CUDA_HOME", "/my/cuda").args(["--", "python3", "-c", script]);
     Ran::from(&mut command).prints("mine /my/cuda\n");
 }
+
+#[test]
+fn a_copy_that_is_refused_says_which_end_is_wrong() {
+    let text = "int main() { float h[8], g[8], *d; cudaMalloc(&d, 16); cudaMemcpy(h, d, 16, cudaMemcpyHostToDevice);\n\
+        cudaMemcpy(h, g, 16, cudaMemcpyDeviceToHost); cudaMemcpy(d, h, 32, cudaMemcpyHostToDevice); }";
+    let reasons = [
+        "the destination: it is host memory, and the other end the device's. Is the direction the wrong way round",
+        "the source: it is host memory, where the copy needs device memory",
+        "the destination: 32 bytes from offset 0 overrun an allocation of 16 bytes",
+    ];
+    Project::new().write("a.cu", text).run("-- a.cu").says(0, &reasons);
+}

@@ -1,8 +1,9 @@
 //! The row in which a user's `solve` is checked.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, DevicePtr};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 
 use super::{Library, ROW, Signature};
 use crate::element::{self, Element, ElementType};
@@ -103,7 +104,8 @@ impl Run {
             let copy = self.stream().clone_htod(if bytes.is_empty() { &[0][..] } else { bytes })?;
             inputs.push(Input { name, element: *element, bytes, copy });
         }
-        let trial = &mut Call { library, inputs, slots, dimensions, is_emulated: !self.on_gpu() };
+        let trial =
+            &mut Call { library, inputs, slots, dimensions, stream: self.stream(), is_emulated: !self.on_gpu() };
         let Some(earlier) = earlier else { return self.check(trial, true) };
         let row = self.try_out(trial, false)?;
         self.finish(if row.status == Status::Pass { earlier } else { row });
@@ -123,12 +125,13 @@ struct Call<'a> {
     inputs: Vec<Input<'a>>,
     slots: Vec<&'a mut Slot>,
     dimensions: Vec<i32>,
+    stream: Arc<CudaStream>,
     is_emulated: bool,
 }
 
 impl Trial for Call<'_> {
     fn launch(&mut self) -> Result<()> {
-        let inputs = self.inputs.iter().map(|Input { copy, .. }| Some(copy.device_ptr(copy.stream()).0));
+        let inputs = self.inputs.iter().map(|Input { copy, .. }| Some(copy.device_ptr(&self.stream).0));
         let pointers: Option<Vec<u64>> = inputs.chain(self.slots.iter().map(|slot| slot.address())).collect();
         let pointers = pointers.ok_or_else(|| Error::failure("the lesson offers solve an output on the host"))?;
         // SAFETY: the arrays were compared with its signature, and the size has the operation's dimensions.
@@ -139,9 +142,14 @@ impl Trial for Call<'_> {
         self.slots.iter_mut().map(|slot| &mut **slot).collect()
     }
 
+    /// A non-blocking stream of the user's would not wait for the outputs to be poisoned.
+    fn reset(&mut self) -> Result<()> {
+        Ok(self.stream.synchronize()?)
+    }
+
     fn verify(&mut self, _printed: &str) -> Result<Option<f64>> {
         for Input { name, element, bytes, copy } in &self.inputs {
-            let after = copy.stream().clone_dtoh(copy)?;
+            let after = self.stream.clone_dtoh(copy)?;
             if !after.starts_with(bytes) {
                 let first = bytes.iter().zip(&after).take_while(|(before, after)| before == after).count();
                 return Err(Error::failure(format!(
