@@ -13,6 +13,7 @@
 mod cache;
 mod environment;
 mod error;
+mod experiment;
 mod fetch;
 mod host_library;
 mod includes;
@@ -106,6 +107,17 @@ impl Toolkit {
 
     /// Compiles `source`, or takes it from the cache. PTX is passed through as it is.
     pub fn compile(&self, source: &Source) -> Result<Compiled> {
+        let swapped = experiment::swap(&self.env, source)?;
+        let (in_effect, cache) = match &swapped {
+            Some((edited, cache)) => (edited, Some(cache.clone())),
+            None => (source, self.env.cache_folder().map(|folder| folder.join("kernels"))),
+        };
+        let compiled = self.compile_through(cache.as_deref(), in_effect)?;
+        experiment::keep(&self.env, source, in_effect, &compiled)?;
+        Ok(compiled)
+    }
+
+    fn compile_through(&self, cache: Option<&Path>, source: &Source) -> Result<Compiled> {
         source.check()?;
         if source.is_ptx() {
             return Ok(Compiled { image: Image::Ptx(source.text.clone()), log: String::new() });
@@ -113,7 +125,7 @@ impl Toolkit {
         let Some(source) = includes::self_contained(source) else {
             return nvrtc::compile(&self.install, self.target, source);
         };
-        let entry = self.cache_entry(&source);
+        let entry = cache.map(|folder| self.cache_entry(folder, &source));
         if let Some(compiled) = entry.as_ref().and_then(Entry::load) {
             return Ok(compiled);
         }
@@ -124,7 +136,7 @@ impl Toolkit {
         Ok(compiled)
     }
 
-    fn cache_entry(&self, source: &Source) -> Option<Entry> {
+    fn cache_entry(&self, folder: &Path, source: &Source) -> Entry {
         let compiler = format!(
             "{}{:?}{:?}{:?}",
             self.install.fingerprint(),
@@ -132,7 +144,7 @@ impl Toolkit {
             standard_headers::all().collect::<Vec<_>>(),
             standard_names::TABLES
         );
-        Some(Entry::new(&self.env.cache_folder()?.join("kernels"), &compiler, self.target, source))
+        Entry::new(folder, &compiler, self.target, source)
     }
 
     /// Builds host and device C++ with `nvcc` into a cached shared library, and returns its path. Give it an

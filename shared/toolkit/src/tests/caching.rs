@@ -28,7 +28,7 @@ fn a_hit_keeps_the_warnings_and_needs_no_compiler() {
     toolkit.install.nvrtc = machine.path("libnvrtc.so");
     assert!(toolkit.compile(&source).is_err(), "another compiler's entry was used");
 
-    toolkit.cache_entry(&source).unwrap().store(&compiled);
+    toolkit.cache_entry(&toolkit.env.cache_folder().unwrap().join("kernels"), &source).store(&compiled);
     assert_eq!(toolkit.compile(&source).unwrap(), compiled);
 }
 
@@ -111,4 +111,41 @@ fn a_cache_that_cannot_be_written_is_done_without() {
     let machine = Machine::new();
     machine.write("home/.cache", "a file where the folder should be");
     assert!(stores(&real_toolkit(&machine), &Source::new("fill.cu", KERNEL).flag("-DVALUE=4001"), 4001));
+}
+
+#[test]
+fn a_swapped_file_is_known_by_its_text_and_stays_out_of_the_cache() {
+    let mut machine = Machine::new();
+    machine.write("old.h", "#define VALUE 4101\r\n");
+    machine.write("new.h", "#define VALUE 4102\n");
+    let both = std::env::join_paths([machine.path("old.h"), machine.path("new.h")]).unwrap();
+    machine.env.variables.insert("CUDA_KERNELS_SWAP".into(), both);
+    let including =
+        |header| Source::new("fill.cu", format!("#include \"value.h\"\n{KERNEL}")).header("value.h", header);
+
+    assert!(stores(&real_toolkit(&machine), &including("#define VALUE 4101\n"), 4102));
+    assert!(cached_files(&machine).is_empty());
+    assert!(stores(&real_toolkit(&machine), &including("#define VALUE 4103\n"), 4103));
+
+    machine.point("CUDA_KERNELS_SWAP", "old.h");
+    let error = real_toolkit(&machine).compile(&including("")).unwrap_err();
+    assert!(error.is_bad_input() && error.to_string().contains("ORIGINAL:EDITED"), "{error}");
+}
+
+#[test]
+fn each_compilation_is_kept_even_on_a_hit() {
+    let mut machine = Machine::new();
+    let source = |value| Source::new("some/fill.cu", KERNEL).flag(format!("-DVALUE={value}"));
+    real_toolkit(&machine).compile(&source(4201)).unwrap();
+    machine.point("CUDA_KERNELS_KEEP", "kept");
+    for value in [4201, 4202, 4202] {
+        real_toolkit(&machine).compile(&source(value)).unwrap();
+    }
+    let folders = entries(&machine.path("kept"), "fill.cu-");
+    assert_eq!(folders.len(), 2);
+    for folder in folders {
+        let [text, flags, ptx] =
+            ["fill.cu", "flags.txt", "compiled.ptx"].map(|name| fs::read_to_string(folder.join(name)).unwrap());
+        assert!(text == KERNEL && ptx.contains(&flags.replace("-DVALUE=", ", ")));
+    }
 }
