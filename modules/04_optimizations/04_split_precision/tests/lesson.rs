@@ -31,5 +31,5 @@ fn one_dropped_term_fails_where_the_tolerance_would_hide_it() {
     std::fs::write(format!("{folder}/split.cuh"), header).unwrap();
     let kernel = testing::write_edited(lesson::source!("1_mma_sync.cu"), "", "", &folder);
     let finished = testing::run(BINARY, &["--only", "tf32", "--size", "4x4x4096", "--kernel", &kernel]);
-    finished.assert_prints(1, &["4x4x4096 exact sums", "16 of the 16 elements of c are wrong"]);
+    finished.assert_prints(1, &["4x4x4096 integers", "16 of the 16 elements of c are wrong"]);
 }

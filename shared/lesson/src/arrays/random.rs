@@ -29,7 +29,6 @@ impl Random {
     }
 
     pub(crate) fn fill(self, element: ElementType, bytes: &mut [u8]) {
-        const CHUNK: usize = 1 << 18;
         parallel::for_chunks(bytes, CHUNK * element.size(), |number, chunk| {
             element.fill(chunk, |index| self.bits(number * CHUNK + index));
         });
@@ -40,12 +39,16 @@ impl Random {
         if element.float_limits().is_none() {
             return self.fill(element, bytes);
         }
-        for (index, item) in bytes.chunks_mut(element.size()).enumerate() {
-            element.write(Number::Integer([-2, -1, 1, 2][self.bits(index) as usize % 4]), item);
-        }
+        parallel::for_chunks(bytes, CHUNK * element.size(), |number, chunk| {
+            for (index, item) in (number * CHUNK..).zip(chunk.chunks_mut(element.size())) {
+                element.write(Number::Integer([1, 2, -2, -1][(self.bits(index) >> 62) as usize]), item);
+            }
+        });
     }
 }
 
+/// The elements that one core fills at a time.
+const CHUNK: usize = 1 << 18;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// One step of SplitMix64.

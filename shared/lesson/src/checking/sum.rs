@@ -11,15 +11,13 @@ pub struct Sum {
 }
 
 impl Sum {
-    /// The name of a case whose data is ±1 and ±2. Rounding hides a lost term in a long sum of noise, but these sums
-    /// stay far below 2²⁴ and so are exact in any order.
+    /// The name of a case whose float inputs are ±1 and ±2, as [`exact_at`](crate::Operation::exact_at) adds. Rounding
+    /// hides a lost term in a long sum of noise, but these sums stay far below 2²⁴ and so are exact in any order.
     pub const INTEGERS: &str = "integers";
 
-    /// As [`Run::input`], but with small integers if the case asks for them.
+    /// [`Run::input`] for a vector of `f32`.
     pub fn input(run: &Run, name: &str, len: usize) -> Result<Vec<f32>> {
-        let values = run.input::<f32>(name, [len])?;
-        let integer = |x: f32| if x.abs() < 0.5 { 1.0_f32 } else { 2.0 }.copysign(x);
-        Ok(if run.data() == Self::INTEGERS { parallel::map(len, |i| integer(values[i])) } else { values })
+        run.input(name, [len])
     }
 
     /// `term(0) + term(1) + ... + term(len - 1)`, where the terms are made from [`input`](Self::input)s.

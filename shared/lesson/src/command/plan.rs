@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::operation::{AnyCase, Declaration, EXACT, Encode};
+use crate::operation::{AnyCase, Declaration, Encode};
 use crate::options::{self, Options};
 use crate::report::DeviceKind;
 use crate::{Error, NpyKind, Result, Sum, destination, figures, npy};
@@ -100,7 +100,7 @@ impl<'a> Request<'a> {
         // The user's kernel is new, so it gets the edge cases too. At a size of their choice it gets the exact ones,
         // since a tolerance that has grown with the size could hide a dropped term.
         let is_on_trial = options.kernel.is_some() && options.inputs.is_empty() && options.outputs.is_empty();
-        let suits = |case: &&AnyCase| options.size.is_none() || [EXACT, Sum::INTEGERS].contains(&case.data);
+        let suits = |case: &&AnyCase| options.size.is_none() || case.data == Sum::INTEGERS;
         let declared = usual.iter().chain(operation.edges.iter().filter(|case| is_on_trial && suits(case)));
         let mut cases: Vec<AnyCase> = Vec::new();
         // The user's data runs once. A bare size runs on each kind of data that the defaults have.

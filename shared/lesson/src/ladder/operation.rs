@@ -3,10 +3,7 @@
 use std::path::Path;
 
 use crate::element::{Element, ElementType};
-use crate::{DataKind, Result, Run, npy};
-
-/// The data of the cases that [`Operation::exact_at`] adds.
-pub(crate) const EXACT: &str = "exact sums";
+use crate::{DataKind, Result, Run, Sum, npy};
 
 /// A size, and perhaps the [`DataKind`] to run it on: `[64, 64]`, or `([1000], Keys::Sorted)`. A plain name such as
 /// `"sorted"` serves too, but nothing then notices if it is mistyped.
@@ -156,7 +153,7 @@ impl<const N: usize> Operation<N> {
     /// [`Expected::sums`](crate::Expected::sums) allows no error there, and one dropped term shows however long the
     /// sum. A `--kernel` gets this data at its `--size` too. Use it only where every term is a product of inputs.
     pub fn exact_at(self, sizes: impl IntoIterator<Item = [usize; N]>) -> Self {
-        self.edges(sizes.into_iter().map(|size| (size, EXACT)))
+        self.edges(sizes.into_iter().map(|size| (size, Sum::INTEGERS)))
     }
 }
 

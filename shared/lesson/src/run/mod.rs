@@ -19,14 +19,14 @@ pub(crate) use trial::Trial;
 
 use crate::compare::Reference;
 use crate::element::{self, Element, ElementType};
-use crate::operation::{AnyCase, EXACT};
+use crate::operation::AnyCase;
 use crate::options::Options;
 use crate::output::Slot;
 use crate::plan::Wanted;
 use crate::pytorch::Server;
 use crate::report::{Device, DeviceKind, Note, Report, Row, Work};
 use crate::timing::Timer;
-use crate::{DataKind, Error, Expected, HostOutput, Output, Random, Result, memory, npy, solve};
+use crate::{DataKind, Error, Expected, HostOutput, Output, Random, Result, Sum, memory, npy, solve};
 
 /// A lesson's view of the case being run. The lesson's function takes three steps with it:
 ///
@@ -110,8 +110,8 @@ impl Run {
     /// files. Fails if the case names data that is not one of these kinds, which would otherwise pass for noise.
     pub fn kind<Kind: DataKind>(&self) -> Result<Option<Kind>> {
         match (self.data(), Kind::ALL.iter().find(|kind| kind.name() == self.data())) {
-            ("" | EXACT, _) => Ok(None),
             (_, Some(kind)) => Ok(Some(*kind)),
+            ("" | Sum::INTEGERS, _) => Ok(None),
             (name, None) => {
                 Err(Error::failure(format!("a case asks for the data \"{name}\", which the lesson cannot make")))
             }
@@ -239,7 +239,7 @@ impl Run {
     fn fill(&self, name: &str, shape: &[usize], element: ElementType, bytes: &mut [u8]) -> Result<()> {
         match self.file(name) {
             Some(path) => npy::read(path, shape, element, bytes)?,
-            None if self.data() == EXACT => self.random(name).fill_with_small_integers(element, bytes),
+            None if self.data() == Sum::INTEGERS => self.random(name).fill_with_small_integers(element, bytes),
             None => self.random(name).fill(element, bytes),
         }
         Ok(())
@@ -247,7 +247,7 @@ impl Run {
 
     fn slot(&self, name: &str, shape: &[usize], element: ElementType, mut reference: Reference) -> Result<Slot> {
         affordable_length(name, shape, element)?;
-        if self.data() == EXACT {
+        if self.data() == Sum::INTEGERS {
             reference.assume_integers();
         }
         if self.state.options.inputs.is_empty() && (self.data().is_empty() || self.kind_is_noise) {
