@@ -2,9 +2,10 @@
 
 use lesson::parallel;
 
-/// The transpose of a matrix of `rows` × `cols`.
+/// The transpose of each matrix of `rows` × `cols` that `values` holds.
 pub fn transposed<T: Copy + Send + Sync>(values: &[T], [rows, cols]: [usize; 2]) -> Vec<T> {
-    parallel::map(values.len(), |i| values[i % rows * cols + i / rows])
+    let size = rows * cols;
+    parallel::map(values.len(), |i| values[i / size * size + i % rows * cols + i % size / rows])
 }
 
 /// The roundoff, for `Expected::sums`, of `terms` products summed inside tensor cores.

@@ -32,7 +32,8 @@ fn main() -> ExitCode {
         .on_gpu([[8192; 3]])
         .on_emulator([[128; 3]])
         // Blocks that lie wholly or partly outside the matrices.
-        .edges([[1, 1, 1], [2, 3, 5], [67, 61, 71], [1, 130, 3], [130, 1, 4]]);
+        .edges([[1, 1, 1], [2, 3, 5], [67, 61, 71], [1, 130, 3], [130, 1, 4]])
+        .exact_at([[9, 7, 523]]);
     lesson::run!(operation)
 }
 
@@ -47,7 +48,7 @@ fn matmul(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
         Scheme::new("two_levels", strassen.nested(&strassen)?),
     ];
     let (a, b) = (run.input::<f32>("a", [m, k])?, run.input::<f32>("b", [k, n])?);
-    let truth = Truth::new(&a, &b, size, run.file("a").or(run.file("b")).is_none())?;
+    let truth = Truth::new(run, &a, &b, size)?;
 
     let stream = run.stream();
     let (a, b) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?);

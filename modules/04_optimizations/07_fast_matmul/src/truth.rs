@@ -3,7 +3,7 @@
 //! A fast scheme mixes blocks from all over A and B into each element of C. So its error is in proportion to the largest
 //! values anywhere, and not, as in the classical product, to the element's own terms.
 
-use lesson::{Error, Expected, Result, parallel, reference};
+use lesson::{Error, Expected, Result, Run, Sum, parallel, reference};
 
 use crate::table::Table;
 
@@ -16,10 +16,11 @@ pub struct Truth {
     largest_term: f64,
     size: [usize; 3],
     is_noise: bool,
+    is_integers: bool,
 }
 
 impl Truth {
-    pub fn new(a: &[f32], b: &[f32], size: [usize; 3], is_noise: bool) -> Result<Self> {
+    pub fn new(run: &Run, a: &[f32], b: &[f32], size: [usize; 3]) -> Result<Self> {
         // Without their signs, floats sort as their bits do, with infinity and NaN last.
         let largest = |values: &[f32]| {
             let rows = parallel::map(values.len().div_ceil(1 << 16), |i| {
@@ -34,14 +35,20 @@ impl Truth {
             ));
         }
         let [a, b] = [a, b].map(|values| parallel::map(values.len(), |i| f64::from(values[i])));
-        Ok(Self { values: reference::product(&a, &b, size), largest_term, size, is_noise })
+        let (is_noise, is_integers) = (run.file("a").or(run.file("b")).is_none(), run.data() == Sum::INTEGERS);
+        Ok(Self { values: reference::product(&a, &b, size), largest_term, size, is_noise, is_integers })
     }
 
     pub fn expected(&self, table: &Table) -> Expected<f32> {
         let [_, _, depth] = table.block_size(self.size);
-        let roundings = if self.is_noise { ROUNDINGS_ON_NOISE } else { depth + table.additions() };
         // A product that underflows is rounded as if it were the least normal number.
         let magnitude = table.growth() * depth as f64 * self.largest_term.max(f32::MIN_POSITIVE.into());
+        let roundings = match self {
+            // No step of the scheme rounds an integer that `f32` holds.
+            Self { is_integers: true, .. } if magnitude <= f64::from(1 << f32::MANTISSA_DIGITS) => 0,
+            Self { is_noise: true, .. } => ROUNDINGS_ON_NOISE,
+            _ => depth + table.additions(),
+        };
         let values = parallel::map(self.values.len(), |i| self.values[i]);
         Expected::close(values, 0.0, roundings as f64 * f64::from(f32::EPSILON) / 2.0 * magnitude)
     }

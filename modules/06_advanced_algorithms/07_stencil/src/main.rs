@@ -30,7 +30,9 @@ fn main() -> ExitCode {
         .on_emulator([[32, 16, 128]])
         // No interior, or one point of it; thin along each axis; just past a tile, with rows aligned and not.
         .edges([[1, 1, 1], [2, 2, 2], [3, 3, 3], [1, 9, 36], [35, 3, 4], [3, 35, 5], [17, 9, 132], [5, 10, 131]])
-        .edges([([5, 6, 12], Values::NonFinite)]);
+        .edges([([5, 6, 12], Values::NonFinite)])
+        // RATE is a power of two, so these too are exact.
+        .exact_at([[18, 10, 36]]);
     lesson::run!(operation)
 }
 

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use cusparse_spmv::{Cusparse, DeviceCsr};
 use formats::{Csr, matrix_market};
-use lesson::{Library, Operation, Result, Run, Step, Work};
+use lesson::{Library, Operation, Result, Run, Step, Sum, Work};
 
 const CUSPARSE: Step = Step::new("cusparseSpMV").needs(&[Library::Cusparse]).baseline();
 
@@ -23,6 +23,8 @@ lesson::data_kinds!(Data {
     OneHugeRow = "one huge row",
     EmptyRows = "empty rows",
     InfiniteX = "infinite x",
+    /// Rounding hides a lost entry of a long row of noise, but not of ±1.
+    Integers = Sum::INTEGERS,
 });
 
 fn main() -> ExitCode {
@@ -34,7 +36,8 @@ fn main() -> ExitCode {
         ([2000, 3], Data::Empty),
         ([9, 3001], Data::OneHugeRow),
         ([1900, 40], Data::EmptyRows),
-        ([33, 70], Data::InfiniteX)
+        ([33, 70], Data::InfiniteX),
+        ([40, 2503], Data::Integers)
     ]))
 }
 
@@ -45,6 +48,11 @@ fn matrix(run: &Run, shape @ [_, columns]: [usize; 2]) -> Result<Csr> {
         (_, Some(Data::Empty)) => Csr::random(shape, random, |_| 0),
         (_, Some(Data::OneHugeRow)) => Csr::random(shape, random, |row| if row == 4 { columns } else { row % 2 }),
         (_, Some(Data::EmptyRows)) => Csr::random(shape, random, |row| if row % 1000 < 990 { 0 } else { 30 }),
+        (_, Some(Data::Integers)) => {
+            let mut matrix = Csr::random(shape, random, |row| if row == 0 { columns } else { row % ROW_LENGTH })?;
+            matrix.values.iter_mut().for_each(|value| *value = value.signum());
+            Ok(matrix)
+        }
         (_, Some(Data::Banded)) => Csr::from_rows(shape, |row| {
             let band = row.saturating_sub(ROW_LENGTH / 2)..columns.min(row + ROW_LENGTH / 2);
             band.map(|column| (column as u32, (2.0 * random.uniform(row * columns + column) - 1.0) as f32)).collect()

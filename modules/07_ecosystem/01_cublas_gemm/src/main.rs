@@ -23,7 +23,8 @@ fn main() -> ExitCode {
         // No two sides alike, so that a mix-up of rows and columns cannot pass.
         operation.edges([[1, 1, 1], [2, 3, 5], [67, 61, 71], [1, 260, 4], [264, 8, 40]])
     };
-    let of_files = |name, body| product(name, body).input::<f32>("a", "MxK").input::<f32>("b", "KxN");
+    let of_files =
+        |name, body| product(name, body).input::<f32>("a", "MxK").input::<f32>("b", "KxN").exact_at([[16, 8, 1032]]);
     let vectors = Operation::new("N", axpy).named("axpy").input::<f32>("x", "N").input::<f32>("y", "N");
     let batches =
         Operation::new("BxMxNxK", batched).named("batched").input::<f32>("a", "BxMxK").input::<f32>("b", "BxKxN");
@@ -35,7 +36,8 @@ fn main() -> ExitCode {
             .output::<f32>("c", "BxMxN")
             .on_gpu([[512, 64, 64, 64]])
             .on_emulator([[4, 16, 16, 16]])
-            .edges([[1, 1, 1, 1], [7, 3, 33, 5]]),
+            .edges([[1, 1, 1, 1], [7, 3, 33, 5]])
+            .exact_at([[2, 5, 8, 523]]),
         of_files("bias_relu", bias_relu).input::<f32>("bias", "N"),
     )
 }
@@ -83,7 +85,7 @@ fn gemm(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
         let blas = CudaBlas::new(stream.clone())?;
         calls::allow_tf32(&blas)?;
         let mut c =
-            run.output("c_tf32", [m, n], expected::product(&host_a, &host_b, size, expected::TF32, |_, sum| sum))?;
+            run.output("c_tf32", [m, n], expected::product(run, &host_a, &host_b, size, expected::TF32, |_, sum| sum))?;
         run.check_and_time(&mut c, |c| calls::gemm(&blas, [&a, &b], c, size))?;
     }
     if run.step(cublas("fp16"))? {
@@ -95,7 +97,7 @@ fn gemm(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
         let halves = |values: &[f32]| stream.clone_htod(&parallel::map(values.len(), |i| f16::from_f32(values[i])));
         let (a, b) = (halves(&host_a)?, halves(&host_b)?);
         let mut c =
-            run.output("c_fp16", [m, n], expected::product(&host_a, &host_b, size, expected::FP16, |_, sum| sum))?;
+            run.output("c_fp16", [m, n], expected::product(run, &host_a, &host_b, size, expected::FP16, |_, sum| sum))?;
         run.check_and_time(&mut c, |c| calls::gemm_f16(&blas, [&a, &b], c, size))?;
     }
     Ok(())
@@ -143,7 +145,7 @@ fn batched(run: &mut Run, sizes @ [batch, m, n, k]: [usize; 4]) -> Result<()> {
 fn bias_relu(run: &mut Run, size @ [m, n, k]: [usize; 3]) -> Result<()> {
     let (a, b, bias) = (run.input::<f32>("a", [m, k])?, run.input::<f32>("b", [k, n])?, run.input::<f32>("bias", [n])?);
     let layer = |column: usize, sum: f64| (sum + f64::from(bias[column])).max(0.0);
-    let mut c = run.output("c", [m, n], expected::product(&a, &b, size, expected::TF32, layer))?;
+    let mut c = run.output("c", [m, n], expected::product(run, &a, &b, size, expected::TF32, layer))?;
     let stream = run.stream();
     let (a, b, bias) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?, stream.clone_htod(&bias)?);
 

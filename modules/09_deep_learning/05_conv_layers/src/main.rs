@@ -66,6 +66,7 @@ fn convolution(name: &'static str, pass: Pass) -> Operation<8> {
         .edges([([2, 2, 10, 10, 3, 3, 3, 1], Data::Unpadded), ([3, 2, 5, 5, 3, 5, 5, 1], Data::Unpadded)])
         .edges([([2, 2, 5, 6, 3, 3, 3, 1], Data::Lopsided), ([2, 2, 7, 9, 3, 2, 4, 2], Data::Lopsided)])
         .edges([([2, 2, 9, 9, 2, 3, 3, 1], Data::NonFinite)])
+        .exact_at([[3, 17, 6, 7, 18, 3, 3, 1]])
 }
 
 fn channels_last<T: Half + Float + CudnnDataType + ValidAsZeroBits>(name: &'static str) -> Operation<8> {
@@ -78,6 +79,7 @@ fn channels_last<T: Half + Float + CudnnDataType + ValidAsZeroBits>(name: &'stat
         .on_emulator([[2, 8, 12, 12, 16, 3, 3, 1]])
         .edges([[1; 8], [2, 3, 11, 7, 5, 5, 3, 2], [1, 16, 19, 12, 2, 2, 1, 9]])
         .edges([([2, 40, 7, 9, 24, 2, 4, 2], Data::Lopsided), ([2, 8, 6, 5, 3, 3, 2, 1], Data::Unpadded)])
+        .exact_at([[1, 40, 4, 5, 8, 2, 3, 1]])
 }
 
 /// The window is R × R.

@@ -6,9 +6,9 @@ use cuda_kernels::internals::convolution::{Method, Plan};
 use cudarc::cudnn::CudnnDataType;
 use cudarc::driver::{DevicePtr, ValidAsZeroBits};
 use lesson::{Result, Run, Work, parallel};
-use tensor_cores::yardsticks::truncating_roundoff;
+use tensor_cores::yardsticks::{transposed, truncating_roundoff};
 
-use crate::reference::{convolution as reference, transposed};
+use crate::reference::convolution as reference;
 use crate::run_conv::{Data, PADDING, layer_of};
 use crate::{cudnn, rungs};
 

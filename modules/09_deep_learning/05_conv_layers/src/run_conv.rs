@@ -5,7 +5,7 @@ use conv_layers::{Conv, Pass, Workspace};
 use cuda_kernels::internals::convolution::{Method, Plan};
 use cuda_kernels_runtime::ElementType;
 use cudarc::driver::DevicePtr;
-use lesson::{Result, Run, Work};
+use lesson::{Result, Run, Sum, Work};
 
 use crate::reference::{convolution as reference, widen};
 use crate::{cudnn, rungs};
@@ -41,8 +41,9 @@ pub fn run(run: &mut Run, pass: Pass, size: [usize; 8]) -> Result<()> {
 
     let on_cpu = reference::compute(pass, &layer, &widen(&host_a), &widen(&host_b));
     let on_cpu = reference::plus_bias(on_cpu, &layer, &widen(bias.as_deref().unwrap_or_default()));
-    let mut transformed =
-        run.output(name, shape, reference::after_transforms(&on_cpu, pass, &layer, &host_a, &host_b))?;
+    let transformed =
+        reference::after_transforms(&on_cpu, pass, &layer, [&host_a, &host_b], run.data() == Sum::INTEGERS);
+    let mut transformed = run.output(name, shape, transformed)?;
     let mut summed = run.output(name, shape, on_cpu.expected())?;
 
     let stream = run.stream();

@@ -113,7 +113,15 @@ pub fn plus_bias(mut y: Sums, layer: &Layer, bias: &[f64]) -> Sums {
 /// And their terms are larger, and cancel. From the matrices in `winograd.cuh`, those of the worst output are 31.4
 /// times a plain sum's by root mean square, which is what counts on noise, and 256 times at most. That further factor
 /// of 8 comes with a ninth as many additions, and 20 roundings in the transforms, which 160 more terms allow for.
-pub fn after_transforms(result: &Sums, pass: Pass, layer: &Layer, a: &[f32], b: &[f32]) -> Expected<f32> {
+///
+/// Their transforms hold sixths, so unlike a plain sum they round even if the data is `of_integers`.
+pub fn after_transforms(
+    result: &Sums,
+    pass: Pass,
+    layer: &Layer,
+    [a, b]: [&[f32]; 2],
+    of_integers: bool,
+) -> Expected<f32> {
     const GROWTH: f64 = 32.0;
     const TRANSFORM_TERMS: usize = 160;
     let [(_, a_shape), (_, b_shape), (_, shape)] = pass.arrays(layer);
@@ -129,5 +137,10 @@ pub fn after_transforms(result: &Sums, pass: Pass, layer: &Layer, a: &[f32], b: 
     let magnitudes = parallel::map(result.sums.len(), |index| {
         (GROWTH * bounds[index / (shape[2] * shape[3])]).max(result.sums[index].magnitude)
     });
-    Expected::sums(result.values(), magnitudes, result.terms + TRANSFORM_TERMS)
+    let terms = result.terms + TRANSFORM_TERMS;
+    if of_integers {
+        let worst_case = terms as f64 * f64::from(f32::EPSILON) / 2.0;
+        return Expected::within(result.values(), magnitudes.iter().map(|magnitude| worst_case * magnitude).collect());
+    }
+    Expected::sums(result.values(), magnitudes, terms)
 }

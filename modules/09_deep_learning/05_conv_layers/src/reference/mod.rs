@@ -8,15 +8,10 @@ mod tests;
 use std::ops::AddAssign;
 
 use lesson::{Element, Expected, parallel};
+use tensor_cores::yardsticks::transposed;
 
 pub fn widen<T: Copy + Into<f64> + Sync>(values: &[T]) -> Vec<f64> {
     parallel::map(values.len(), |index| values[index].into())
-}
-
-/// Transposes each of the `rows` × `cols` matrices that `values` holds, which moves channels to the front or the back.
-pub fn transposed<T: Copy + Send + Sync>(values: &[T], [rows, cols]: [usize; 2]) -> Vec<T> {
-    let size = rows * cols;
-    parallel::map(values.len(), |at| values[at / size * size + at % rows * cols + at % size / rows])
 }
 
 /// A sum, and the sum of its terms' absolute values, which sets how far rounding can move it.
