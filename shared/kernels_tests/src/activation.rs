@@ -189,6 +189,32 @@ fn pitches_broadcasts_and_shared_transposes_cost_no_copy() {
 }
 
 #[test]
+fn dropout_keeps_an_element_that_draws_just_the_threshold() {
+    on_device(|gpu| {
+        // This seed's first word is 0xd3f3_ffff. The first element draws its low half, and the second its high half.
+        let (ones, mut y) = (gpu.upload(&[1.0_f32; 2], [2])?, gpu.zeros::<f32>([2])?);
+        for (threshold, kept) in [(0xd3f3_u16, [true, true]), (0xd3f4, [true, false]), (0xffff, [true, false])] {
+            dropout(&ones, f32::from(threshold) / 65536.0, 42_560).run(gpu, &mut y)?;
+            assert!(gpu.download(&y)?.iter().map(|&y| y != 0.0).eq(kept), "{threshold:#x}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn softplus_is_still_smooth_at_its_threshold() {
+    on_device(|gpu| {
+        let (f, e) = (Activation::Softplus { beta: 1.0, threshold: 1.0 }, std::f64::consts::E);
+        let (x, dy, mut y) = (gpu.upload(&[1.0_f32, 1.5], [2])?, gpu.upload(&[1.0; 2], [2])?, gpu.zeros([2])?);
+        activation(f, &x).run(gpu, &mut y)?;
+        assert_close("y", &gpu.download(&y)?, &[e.ln_1p(), 1.5], |_| 1e-5);
+        activation_backward(f, &x, &dy).run(gpu, &mut y)?;
+        assert_close("dx", &gpu.download(&y)?, &[e / (1.0 + e), 1.0], |_| 1e-5);
+        Ok(())
+    });
+}
+
+#[test]
 fn misfits_are_named_and_change_nothing() {
     on_device(|gpu| {
         let (rng, relu) = (&mut Rng(7), Activation::Relu);

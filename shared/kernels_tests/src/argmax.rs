@@ -28,6 +28,17 @@ fn the_first_largest_is_found_on_any_views() {
 }
 
 #[test]
+fn a_row_may_end_before_its_first_aligned_pack() {
+    on_device(|gpu| {
+        // Each row's largest element is its last, and the next row's are all larger.
+        let (rising, mut indices) = ((0..18_u8).map(f32::from).collect::<Vec<_>>(), gpu.zeros::<i32>([6])?);
+        argmax(&gpu.upload(&rising, [6, 3])?).run(gpu, &mut indices)?;
+        assert_eq!(gpu.download(&indices)?, [2; 6]);
+        Ok(())
+    });
+}
+
+#[test]
 fn nan_is_largest_and_zeros_tie() {
     on_device(|gpu| {
         let (inf, cols) = (f32::INFINITY, 40);

@@ -123,6 +123,26 @@ fn wide_layers_use_winograd_and_hoppers_copy_engine() {
     });
 }
 
+/// Where Winograd's result is not finite, the kernels start again by the definition. That would hide a broken transform
+/// behind right answers, at many times the cost. But only the transforms, which hold sixths, round sums of ±1.
+#[test]
+fn winograd_does_not_fall_back_on_finite_data() {
+    on_device(|gpu| {
+        let (rng, images, filters) = (&mut Rng(7), [2, 32, 13, 13], [32, 32, 3, 3]);
+        let [x, w, dy] = [images, filters, images].map(|shape| {
+            let signs: Vec<f32> = (0..shape.iter().product()).map(|_| rng.pick(&[-1.0, 1.0])).collect();
+            gpu.upload(&signs, shape).unwrap()
+        });
+        let (mut y, mut dw) = (gpu.zeros::<f32>(images)?, gpu.zeros::<f32>(filters)?);
+        conv2d(&x, &w).padding([1, 1]).run(gpu, &mut y)?;
+        conv2d_backward_weights(&dy, &x).padding([1, 1]).run(gpu, &mut dw)?;
+        for result in [gpu.download(&y)?, gpu.download(&dw)?] {
+            assert!(result.iter().filter(|sum| sum.fract() != 0.0).count() > result.len() / 4);
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn a_sum_of_nothing_is_zero() {
     on_device(|gpu| {

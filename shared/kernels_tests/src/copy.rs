@@ -80,6 +80,16 @@ fn nearest<T: Float>(value: f64) -> T {
 }
 
 #[test]
+fn six_dimensions_that_do_not_merge_are_all_walked() {
+    on_device(|gpu| {
+        let (x, mut y) = (gpu.upload(&(0..64).collect::<Vec<u8>>(), [2; 6])?, gpu.zeros::<u8>([2; 6])?);
+        copy(x.view().permute([5, 4, 3, 2, 1, 0])?).run(gpu, &mut y)?;
+        assert!(gpu.download(&y)?.into_iter().eq((0..64_u8).map(|place| place.reverse_bits() >> 2)));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_cast_rounds_to_the_nearest() {
     on_device(|gpu| {
         let rng = &mut Rng(2);

@@ -209,6 +209,26 @@ fn triplets_are_right_on_any_views() {
 }
 
 #[test]
+fn a_triplet_on_a_corner_has_pytorchs_gradient() {
+    on_device(|gpu| {
+        // The first negative is as far from both others, so they share its push. The second loss is just zero.
+        let corners = [[0.0_f32; 4], [6.0, 0.0, -1.0, 0.0], [3.0, 4.0, 2.0, 0.0]];
+        let [a, p, n] = corners.map(|corner| gpu.upload(&corner, [2, 2]).unwrap());
+        let ([mut da, mut dp, mut dn], mut loss) =
+            ([(); 3].map(|()| gpu.zeros::<f32>([2, 2]).unwrap()), gpu.zeros([2])?);
+        let triplets = triplet_margin(&a, &p, &n).margin(1.0).eps(0.0).swap(true).reduction(Reduction::None);
+        triplets.gradients(&mut da, &mut dp, &mut dn).run(gpu, &mut loss)?;
+        assert_eq!(gpu.download(&loss)?, [2.0, 0.0]);
+        for (gradient, expected) in
+            [(da, [-0.7, 0.4, 2.0, 0.0]), (dp, [0.7, 0.4, -1.0, 0.0]), (dn, [0.0, -0.8, -1.0, 0.0])]
+        {
+            assert_close("a gradient", &gpu.download(&gradient)?, &expected, |_| 1e-6);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn misfits_are_named_and_change_nothing() {
     on_device(|gpu| {
         let (x, other, labels) = (gpu.zeros::<f32>([2, 3])?, gpu.zeros::<f32>([3, 2])?, gpu.zeros::<i32>([2])?);

@@ -223,6 +223,49 @@ fn few_rows_read_a_transposed_factor_of_odd_depth() {
     });
 }
 
+/// The smallest tile of a kernel, a block for each.
+fn smallest_tile(task: &Task, is_wanted: fn(Method) -> bool) -> Plan {
+    let plans =
+        Plan::whole_tiles(task).into_iter().filter(|plan| is_wanted(plan.tile().method) && !plan.tile().is_swapped);
+    plans.min_by_key(|plan| plan.tile().rows * plan.tile().cols).unwrap()
+}
+
+/// A block then does two pieces in the same shared memory. With 14 tiles for 108 blocks, some tile has nine pieces,
+/// which is one more than `fix_up` loads at once.
+#[test]
+fn a_share_of_stream_k_may_run_on_into_the_next_tile() {
+    let stream_k = |is_wanted| {
+        move |task: &Task| {
+            let whole = smallest_tile(task, is_wanted);
+            whole.stream_k().next().or(on_gpu().then_some(whole)).unwrap()
+        }
+    };
+    on_device(|gpu| {
+        let (rng, plain) = (&mut Rng(10), Ending::Plain);
+        let [mut fma, mut mma, mut few_rows] = [
+            |method| matches!(method, Method::Fma { .. }),
+            |method| method == Method::Mma,
+            |method| method == Method::FewRows,
+        ]
+        .map(stream_k);
+        check::<f32, f32>(gpu, rng, [1, 3, 445, 500], plain, Some(&mut fma))?;
+        check::<f32, f32>(gpu, rng, [1, 2, 211, 2900], plain, Some(&mut few_rows))?;
+        if gpu.capability() >= (8, 0) {
+            check::<bf16, f32>(gpu, rng, [1, 3, 445, 700], plain, Some(&mut mma))?;
+        }
+        Ok(())
+    });
+}
+
+/// An odd width sends the sums out row by row, and each warp of this tile has only half a row's lanes to fill.
+#[test]
+fn a_narrow_warp_stores_only_its_own_columns() {
+    on_device(|gpu| {
+        let mut narrow = |task: &Task| smallest_tile(task, |method| matches!(method, Method::Mma | Method::Fma { .. }));
+        check::<bf16, f32>(gpu, &mut Rng(11), [1, 37, 35, 16], Ending::Plain, Some(&mut narrow))
+    });
+}
+
 /// A slice of logits that ends within 16 bytes, in rows that are aligned.
 #[test]
 fn an_odd_width_in_padded_rows_leaves_the_padding_alone() {

@@ -9,7 +9,7 @@ use crate::support::*;
 fn the_sums_of_any_vector_wrap_round() {
     on_device(|gpu| {
         let (rng, large) = (&mut Rng(1), if on_gpu() { 10_000_003 } else { 23_003 });
-        for n in [0, 1, 5, 129, 1000, 11_264, large, large] {
+        for n in [0, 1, 5, 6, 129, 1000, 11_264, large, large] {
             let values: Vec<u32> = (0..n).map(|_| rng.bits() as u32).collect();
             let x = Scattered::new(gpu, rng, [n], &values)?;
             let (mut up_to, mut before) = (Scattered::output(gpu, rng, [n])?, Scattered::output(gpu, rng, [n])?);

@@ -3,7 +3,7 @@
 use cuda_kernels::*;
 
 use crate::samples::{Padded, Sample, cases, each, in_each_type, log_sums, run_without_copies};
-use crate::support::{Rng, assert_close, assert_refused, on_device, run_then_replay};
+use crate::support::{Rng, assert_close, assert_refused, on_device, on_gpu, run_then_replay};
 
 fn check<T: Float>(gpu: &Gpu, rng: &mut Rng, shape: &[usize], is_log: bool) -> Result<()> {
     let [mut x, mut y, mut dy, mut dx] = [(); 4].map(|()| Sample::<T>::new(gpu, rng, shape).unwrap());
@@ -72,6 +72,19 @@ fn a_broadcast_row_is_read_where_it_lies() {
             let log_sum = log_sums(&row.values, cols)[0];
             assert_close("y", &gpu.download(&y)?, &each(50 * cols, |i| row.values[i % cols] - log_sum), |_| 1e-5);
         }
+        Ok(())
+    });
+}
+
+/// A maximum that overlooked the peak would let its exponential overflow.
+#[test]
+fn a_row_too_long_to_hold_has_its_peak_found_anywhere_in_a_pack() {
+    on_device(|gpu| {
+        let (rows, cols) = (4, if on_gpu() { 300_000 } else { 33_004 });
+        let peaks = each(rows * cols, |at| f64::from(at % cols == cols - 1 - at / cols));
+        let mut x = gpu.upload(&peaks.iter().map(|&peak| 200.0 * peak as f32).collect::<Vec<_>>(), [rows, cols])?;
+        softmax_in_place().run(gpu, &mut x)?;
+        assert_close("y", &gpu.download(&x)?, &peaks, |_| 1e-6);
         Ok(())
     });
 }

@@ -9,7 +9,8 @@ use cuda_kernels_runtime::element::as_bytes;
 use crate::support::*;
 
 fn check<K: SortKey>(gpu: &Gpu, rng: &mut Rng, from_bits: fn(u32) -> K, order: fn(&K, &K) -> Ordering) -> Outcome {
-    for n in [0, 1, 333, if on_gpu() { 2_000_003 } else { 9800 }] {
+    // At 7500, some of the histogram's threads have a whole batch of loads, and the rest fall one short.
+    for n in [0, 1, 333, 7500, if on_gpu() { 2_000_003 } else { 9800 }] {
         // The extremes come often. They tie, with each other and with a last tile's padding.
         let extremes = [0, 1 << 31, u32::MAX, u32::MAX >> 1, f32::INFINITY.to_bits()];
         let key = |_| from_bits(if rng.flip() { rng.bits() as u32 } else { rng.pick(&extremes) });

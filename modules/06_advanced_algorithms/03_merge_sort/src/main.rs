@@ -19,7 +19,8 @@ fn main() -> ExitCode {
             .on_gpu([[1 << 26]])
             .on_emulator([[4 * TILE]])
             .edges([[1], [RUN + 1], [TILE - 1], [2 * TILE + 1]])
-            .edges([Integers::Sorted, Integers::Reversed].map(|data| ([TILE + 100], data))),
+            .edges([Integers::Sorted, Integers::Reversed].map(|data| ([TILE + 100], data)))
+            .edges([([RUN + 1], Integers::Reversed)]),
         operation::<f32>("floats", "N", floats)
             .on_gpu([[10_000_019]])
             .on_emulator([[1000]])

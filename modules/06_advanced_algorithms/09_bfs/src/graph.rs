@@ -1,5 +1,6 @@
 //! Graphs on the host: the user's, the generated ones, and the CPU's search.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::path::Path;
 
@@ -18,6 +19,7 @@ lesson::data_kinds!(pub Family {
     Disconnected = "disconnected",
     Directed = "directed",
     Star = "star",
+    Spokes = "spokes",
 });
 
 /// Edges, sorted by the vertex that they leave.
@@ -74,10 +76,18 @@ impl Adjacency {
     }
 }
 
+thread_local! {
+    /// Counting an edge list's vertices means reading all of it, so it waits here for its case.
+    static COUNTED: Cell<Option<EdgeList>> = const { Cell::new(None) };
+}
+
 /// The vertices of a user's file: a Matrix Market file, or else an edge list.
 pub fn vertices_in(path: &Path) -> Result<Vec<usize>> {
     if !matrix_market::is_one(path) {
-        return Ok(vec![edge_list::read(path)?.ids.len()]);
+        let list = edge_list::read(path)?;
+        let vertices = list.ids.len();
+        COUNTED.set(Some(list));
+        return Ok(vec![vertices]);
     }
     match matrix_market::shape(path)?[..] {
         [rows, columns] if rows != columns => {
@@ -96,7 +106,7 @@ pub fn for_case(run: &mut Run, n: usize) -> Result<(Adjacency, Option<Vec<u64>>)
         lesson::check_host_memory("the graph", 48.0 * matrix.columns.len() as f64)?;
         return Ok((Adjacency::from_list(n, edges), None));
     }
-    let EdgeList { ids, edges, is_undirected, .. } = edge_list::read(path)?;
+    let EdgeList { ids, edges, is_undirected, .. } = COUNTED.take().map_or_else(|| edge_list::read(path), Ok)?;
     if ids.len() != n {
         return Err(Error::input(format!("{} changed while it was being read", path.display())));
     }
@@ -134,6 +144,8 @@ fn generated(run: &Run, n: usize) -> Result<Adjacency> {
             Adjacency::from_list(n, (1..n).map(|v| if v % 7 == 0 { (v, v / 3) } else { (v / 3, v) }))
         }
         Some(Family::Star) => Adjacency::from_list(n, (0..n).map(|v| (n / 2, v)).flat_map(both_ways)),
+        // Each of the source's neighbours is the only way to one more vertex, so none may fall out of the frontier.
+        Some(Family::Spokes) => Adjacency::from_list(n, (1..n).map(|v| (if 2 * v < n { n - v } else { 0 }, v))),
         Some(Family::PowerLaw) | None => power_law(run, n),
     })
 }

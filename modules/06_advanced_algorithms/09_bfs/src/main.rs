@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use cuda_kernels::internals::scan::PREFIX_HEADER;
 use lesson::{Error, Expected, Operation, Result, Run, Rung, SourceFile, Work};
 
-use graph::Family::{Directed, Disconnected, Grid, NoEdges, PowerLaw, Star};
+use graph::Family::{Directed, Disconnected, Grid, NoEdges, PowerLaw, Spokes, Star};
 use graph::{MEAN_DEGREE, UNSEEN};
 use search::{Search, Threads};
 
@@ -31,8 +31,8 @@ fn main() -> ExitCode {
         .on_gpu([([1 << 20], PowerLaw), ([1 << 18], Grid)])
         .on_emulator([([2048], PowerLaw), ([256], Grid)])
         .edges([([1], PowerLaw), ([257], PowerLaw), ([35], Grid), ([5], NoEdges)])
-        // The star overflows a block's frontier.
-        .edges([([40], Disconnected), ([1000], Directed), ([2500], Star)]);
+        // The last two overflow a block's frontier.
+        .edges([([40], Disconnected), ([1000], Directed), ([2500], Star), ([4201], Spokes)]);
     lesson::run!(operation)
 }
 

@@ -22,7 +22,7 @@ const THREADS: u32 = 256;
 fn main() -> ExitCode {
     let sampling = |name, body: fn(&mut Run, [usize; 1]) -> Result<()>| {
         let operation = Operation::new("N", body).named(name).workspace(|[n]| 16.0 * n);
-        operation.on_gpu([[1 << 24]]).on_emulator([[1 << 16]]).edges([[1], [2], [3], [1025], [4099]])
+        operation.on_gpu([[1 << 24]]).on_emulator([[1 << 16]]).edges([[1], [2], [3], [4], [1025], [4099]])
     };
     let all_vectors = [[philox::KNOWN_ANSWERS.len()]];
     lesson::run!(

@@ -31,7 +31,7 @@ fn main() -> ExitCode {
             .edges([([67, 9], Defect::Singular)])
     };
     lesson::run!(
-        square("cholesky", cholesky).edges([([9], Defect::Indefinite)]),
+        square("cholesky", cholesky).edges([([9], Defect::Indefinite), ([1], Defect::Singular)]),
         square("lu_solve", lu_solve).input::<f32>("b", "N").edges([([9], Defect::Singular)]),
         tall("qr", qr),
         square("eigen", eigen),
@@ -68,15 +68,12 @@ fn symmetric(run: &Run, n: usize, diagonal: impl Fn(usize) -> f32 + Sync) -> Res
 }
 
 fn cholesky(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
-    // A diagonal that outweighs the rest of its row makes a matrix positive definite, unless it is negative.
-    let negative_row = (run.kind()? == Some(Defect::Indefinite)).then_some(n / 2);
-    let a = symmetric(run, n, |row| (n + 1) as f32 * if Some(row) == negative_row { -1.0 } else { 1.0 })?;
-    let job = Job {
-        a: &a,
-        b: &[],
-        refusal: "is not positive definite: see its leading minor of order",
-        planted: negative_row,
-    };
+    // A diagonal that outweighs the rest of its row makes a matrix positive definite, unless it is negative or zero.
+    let defect = run.kind::<Defect>()?;
+    let (bad_row, sign) = (defect.map(|_| n / 2), if defect == Some(Defect::Singular) { 0.0 } else { -1.0 });
+    let a = symmetric(run, n, |row| (n + 1) as f32 * if Some(row) == bad_row { sign } else { 1.0 })?;
+    let job =
+        Job { a: &a, b: &[], refusal: "is not positive definite: see its leading minor of order", planted: bad_row };
     let judge = |p: &Problem| residuals::cholesky(&a, &matrix(&p.a, a.shape)?);
 
     if let Some(kernel) = run.rung(ONE_BLOCK)? {

@@ -41,7 +41,7 @@ fn classes<T: Float>(body: Body) -> Operation<2> {
         .edges([[1, 1], [131, 10]])
         .edges([Extreme, NotFinite, BadLabels].map(|data| ([11, 1001], data)))
         .edges([Extreme, BadLabels, AllIgnored].map(|data| ([11, 10], data)))
-        .edges([([37, 1056], Peaks)])
+        .edges([([37, 1056], Peaks), ([3, 67], Peaks)])
 }
 
 fn elements<T: Float>(body: Body) -> Operation<2> {
