@@ -1,0 +1,99 @@
+"""The bugs that are planted, one line at a time."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import ROOT
+
+TEST = r"\b(if|for|while) \(| \? "
+CONDITION = r"(?:[^()]|\([^()]*\))*"
+LEAVE = r" (return|continue|break);"
+
+# Each kind of bug: what a line must hold, what is replaced in it, and by what.
+CUDA_BUGS = [
+    ("barrier", "", r"(__syncthreads|__syncwarp|__threadfence|\b\w+\.sync)\(\);", ";"),
+    ("guard", "", rf"\bif \((?=[^;{{?]*[<>]){CONDITION}\){LEAVE}", ";"),
+    ("guard", "", rf"\bif \((?=[^;{{?]* < ){CONDITION}\)(?!{LEAVE})", "if (true)"),
+    ("bound", TEST, r"(?<= )<(?= )", "<="),
+    ("bound", TEST, r"(?<= )>=(?= )", ">"),
+    ("bound", TEST, r"(?<= )<=(?= )", "<"),
+    ("initialiser", r"^\s*(float|double|int|unsigned|size_t)\b", r" = (0|0\.0f?|\{\})(?=[;,])", ""),
+    ("indices", "", r"\[([\w.]+)\]\[(?!\1\])([\w.]+)\]", r"[\2][\1]"),
+    ("indices", "", r"\[([\w.]+) \* (\w+) \+ ([\w.]+)\]", r"[\3 * \2 + \1]"),
+    ("bound", TEST, r"(?<= )(<|>=)(?= )", r"+ 1 \1"),
+    ("bound", TEST, r"(?<= )>(?= )", ">="),
+    ("barrier", "", r"(?<!void )\bwait_for_copies(<[^>]*>)?\(\);", ";"),
+]
+PTX_BUGS = [
+    ("barrier", "", r"\bbar(rier)?\.sync\b.*;", ""),
+    ("guard", "", r"@!?%\w+ +(ret|bra +\w+);", ""),
+    ("bound", "", r"setp\.(l|g)e\b", r"setp.\1t"),
+    ("bound", "", r"setp\.(l|g)t\b", r"setp.\1e"),
+    ("initialiser", "", r"\bmov\.\w+ .*;", ""),
+    ("indices", r"\bmad\.", r"(%\w+), (%\w+);", r"\2, \1;"),
+]
+NOT_CODE = re.compile(r"constexpr|static_assert|__shared__|^\s*#|\"")
+FUNCTION = re.compile(r"(__device__|__global__|\.entry|_KERNEL\b).*\(")
+CONDITIONAL = re.compile(r"^\s*#\s*(if|el|endif)")
+
+
+@dataclass(frozen=True)
+class Mutant:
+    file: Path
+    kind: str
+    number: int
+    line: str
+    # The line as `git diff --word-diff` shows it. With no line number, it outlasts edits to other lines.
+    change: str
+    # The lines of its function, or of its branch of an #if. Only a kernel with code from these can differ.
+    scope: range
+
+    @property
+    def path(self) -> str:
+        return str(self.file.relative_to(ROOT))
+
+    def text(self) -> str:
+        lines = self.file.read_text().splitlines()
+        lines[self.number - 1] = self.line
+        return "\n".join([*lines, ""])
+
+
+def kernel_files() -> list[Path]:
+    folders = [*ROOT.glob("modules/*/*/kernels"), ROOT / "shared/kernels/src", ROOT / "shared/runtime/headers"]
+    return sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in {".cu", ".cuh", ".ptx"})
+
+
+def boundaries_in(lines: list[str]) -> Iterator[int]:
+    """The numbers of the lines at which a function, or a branch of an #if, starts or has ended."""
+    yield from (1, len(lines) + 1)
+    depth, depth_outside = 0, None
+    for number, code in enumerate(lines, 1):
+        if CONDITIONAL.search(code):
+            yield number
+        elif depth_outside is None and FUNCTION.search(code):
+            depth_outside = depth
+            yield number
+        depth += code.count("{") - code.count("}")
+        if depth == depth_outside and code.endswith(("}", ";")):
+            depth_outside = None
+            yield number + 1
+
+
+def mutants_of(file: Path) -> Iterator[Mutant]:
+    lines = [line.split("//")[0].rstrip() for line in file.read_text().splitlines()]
+    boundaries, seen = set(boundaries_in(lines)), Counter[str]()
+    for number, code in enumerate(lines, 1):
+        if NOT_CODE.search(code):
+            continue
+        scope = range(max(b for b in boundaries if b <= number), min(b for b in boundaries if b > number))
+        for kind, needed, pattern, replacement in PTX_BUGS if file.suffix == ".ptx" else CUDA_BUGS:
+            for match in re.finditer(pattern, code) if re.search(needed, code) else []:
+                before, new, after = code[: match.start()], match.expand(replacement), code[match.end() :]
+                added = f"{{+{new}+}}" if new.strip(";") else ""
+                change = f"{before}[-{match[0]}-]{added}{after}".strip()
+                seen[change] += 1
+                change += f" ({seen[change]})" if seen[change] > 1 else ""
+                yield Mutant(file, kind, number, before + new + after, change, scope)
