@@ -37,10 +37,13 @@ class Kernel:
 
     @staticmethod
     def read(folder: Path) -> "Kernel":
+        source = folder / folder.name.rpartition("-")[0]
+        if source.suffix == ".ptx" or not (folder / "compiled.ptx").exists():
+            # Handwritten PTX has no line table, and nvcc's is not kept. So every line counts.
+            text = source.read_bytes()
+            return Kernel(digest(text), {digest(text): list(range(1, text.count(b"\n") + 1))})
         ptx = (folder / "compiled.ptx").read_text()
         code = digest(re.sub(r"(?m)^\s*\.(loc|file)\s.*\n", "", ptx).encode())
-        if handwritten := [file for file in folder.glob("*.ptx") if file.name != "compiled.ptx"]:
-            return Kernel(code, {digest(handwritten[0].read_bytes()): list(range(1, ptx.count("\n") + 1))})
         files = {index: folder / Path(name).name for index, name in re.findall(r'\.file\s+(\d+) "(.*)"', ptx)}
         lines = defaultdict(set)
         for index, line in re.findall(r"(?:\.loc|inlined_at)\s+(\d+) (\d+)", ptx):
@@ -90,7 +93,9 @@ class Judge:
                         process.kill()
             if process.returncode != 0 or any(map(FAILED_ROW.match, lines)):
                 return Outcome(False, "".join(lines), {})
-            return Outcome(True, "", {ptx.parent.name: Kernel.read(ptx.parent) for ptx in Path(kept).glob("*/compiled.ptx")})
+            # A cubin is for a GPU, and was compiled only to see that it can be.
+            folders = [folder for folder in Path(kept).iterdir() if not (folder / "compiled.cubin").exists()]
+            return Outcome(True, "", {folder.name: Kernel.read(folder) for folder in folders})
 
     def measure(self, program: Path) -> None:
         """Runs it with no mutant, on half the budget, so that a mutant which only does a little more is not killed."""

@@ -1,7 +1,7 @@
 //! Two variables for experiments on the kernels that are built into a program: one swaps a file for an edited copy,
 //! and one keeps what was compiled. docs/toolkit.md describes both.
 
-use crate::{Compiled, Error, Image, Result, Source, cache::checksum, environment::Environment};
+use crate::{Error, Image, Result, Source, cache::checksum, environment::Environment};
 use std::{
     env,
     ffi::OsStr,
@@ -29,18 +29,18 @@ pub(crate) fn swap(env: &Environment, source: &Source) -> Result<Option<(Source,
 
 /// Saves a compilation in a folder of its own. That is named after the source before any swap, so that the results
 /// with and without one can be compared.
-pub(crate) fn keep(env: &Environment, unswapped: &Source, source: &Source, compiled: &Compiled) -> Result<()> {
+pub(crate) fn keep(env: &Environment, unswapped: &Source, source: &Source, image: Option<&Image>) -> Result<()> {
     let Some(top) = env.path(KEEP) else { return Ok(()) };
     let base_name = |name: &str| Path::new(name).file_name().unwrap_or_default().to_owned();
     let id = checksum(format!("{unswapped:?}").as_bytes());
     let folder = top.join(format!("{}-{id:016x}", base_name(&source.name).display()));
     let flags = source.flags.join("\n");
-    let result = match &compiled.image {
+    let result = image.map(|image| match image {
         Image::Ptx(ptx) => ("compiled.ptx", ptx.as_bytes()),
         Image::Cubin(cubin) => ("compiled.cubin", cubin.as_slice()),
-    };
+    });
     let texts = source.headers_in_effect().chain([(source.name(), source.text()), ("flags.txt", &flags)]);
-    let mut files = texts.map(|(name, text)| (name, text.as_bytes())).chain([result]);
+    let mut files = texts.map(|(name, text)| (name, text.as_bytes())).chain(result);
     fs::create_dir_all(&folder)
         .and_then(|()| files.try_for_each(|(name, bytes)| fs::write(folder.join(base_name(name)), bytes)))
         .map_err(Error::at(&folder))

@@ -113,7 +113,7 @@ impl Toolkit {
             None => (source, self.env.cache_folder().map(|folder| folder.join("kernels"))),
         };
         let compiled = self.compile_through(cache.as_deref(), in_effect)?;
-        experiment::keep(&self.env, source, in_effect, &compiled)?;
+        experiment::keep(&self.env, source, in_effect, Some(&compiled.image))?;
         Ok(compiled)
     }
 
@@ -153,9 +153,12 @@ impl Toolkit {
     ///
     /// A library for the emulator needs `libcudart`, which `cuda_emu` provides. One for a GPU needs only the driver.
     pub fn build_host_library(&self, source: &Source) -> Result<PathBuf> {
-        source.check()?;
+        let swapped = experiment::swap(&self.env, source)?;
+        let in_effect = swapped.as_ref().map_or(source, |(edited, _)| edited);
+        in_effect.check()?;
         let nvcc = Nvcc::find_or_fetch(&self.env, self.target, self.may_fetch)?;
-        host_library::build(&self.env, &nvcc, self.target, source)
+        experiment::keep(&self.env, source, in_effect, None)?;
+        host_library::build(&self.env, &nvcc, self.target, in_effect)
     }
 
     /// The toolkit's CUDA release: `(13, 0)`.
