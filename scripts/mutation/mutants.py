@@ -37,6 +37,7 @@ PTX_BUGS = [
 ]
 NOT_CODE = re.compile(r"constexpr|static_assert|__shared__|^\s*#|\"")
 FUNCTION = re.compile(r"(__device__|__global__|\.entry|_KERNEL\b).*\(")
+HOST_FUNCTION = re.compile(r'(?ms)^(int main\(|extern "C" (?!__global__)).*?^}')
 CONDITIONAL = re.compile(r"^\s*#\s*(if|el|endif)")
 
 
@@ -83,7 +84,8 @@ def boundaries_in(lines: list[str]) -> Iterator[int]:
 
 
 def mutants_of(file: Path) -> Iterator[Mutant]:
-    lines = [line.split("//")[0].rstrip() for line in file.read_text().splitlines()]
+    text = HOST_FUNCTION.sub(lambda host: "\n" * host[0].count("\n"), file.read_text())
+    lines = [line.split("//")[0].rstrip() for line in text.splitlines()]
     boundaries, seen = set(boundaries_in(lines)), Counter[str]()
     for number, code in enumerate(lines, 1):
         if NOT_CODE.search(code):

@@ -16,7 +16,7 @@ fn main() -> ExitCode {
         .on_gpu([[1024; 3], [4096; 3], [4097; 3], [8192; 3]])
         .on_emulator([[256; 3]])
         // Ones and primes; very flat, very tall and very deep.
-        .edges([[1, 1, 1], [2, 3, 5], [67, 61, 71], [1, 1031, 3], [1031, 1, 3], [3, 4, 521]])
+        .edges([[1, 1, 1], [2, 3, 5], [67, 61, 71], [1, 1031, 3], [1031, 1, 3], [3, 4, 521], [5, 6, 10]])
         // A tile, less one and plus one. Rows are read four floats at a time only if n or k is a multiple of 4.
         .edges([[31, 33, 32], [127, 255, 7], [128, 256, 8], [129, 257, 33], [257, 260, 36], [250, 508, 41]])
         .exact_at([[5, 8, 523]]);

@@ -19,7 +19,7 @@ type Body = fn(&mut Run, [usize; 2]) -> Result<()>;
 fn main() -> ExitCode {
     lesson::run!(
         classes::<f32>(cross_entropy::ladder).named("cross_entropy").edges([[3, VOCABULARY]]),
-        classes::<f32>(cross_entropy::reductions::<f32>).named("cross_entropy_fp32").edges([[16_411, 1]]),
+        classes::<f32>(cross_entropy::reductions::<f32>).named("cross_entropy_fp32").edges([[3, 1], [16_411, 2]]),
         classes::<bf16>(cross_entropy::reductions::<bf16>).named("cross_entropy_bf16").edges([[2, VOCABULARY]]),
         elements::<f32>(pointwise::mse::<f32>).named("mse_fp32"),
         elements::<bf16>(pointwise::mse::<bf16>).named("mse_bf16"),
