@@ -145,7 +145,7 @@ class Suite:
     def rungs(self) -> Iterator[list[str]]:
         for cases in ["--edges"], []:
             report = output_of([self.program, "--device", "emulator", "--json", *cases], may_fail=True)
-            names = {}
+            names: dict[str, None] = {}
             for row in json.loads(report)["results"]:
                 operation = row["case"].split()[0]
                 if row["status"] != "skipped":

@@ -61,7 +61,7 @@ class Court:
         known = [suite for suite in nearest if suite.record.exists() or distances[suite] == 0]
         for suites in [known, *([suite] for suite in nearest if suite not in known)]:
             pairs = [(suite, judge) for suite in suites for judge in suite.judges if reached(judge, mutant)]
-            yield from sorted(pairs, key=lambda pair: self.cost(*pair, mutant))
+            yield from sorted(pairs, key=lambda pair: self.cost(pair[0], pair[1], mutant))
 
     def cost(self, suite: Suite, judge: Judge, mutant: Mutant) -> float:
         """Roughly the seconds that it takes, weighted by how unlikely it is to kill."""
