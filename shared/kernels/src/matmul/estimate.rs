@@ -120,7 +120,8 @@ fn mma(tile: &Tile, seen: &Task) -> Costs {
         start: 0.0,
         step_work: (tile.rows * tile.cols) as f64 / 37.6e3 + (tile.rows + tile.cols) as f64 / 1.74e3 + narrow,
         step_wait: if is_copied_singly { 0.371 } else { 0.201 } + 0.983 * narrow,
-        tile_work: inside(tile, seen) / if seen.is_c_packed { 9.49e3 } else { 9.09e3 },
+        // However little of a tile is inside C, its block has to start and end.
+        tile_work: (inside(tile, seen) / if seen.is_c_packed { 9.49e3 } else { 9.09e3 }).max(0.11),
         tile_wait: 0.43,
     }
 }
@@ -211,7 +212,14 @@ fn memory(plan: &Plan, tile: &Tile, seen: &Task) -> f64 {
     }
     // The ring of `mma_tiles.cu` keeps fewer bytes on their way.
     let shallow = if tile.method == Method::Mma { 1.11 } else { 1.0 };
-    shallow * (read + batch * m * n * seen.out_bytes as f64) / MEMORY_BYTES_PER_MICROSECOND
+    // Unaligned rows are written in parts of sectors, which is slow once C outgrows L2.
+    let slower = match tile.method {
+        Method::Wgmma if !seen.is_c_aligned => 2.0,
+        Method::Mma if !seen.is_c_aligned => 0.9,
+        _ => 0.0,
+    };
+    let written = batch * m * n * seen.out_bytes as f64;
+    shallow * (read + written + slower * (written - 3.0 * STAYS_IN_L2).max(0.0)) / MEMORY_BYTES_PER_MICROSECOND
 }
 
 fn fix_up(plan: &Plan, tile: &Tile, seen: &Task) -> f64 {
