@@ -1,4 +1,4 @@
-// Adds up 256 ones, with a bug that a GPU often hides. Run it with: cuda_emu -- examples/sum.cu
+// Adds up 256 ones, with a bug that a GPU does not report. Run it with: cuda_emu -- examples/sum.cu
 #include <cstdio>
 
 __global__ void sum(const float* x, float* total) {
