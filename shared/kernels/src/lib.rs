@@ -73,6 +73,7 @@ mod pooling;
 mod random;
 mod reduce;
 mod rope;
+mod sample;
 mod scan;
 mod softmax;
 mod sort;
@@ -120,6 +121,7 @@ pub use pooling::{avg_pool2d, avg_pool2d_backward, max_pool2d, max_pool2d_backwa
 pub use random::{RandomFill, random_normal, random_uniform};
 pub use reduce::{Maximum, Sum, maximum, sum};
 pub use rope::{Rope, rope_backward_in_place, rope_in_place};
+pub use sample::{Sample, sample};
 pub use scan::{Scan, scan};
 pub use softmax::{
     Softmax, log_softmax, log_softmax_backward, softmax, softmax_backward, softmax_backward_in_place, softmax_in_place,
@@ -135,7 +137,7 @@ pub use {cudarc, half};
 #[doc(hidden)]
 pub mod internals {
     pub use crate::column_sum::column_sums;
-    pub use crate::handle::{Call, Operand};
+    pub use crate::handle::{Call, Operand, launch_early, untyped};
     pub mod rows {
         pub use crate::activation::{CHAIN, CHAIN_HEADERS};
         pub use crate::loss::{LOSS_HEADERS, cross_entropy::CROSS_ENTROPY, pointwise::POINTWISE};

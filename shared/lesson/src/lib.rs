@@ -92,3 +92,15 @@ pub use sum::Sum;
 #[doc(hidden)]
 pub use timing::Timer;
 pub use timing::elapsed_ms;
+
+/// What the `application` crate builds its commands from. It may change in any release.
+#[doc(hidden)]
+pub mod parts {
+    pub use crate::cases::{hold_back_panics, without_panic};
+    pub use crate::console::{print, tell};
+    pub use crate::destination::{check as check_file, write as write_file};
+    pub use crate::device::open_for_command;
+    pub use crate::figures::bytes;
+    pub use crate::npy::write as write_npy;
+    pub use crate::progress::{begin as begin_activity, end as end_activity};
+}

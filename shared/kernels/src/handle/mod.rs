@@ -2,6 +2,7 @@
 
 #[allow(missing_docs)] // Its users are hidden from the documentation.
 mod call;
+mod dependent_launch;
 mod graph;
 mod scalar;
 mod scratch;
@@ -17,6 +18,7 @@ use cudarc::driver::{CudaContext, CudaStream, sys};
 
 pub(crate) use call::AnyFloats;
 pub use call::{Call, Operand};
+pub use dependent_launch::{launch_early, untyped};
 pub use graph::Graph;
 pub use scalar::Scalar;
 

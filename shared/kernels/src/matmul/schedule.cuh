@@ -14,6 +14,8 @@
 // block waits for another and nothing is added atomically, so the result is the same in every run.
 #pragma once
 
+#include "dependent_launch.cuh"
+
 // The steps of one tile that one job does.
 struct Piece {
     int matrix, row0, col0;
@@ -72,17 +74,3 @@ struct Schedule {
         } while (left > 0);
     }
 };
-
-// Programmatic dependent launch: the GPU may set up the next kernel while this one still runs, if the host allows it.
-__device__ __forceinline__ void allow_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-// A kernel that is launched in that way must call this before it touches global memory.
-__device__ __forceinline__ void wait_for_last_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}

@@ -137,7 +137,7 @@ fn compare_with_baseline(report: &mut Report, case: &str) {
 static PANIC: Mutex<Option<String>> = Mutex::new(None);
 
 /// Keeps a panic's message for [`without_panic`], unless `RUST_BACKTRACE` asks for Rust's own report too.
-pub(crate) fn hold_back_panics() {
+pub fn hold_back_panics() {
     let rusts_own = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         if std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0") {
@@ -154,7 +154,7 @@ pub(crate) fn hold_back_panics() {
 }
 
 /// Turns a panic into an error. cudarc panics if a library lacks a function, and lessons that users edit may panic too.
-pub(crate) fn without_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn without_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
     panic::catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| {
         let message = PANIC.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default();
         Err(match message.strip_prefix("Missing symbol ").and_then(|rest| rest.split([':', ' ']).next()) {

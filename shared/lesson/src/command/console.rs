@@ -10,7 +10,7 @@ use crate::{Error, Result};
 pub(crate) const LONGEST_PRINTED: usize = 1 << 20;
 
 /// Writes to stdout. A reader that has gone away, as `head` does, is no error.
-pub(crate) fn print(text: &str) -> Result<()> {
+pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -21,7 +21,7 @@ pub(crate) fn print(text: &str) -> Result<()> {
 }
 
 /// Writes to stderr, if it is open.
-pub(crate) fn tell(text: &str) {
+pub fn tell(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 

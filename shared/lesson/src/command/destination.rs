@@ -11,12 +11,12 @@ use tempfile::NamedTempFile;
 use crate::{Error, Result};
 
 /// Fails if `path` could not be written, and leaves nothing behind. A mistyped path should not cost a long run.
-pub(crate) fn check(path: &Path) -> Result<()> {
+pub fn check(path: &Path) -> Result<()> {
     prepare(path).map(drop).map_err(|cause| cannot_write(path, &cause))
 }
 
 /// Writes a file beside `path`, and moves it there once it is complete.
-pub(crate) fn write(path: &Path, contents: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn write(path: &Path, contents: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let write = || match prepare(path)? {
         Some((mut draft, target)) => {
             contents(&mut draft)?;

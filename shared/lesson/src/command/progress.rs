@@ -22,7 +22,7 @@ static ACTIVITY: Mutex<Option<Activity>> = Mutex::new(None);
 static BLOCKS: [AtomicU64; 2] = [AtomicU64::new(0), AtomicU64::new(0)];
 
 /// Names what is being done from now on.
-pub(crate) fn begin(what: String) {
+pub fn begin(what: String) {
     static TICKER: Once = Once::new();
     TICKER.call_once(|| drop(thread::Builder::new().spawn(tick)));
     end();
@@ -31,7 +31,7 @@ pub(crate) fn begin(what: String) {
 }
 
 /// Falls silent, and clears the line for other text.
-pub(crate) fn end() {
+pub fn end() {
     if activity().take().is_some_and(|activity| activity.on_screen) {
         console::tell(ERASE_LINE);
     }

@@ -5,12 +5,45 @@ use std::sync::Arc;
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute::*;
 
-use crate::options::{DeviceChoice, Options};
+use crate::options::{self, DeviceChoice, Options};
 use crate::probe::Gpu;
 use crate::report::{Device, DeviceKind};
 use crate::{Error, Result, kernel, progress};
 
 pub(crate) fn open(options: &Options) -> Result<(Arc<CudaContext>, Device)> {
+    open_with(options, 0, &|emulator| {
+        // Both go into the report.
+        emulator.print_findings = false;
+        emulator.capture_printf = true;
+        // Lessons size their grids by this count. With a real card's, the emulator's small cases would never fill a
+        // wave, and so never take the paths that a GPU takes at full size.
+        if is_unset("CUDA_EMU_SMS") {
+            emulator.multiprocessors = 2;
+        }
+    })
+}
+
+/// For a command, which wants the emulator's speed more than its checks. `device` is the value of `--device`, and
+/// `turn` counts round the GPUs that there are.
+pub fn open_for_command(device: Option<&str>, checks: bool, turn: usize) -> Result<(Arc<CudaContext>, Device)> {
+    let arguments = device.into_iter().flat_map(|device| ["--device".into(), device.into()]).collect();
+    let options = Options::parse(arguments, std::env::var_os(options::DEVICE_VARIABLE))?;
+    kernel::listen_to_emulator();
+    open_with(&options, turn, &|emulator| {
+        emulator.checks = checks || (emulator.checks && !is_unset("CUDA_EMU_CHECKS"));
+        if is_unset("CUDA_EMU_SMS") {
+            emulator.multiprocessors = emulator.threads as u32;
+        }
+    })
+}
+
+fn is_unset(variable: &str) -> bool {
+    std::env::var_os(variable).is_none_or(|value| value.is_empty())
+}
+
+type Adjust<'a> = &'a dyn Fn(&mut cuda_emu::Options);
+
+fn open_with(options: &Options, turn: usize, adjust: Adjust) -> Result<(Arc<CudaContext>, Device)> {
     let asked = format!("asked for by {}", options.device_chosen_by);
     let (gpu, reason) = match options.device {
         DeviceChoice::Emulator => (None, asked),
@@ -29,23 +62,17 @@ pub(crate) fn open(options: &Options) -> Result<(Arc<CudaContext>, Device)> {
     };
     let kind = if gpu.is_some() { DeviceKind::Gpu } else { DeviceKind::Emulator };
     if kind == DeviceKind::Emulator {
-        install_emulator()?;
+        install_emulator(adjust)?;
     }
-    let context = CudaContext::new(0).map_err(|error| Error::unavailable(Error::from(error).to_string()))?;
+    let context = CudaContext::device_count().and_then(|count| CudaContext::new(turn % count.max(1) as usize));
+    let context = context.map_err(|error| Error::unavailable(Error::from(error).to_string()))?;
     let device = describe(&context, kind, reason)?;
     Ok((context, device))
 }
 
-fn install_emulator() -> Result<()> {
+fn install_emulator(adjust: Adjust) -> Result<()> {
     let mut options = cuda_emu::Options::from_env().map_err(|error| Error::input(error.to_string()))?;
-    // Both go into the report.
-    options.print_findings = false;
-    options.capture_printf = true;
-    // Lessons size their grids by this count. With a real card's, the emulator's small cases would never fill a wave,
-    // and so never take the paths that a GPU takes at full size.
-    if std::env::var_os("CUDA_EMU_SMS").is_none_or(|count| count.is_empty()) {
-        options.multiprocessors = 2;
-    }
+    adjust(&mut options);
     cuda_emu::install(options).map_err(|error| Error::unavailable(error.to_string()))?;
     cuda_emu::on_progress(|launch| progress::blocks(launch.blocks_done, launch.blocks));
     Ok(())

@@ -4,7 +4,7 @@ use cuda_emu::explain::figures::with_prefix;
 pub(crate) use cuda_emu::explain::figures::{count, rounded};
 
 /// An amount of memory: 812 B, 4.29 GB.
-pub(crate) fn bytes(value: f64) -> String {
+pub fn bytes(value: f64) -> String {
     match value {
         ..1e3 => format!("{value:.0} B"),
         ..1e21 => with_prefix(value) + "B",

@@ -74,7 +74,7 @@ pub(crate) fn read(path: &Path, shape: &[usize], element: ElementType, values: &
 }
 
 /// Writes a row-major array. NumPy has no `bf16`, so that is written as `f32`.
-pub(crate) fn write(file: &mut dyn Write, shape: &[usize], element: ElementType, values: &[u8]) -> io::Result<()> {
+pub fn write(file: &mut dyn Write, shape: &[usize], element: ElementType, values: &[u8]) -> io::Result<()> {
     if element == ElementType::BF16 {
         let wide: Vec<f32> = element::from_bytes::<half::bf16>(values).iter().map(|x| x.to_f32()).collect();
         return write(file, shape, ElementType::F32, element::as_bytes(&wide));

@@ -1,10 +1,13 @@
 //! A report as a picture: the ladder, and a roofline.
 
 mod canvas;
+mod curves;
 mod ladder;
 mod roofline;
 
 use canvas::{Canvas, Text};
+#[doc(hidden)]
+pub use curves::{Chart, Curve};
 
 use crate::report::Report;
 

@@ -1,0 +1,120 @@
+//! Lines over a count, such as a loss over the steps of training.
+
+use super::canvas::{Canvas, GRID, Point, Text};
+
+const SIZE: Point = [720.0, 400.0];
+/// The corners of the area inside the axes.
+const TOP_LEFT: Point = [64.0, 64.0];
+const BOTTOM_RIGHT: Point = [700.0, 350.0];
+const COLOURS: [&str; 5] = ["#2f81c9", "#d9730d", "#2da44e", "#8250df", "#8c959f"];
+/// A curve with no more points than this shows each as a dot.
+const MOST_DOTS: usize = 40;
+
+/// One line of a [`Chart`].
+pub struct Curve {
+    /// For the legend.
+    pub name: String,
+    /// Each is x and y. Those that are not finite are left out.
+    pub points: Vec<Point>,
+}
+
+/// Curves on shared axes.
+pub struct Chart {
+    /// What it shows.
+    pub title: String,
+    /// What x and y measure.
+    pub axes: [&'static str; 2],
+    /// In the legend's order.
+    pub curves: Vec<Curve>,
+}
+
+impl Chart {
+    /// As an SVG document.
+    pub fn svg(&self) -> String {
+        let finite = |curve: &Curve| -> Vec<Point> {
+            curve.points.iter().copied().filter(|point| point.iter().all(|value| value.is_finite())).collect()
+        };
+        let all: Vec<Point> = self.curves.iter().flat_map(finite).collect();
+        let [xs, ys] = [0, 1].map(|axis| Axis::around(all.iter().map(|point| point[axis])));
+        let ([left, top], [right, bottom]) = (TOP_LEFT, BOTTOM_RIGHT);
+        let place = |[x, y]: Point| [left + xs.share(x) * (right - left), bottom - ys.share(y) * (bottom - top)];
+
+        let mut canvas = Canvas::default();
+        canvas.text([20.0, 28.0], Text::Title, &self.title);
+        canvas.text([20.0, top - 12.0], Text::FaintLeft, self.axes[1]);
+        canvas.text([(left + right) / 2.0, bottom + 36.0], Text::FaintCentre, self.axes[0]);
+        for (value, label) in xs.ticks() {
+            let [x, _] = place([value, 0.0]);
+            canvas.line(&[[x, top], [x, bottom]], GRID);
+            canvas.text([x, bottom + 16.0], Text::FaintCentre, &label);
+        }
+        for (value, label) in ys.ticks() {
+            let [_, y] = place([0.0, value]);
+            canvas.line(&[[left, y], [right, y]], GRID);
+            canvas.text([left - 6.0, y + 4.0], Text::FaintRight, &label);
+        }
+        for (row, (curve, colour)) in self.curves.iter().zip(COLOURS.iter().cycle()).enumerate() {
+            let points: Vec<Point> = finite(curve).into_iter().map(place).collect();
+            canvas.line(&points, colour);
+            if points.len() <= MOST_DOTS {
+                points.iter().for_each(|&point| canvas.dot(point, colour));
+            }
+            let y = top + 16.0 * (row + 1) as f64;
+            canvas.text([right - 24.0, y], Text::Right, &curve.name);
+            canvas.dot([right - 14.0, y - 4.0], colour);
+        }
+        canvas.finish(SIZE, &self.title)
+    }
+}
+
+/// A range that starts and ends at multiples of a round step.
+struct Axis {
+    step: f64,
+    first: i64,
+    last: i64,
+}
+
+impl Axis {
+    fn around(values: impl Iterator<Item = f64>) -> Self {
+        let range = values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let (low, high) = range.unwrap_or_default();
+        let least_step = if high > low { (high - low).max(1e-9 * high.abs()) } else { high.abs().max(1.0) } / 8.0;
+        let power = 10_f64.powf(least_step.log10().floor());
+        let step = power * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= least_step).unwrap_or(10.0);
+        let first = (low / step).floor() as i64;
+        Self { step, first, last: ((high / step).ceil() as i64).max(first + 1) }
+    }
+
+    fn share(&self, value: f64) -> f64 {
+        (value / self.step - self.first as f64) / (self.last - self.first) as f64
+    }
+
+    fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
+        let decimals = (-self.step.log10().floor()).max(0.0) as usize;
+        (self.first..=self.last).map(|tick| tick as f64 * self.step).map(move |at| (at, format!("{at:.decimals$}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn svg(points: &[Point]) -> String {
+        let curves = vec![Curve { name: "<loss>".into(), points: points.to_vec() }];
+        Chart { title: "a & b".into(), axes: ["step", "loss"], curves }.svg()
+    }
+
+    #[test]
+    fn ticks_are_round_and_text_stays_text() {
+        let svg = svg(&[[1.0, 10.9], [200.0, 3.2]]);
+        assert!([">150<", ">11<", "&lt;loss&gt;", "a &amp; b"].iter().all(|part| svg.contains(part)), "{svg}");
+    }
+
+    #[test]
+    fn no_points_one_point_and_nan_make_no_broken_coordinates() {
+        for points in [&[][..], &[[0.0, 0.0]], &[[1.0, 2.0], [2.0, f64::NAN], [3.0, f64::INFINITY]]] {
+            let svg = svg(points);
+            assert!(!svg.contains("NaN") && !svg.contains("inf"), "{svg}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Named tensors in safetensors files.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use cuda_kernels::{Float, bf16, f16};
+use cuda_kernels_runtime::element::{ElementType, as_bytes, as_bytes_mut};
+use lesson::{Error, Result, parallel};
+use memmap2::Mmap;
+use safetensors::tensor::{Metadata, TensorView};
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+
+/// The tensors of one or more files. Each is read from the disk when it is asked for.
+pub struct Weights {
+    files: Vec<Shard>,
+}
+
+struct Shard {
+    path: PathBuf,
+    bytes: Mmap,
+    data_start: usize,
+    header: Metadata,
+}
+
+impl Weights {
+    /// Fails unless each file is whole.
+    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+        Ok(Self { files: paths.iter().map(|path| Shard::open(path)).collect::<Result<_>>()? })
+    }
+
+    /// Whether there is a tensor of this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.files.iter().any(|file| file.header.info(name).is_some())
+    }
+
+    /// A text that was saved beside the tensors.
+    pub fn note(&self, key: &str) -> Option<&str> {
+        self.files.iter().find_map(|file| file.header.metadata().as_ref()?.get(key)).map(String::as_str)
+    }
+
+    /// A tensor of this shape, rounded to `T` if it is stored as another float.
+    pub fn floats<T: Float>(&self, name: &str, shape: &[usize]) -> Result<Vec<T>> {
+        let found = self.files.iter().find_map(|file| Some((file, file.header.info(name)?)));
+        let (file, info) = found.ok_or_else(|| Error::input(format!("the model's weights have no tensor {name}")))?;
+        let wrong = |what: String| Error::input(format!("{name} in {} {what}", file.path.display()));
+        if info.shape != shape {
+            return Err(wrong(format!("has the shape {:?}, and the model's config.json needs {shape:?}", info.shape)));
+        }
+        // Opening the file checked these offsets against its length, and against the shape.
+        let bytes = &file.bytes[file.data_start..][info.data_offsets.0..info.data_offsets.1];
+        Ok(match (info.dtype, T::TYPE) {
+            (Dtype::F32, ElementType::F32) | (Dtype::F16, ElementType::F16) | (Dtype::BF16, ElementType::BF16) => {
+                let mut values = vec![T::default(); bytes.len() / size_of::<T>()];
+                as_bytes_mut(&mut values).copy_from_slice(bytes);
+                values
+            }
+            (Dtype::F32, _) => convert(bytes, |x| f32::from_le_bytes(x).into()),
+            (Dtype::F16, _) => convert(bytes, |x| f16::from_le_bytes(x).into()),
+            (Dtype::BF16, _) => convert(bytes, |x| bf16::from_le_bytes(x).into()),
+            (other, _) => return Err(wrong(format!("is {other}; only F32, F16 and BF16 can be read"))),
+        })
+    }
+}
+
+fn convert<T: Float, const BYTES: usize>(bytes: &[u8], widen: impl Fn([u8; BYTES]) -> f64 + Sync) -> Vec<T> {
+    let stored = bytes.as_chunks().0;
+    parallel::map(stored.len(), |index| T::from_f64(widen(stored[index])))
+}
+
+impl Shard {
+    fn open(path: &Path) -> Result<Self> {
+        // SAFETY: sound while nobody rewrites the file in place. We and the hub's cache replace files by renaming.
+        let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
+        let bytes = bytes.map_err(|cause| Error::input(format!("cannot read {}: {cause}", path.display())))?;
+        let (header_bytes, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| {
+            let problem = match cause {
+                _ if bytes.starts_with(b"version https://git-lfs") => "is only a pointer; run `git lfs pull`".into(),
+                SafeTensorError::HeaderTooSmall
+                | SafeTensorError::InvalidHeaderLength
+                | SafeTensorError::MetadataIncompleteBuffer => {
+                    format!("is truncated: its {} bytes are not what its header says. Fetch it again", bytes.len())
+                }
+                cause => format!("is not a safetensors file ({cause})"),
+            };
+            Error::input(format!("{} {problem}", path.display()))
+        })?;
+        Ok(Self { path: path.into(), bytes, data_start: size_of::<u64>() + header_bytes, header })
+    }
+}
+
+/// A tensor to save: its name, its shape and its values.
+pub type Tensor<'a> = (String, Vec<usize>, &'a [f32]);
+
+/// The contents of a file that `transformers` can load, with `notes` beside the tensors.
+pub fn encode(tensors: &[Tensor], notes: &[(&str, String)]) -> Result<Vec<u8>> {
+    let mut notes: HashMap<String, String> = notes.iter().map(|(key, text)| (key.to_string(), text.clone())).collect();
+    notes.insert("format".into(), "pt".into());
+    let views = tensors.iter().map(|(name, shape, values)| {
+        TensorView::new(Dtype::F32, shape.clone(), as_bytes(values)).map(|view| (name.as_str(), view))
+    });
+    let encoded = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, Some(notes)));
+    encoded.map_err(|cause| Error::failure(format!("cannot encode the tensors: {cause}")))
+}
