@@ -32,6 +32,14 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
     write_with(path, &|file| file.write_all(contents))
 }
 
+/// As [`check`], for a file that [`write_npy`] is to write.
+pub fn check_npy(path: &Path) -> Result<()> {
+    if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("npy")) {
+        return Err(Error::input(format!("{} would hold a NumPy array, so it should end in .npy", path.display())));
+    }
+    check(path)
+}
+
 /// As [`write()`], for an array in NumPy's format.
 pub fn write_npy<T: Element>(path: &Path, shape: &[usize], values: &[T]) -> Result<()> {
     write_with(path, &|file| parts::write_npy(file, shape, T::TYPE, as_bytes(values)))

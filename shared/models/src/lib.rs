@@ -2,11 +2,12 @@
 //!
 //! ```no_run
 //! let model = models::Model::find("openai-community/gpt2".as_ref())?;
-//! let tokenizer = model.text("tokenizer.json")?;
+//! let tokenizer = model.tokenizer()?;
 //! let final_gain: Vec<f32> = model.weights()?.floats("ln_f.weight", &[768])?;
 //! # Ok::<(), lesson::Error>(())
 //! ```
 
+pub mod generation;
 mod model;
 pub mod weights;
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
 use application::files;
+use byte_pair::Tokenizer;
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClientSync, HFError, HFRepositorySync, RepoTypeModel};
 use lesson::{Error, Result, parts};
@@ -77,6 +78,12 @@ impl Model {
     /// One of its JSON files.
     pub fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T> {
         serde_json::from_str(&self.text(file)?).map_err(|cause| Error::input(format!("{file} of {self}: {cause}")))
+    }
+
+    /// Its `tokenizer.json`.
+    pub fn tokenizer(&self) -> Result<Tokenizer> {
+        let tokenizer = Tokenizer::from_json(&self.text("tokenizer.json")?);
+        tokenizer.map_err(|cause| Error::input(format!("tokenizer.json of {self}: {cause}")))
     }
 
     /// Its weights, in one file or in shards.

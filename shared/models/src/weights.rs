@@ -8,12 +8,23 @@ use cuda_kernels::{Float, bf16, f16};
 use cuda_kernels_runtime::element::{ElementType, as_bytes, as_bytes_mut};
 use lesson::{Error, Result, parallel};
 use memmap2::Mmap;
-use safetensors::tensor::{Metadata, TensorView};
+use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
 /// The tensors of one or more files. Each is read from the disk when it is asked for.
 pub struct Weights {
     files: Vec<Shard>,
+}
+
+/// The floats that can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// IEEE 754's single precision.
+    Fp32,
+    /// Its half precision.
+    Fp16,
+    /// The top half of an FP32.
+    Bf16,
 }
 
 struct Shard {
@@ -39,27 +50,48 @@ impl Weights {
         self.files.iter().find_map(|file| file.header.metadata().as_ref()?.get(key)).map(String::as_str)
     }
 
+    /// The float that a tensor is stored as.
+    pub fn precision(&self, name: &str) -> Result<Precision> {
+        Ok(self.find(name)?.2)
+    }
+
     /// A tensor of this shape, rounded to `T` if it is stored as another float.
     pub fn floats<T: Float>(&self, name: &str, shape: &[usize]) -> Result<Vec<T>> {
-        let found = self.files.iter().find_map(|file| Some((file, file.header.info(name)?)));
-        let (file, info) = found.ok_or_else(|| Error::input(format!("the model's weights have no tensor {name}")))?;
-        let wrong = |what: String| Error::input(format!("{name} in {} {what}", file.path.display()));
+        let (file, info, precision) = self.find(name)?;
         if info.shape != shape {
-            return Err(wrong(format!("has the shape {:?}, and the model's config.json needs {shape:?}", info.shape)));
+            let (path, found) = (file.path.display(), &info.shape);
+            return Err(Error::input(format!(
+                "{name} in {path} has the shape {found:?}, and config.json needs {shape:?}"
+            )));
         }
         // Opening the file checked these offsets against its length, and against the shape.
         let bytes = &file.bytes[file.data_start..][info.data_offsets.0..info.data_offsets.1];
-        Ok(match (info.dtype, T::TYPE) {
-            (Dtype::F32, ElementType::F32) | (Dtype::F16, ElementType::F16) | (Dtype::BF16, ElementType::BF16) => {
+        Ok(match (precision, T::TYPE) {
+            (Precision::Fp32, ElementType::F32)
+            | (Precision::Fp16, ElementType::F16)
+            | (Precision::Bf16, ElementType::BF16) => {
                 let mut values = vec![T::default(); bytes.len() / size_of::<T>()];
                 as_bytes_mut(&mut values).copy_from_slice(bytes);
                 values
             }
-            (Dtype::F32, _) => convert(bytes, |x| f32::from_le_bytes(x).into()),
-            (Dtype::F16, _) => convert(bytes, |x| f16::from_le_bytes(x).into()),
-            (Dtype::BF16, _) => convert(bytes, |x| bf16::from_le_bytes(x).into()),
-            (other, _) => return Err(wrong(format!("is {other}; only F32, F16 and BF16 can be read"))),
+            (Precision::Fp32, _) => convert(bytes, |x| f32::from_le_bytes(x).into()),
+            (Precision::Fp16, _) => convert(bytes, |x| f16::from_le_bytes(x).into()),
+            (Precision::Bf16, _) => convert(bytes, |x| bf16::from_le_bytes(x).into()),
         })
+    }
+
+    fn find(&self, name: &str) -> Result<(&Shard, &TensorInfo, Precision)> {
+        let found = self.files.iter().find_map(|file| Some((file, file.header.info(name)?)));
+        let (file, info) = found.ok_or_else(|| Error::input(format!("the model's weights have no tensor {name}")))?;
+        match info.dtype {
+            Dtype::F32 => Ok((file, info, Precision::Fp32)),
+            Dtype::F16 => Ok((file, info, Precision::Fp16)),
+            Dtype::BF16 => Ok((file, info, Precision::Bf16)),
+            other => {
+                let path = file.path.display();
+                Err(Error::input(format!("{name} in {path} is {other}; only F32, F16 and BF16 can be read")))
+            }
+        }
     }
 }
 
