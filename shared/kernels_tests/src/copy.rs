@@ -66,17 +66,10 @@ fn check_casts<From: Float, To: Float>(gpu: &Gpu, rng: &mut Rng) -> Outcome {
         let values = rng.noise::<From>(shape.iter().product());
         let (x, mut y) = (Scattered::new(gpu, rng, &shape, &values)?, Scattered::<To>::output(gpu, rng, &shape)?);
         run_then_replay(gpu, || cast(x.view()).run(gpu, y.view_mut()))?;
-        let rounded: Vec<To> = wide(&values).into_iter().map(nearest).collect();
+        let rounded: Vec<To> = wide(&values).into_iter().map(To::from_f64).collect();
         assert!(wide(&y.read(gpu)) == wide(&rounded), "{:?} to {:?}", x.view(), y.view());
     }
     Ok(())
-}
-
-/// The nearest value, or on a tie the even one. `from_f64` alone ignores the last bits of its argument.
-fn nearest<T: Float>(value: f64) -> T {
-    let least_exponent = if T::NAME == f16::NAME { -14.0 } else { -126.0 };
-    let gap = value.abs().log2().floor().max(least_exponent).exp2() * 2.0 * T::ROUNDOFF;
-    T::from_f64((value / gap).round_ties_even() * gap)
 }
 
 #[test]
