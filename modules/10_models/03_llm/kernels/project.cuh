@@ -11,13 +11,16 @@
 
 #if INT8
 using Weight = unsigned char;  // 128 more than the integer that it stands for.
+using Packed = uint2;
 #else
 using Weight = Float;
+using Packed = uint4;
 #endif
-constexpr int PACK = Pack<Weight>::SIZE;
+// The weights that one load brings.
+constexpr int PACK = sizeof(Packed) / sizeof(Weight);
 
 // Every row, of weights or of activations, ends in zeros that make it a whole number of packs.
-__host__ __device__ constexpr int padded(int columns) { return (columns + 15) / 16 * 16; }
+__host__ __device__ constexpr int padded(int columns) { return (columns + 7) / 8 * 8; }
 
 struct Matrix {
     const Weight* weights;
@@ -50,10 +53,10 @@ __device__ __forceinline__ void prefetch_to_l2(const void* address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
-__device__ __forceinline__ void unpack(float (&values)[PACK], const uint4& pack) {
+__device__ __forceinline__ void unpack(float (&values)[PACK], const Packed& pack) {
 #if INT8
     // Converting an integer is slow. As the lowest byte of the float 2^23 it needs only a subtraction.
-    const unsigned words[] = {pack.x, pack.y, pack.z, pack.w};
+    const unsigned words[] = {pack.x, pack.y};
 #pragma unroll
     for (int i = 0; i < PACK; i++) {
         values[i] = __uint_as_float(__byte_perm(words[i / 4], 0x4b000000, 0x7540 + i % 4)) - (0x1p23f + 128);
@@ -96,7 +99,7 @@ __device__ __forceinline__ void project(Matrix matrix, Norm norm, const float* x
     const int lane = threadIdx.x % WARP_SIZE, warp = threadIdx.x / WARP_SIZE;
     allow_next_kernel();
 
-    uint4 held[STEPS][ROWS];
+    Packed held[STEPS][ROWS];
 #pragma unroll
     for (int step = 0; step < STEPS; step++) {
         const int column = step * STRIDE + threadIdx.x * PACK;
@@ -105,7 +108,7 @@ __device__ __forceinline__ void project(Matrix matrix, Norm norm, const float* x
         for (int slot = 0; slot < ROWS; slot++) {
             const size_t row = min(row_in<Tile, APART>(slot), ALL_ROWS - 1);
             // A streaming load, which leaves the caches to what will be read again.
-            held[step][slot] = __ldcs(reinterpret_cast<const uint4*>(matrix.weights + row * PITCH + column));
+            held[step][slot] = __ldcs(reinterpret_cast<const Packed*>(matrix.weights + row * PITCH + column));
         }
         if (NORMALIZES) prefetch_to_l2(norm.gains + column);
     }

@@ -19,10 +19,12 @@ const SPAN: usize = 320;
 
 /// The threads of a block, and the rows that it takes of a matrix with this many columns.
 fn tile<W: Weight>(columns: usize) -> (usize, usize) {
-    // A thread holds 8 packs of 16 bytes: one from each of 8 rows, or if rows are long, more from fewer.
-    let packs = padded(columns) * size_of::<W>() / 16;
+    let packs = padded(columns) / (16 / size_of::<W>()).min(8);
     let threads = packs.min(256).max(packs.div_ceil(4)).next_multiple_of(32).min(1024);
-    (threads, (8 / packs.div_ceil(threads).next_power_of_two()).max(2))
+    // A thread holds a pack from each of 8 rows, or if rows are long, several from fewer. INT8's packs are half the size,
+    // so it holds twice as many, unless rows are so short that latency matters more than bytes in flight.
+    let held = if W::IS_INT8 && threads >= 256 { 16 } else { 8 };
+    (threads, (held / packs.div_ceil(threads).next_power_of_two()).max(2))
 }
 
 /// The kernels for this model: for one token at a time, or for a prompt's chunks.

@@ -67,7 +67,7 @@ impl Weight for u8 {
 
 /// As in `project.cuh`.
 pub fn padded(columns: usize) -> usize {
-    columns.next_multiple_of(16)
+    columns.next_multiple_of(8)
 }
 
 pub struct Matrix<W> {
