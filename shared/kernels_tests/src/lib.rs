@@ -23,6 +23,7 @@ mod random;
 mod reduce;
 mod rope;
 mod row_clusters;
+mod sample;
 mod samples;
 mod scan;
 mod softmax;

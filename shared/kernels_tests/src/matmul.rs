@@ -259,6 +259,30 @@ fn a_share_of_stream_k_may_run_on_into_the_next_tile() {
 
 /// An odd width sends the sums out row by row, and each warp of this tile has only half a row's lanes to fill.
 #[test]
+fn every_width_of_tile_reads_a_dense_addend_or_side() {
+    on_device(|gpu| {
+        let (rng, size @ [_, m, n, k]) = (&mut Rng(9), if on_gpu() { [1, 333, 776, 72] } else { [1, 19, 40, 16] });
+        let (a, b, other) = (integers::<bf16>(rng, m * k), integers::<bf16>(rng, k * n), integers::<bf16>(rng, m * n));
+        let (sums, others) = (product(&wide(&a), &wide(&b), size), wide(&other));
+        let (a, b, other) = (gpu.upload(&a, [m, k])?, gpu.upload(&b, [k, n])?, gpu.upload(&other, [m, n])?);
+        let spans = [[128, 256], [192, 192], [256, 128], [128, 112], [64, 16]];
+        for (span, is_gradient) in spans.into_iter().flat_map(|span| [(span, false), (span, true)]) {
+            let (mut c, call) = (gpu.zeros::<bf16>([m, n])?, matmul(&a, &b));
+            let call = if is_gradient { call.activation_gradient(Activation::Relu, &other) } else { call.plus(&other) };
+            call.run_by(gpu, c.view_mut(), &mut |task| {
+                let plans = Plan::whole_tiles(task);
+                plans.iter().copied().find(|plan| plan.tile().span() == span).unwrap_or(plans[0])
+            })?;
+            let end =
+                |(sum, other): (&f64, &f64)| if is_gradient { sum * f64::from(*other > 0.0) } else { sum + other };
+            let expected: Vec<f64> = sums.iter().zip(&others).map(end).collect();
+            assert_close(&format!("{span:?} {is_gradient}"), &gpu.download(&c)?, &expected, |_| 0.0);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_narrow_warp_stores_only_its_own_columns() {
     on_device(|gpu| {
         let mut narrow = |task: &Task| smallest_tile(task, |method| matches!(method, Method::Mma | Method::Fma { .. }));

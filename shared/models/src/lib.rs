@@ -9,6 +9,8 @@
 
 pub mod generation;
 mod model;
+#[doc(hidden)]
+pub mod testing;
 pub mod weights;
 
 pub use model::Model;

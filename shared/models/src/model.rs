@@ -47,6 +47,12 @@ impl Model {
     /// Where one of its files is, or `None` if it has no such file.
     pub fn optional_file(&self, file: &str) -> Result<Option<PathBuf>> {
         let (Some(hub), None) = (&self.hub, self.at_hand(file)) else { return Ok(self.at_hand(file)) };
+        let is_set = |name: &&str| std::env::var(name).is_ok_and(|value| !["", "0"].contains(&value.as_str()));
+        if let Some(setting) = ["HF_HUB_OFFLINE", "CUDA_KERNELS_OFFLINE"].into_iter().find(is_set) {
+            return Err(Error::unavailable(format!(
+                "{file} of {self} is not in the cache, and {setting} forbids downloads"
+            )));
+        }
         application::doing(format!("fetching {file}"));
         match hub.download_file().filename(file).progress(ShowProgress).send() {
             Ok(path) => Ok(Some(path)),

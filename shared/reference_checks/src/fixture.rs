@@ -59,6 +59,12 @@ impl Fixture {
         self.array(name).0.try_into().expect("that many dimensions")
     }
 
+    /// Every array whose name starts with `prefix`: its name, its shape and its elements.
+    pub fn arrays(&self, prefix: &str) -> Vec<(String, Vec<usize>, Vec<f64>)> {
+        let names = self.entries.keys().filter(|name| name.starts_with(prefix));
+        names.map(|name| (name.clone(), self.array(name).0.to_vec(), self.values(name))).collect()
+    }
+
     /// A single number. True is 1.
     #[track_caller]
     pub fn number(&self, name: &str) -> f64 {

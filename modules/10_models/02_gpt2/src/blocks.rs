@@ -28,7 +28,13 @@ impl Blocks<'_> {
     }
 
     /// y = linear(x) + residual
-    pub fn linear_plus<T: Float>(&self, x: &Array<T>, w: Weights<T>, residual: &Array<T>, y: &mut Array<T>) -> Result<()> {
+    pub fn linear_plus<T: Float>(
+        &self,
+        x: &Array<T>,
+        w: Weights<T>,
+        residual: &Array<T>,
+        y: &mut Array<T>,
+    ) -> Result<()> {
         if self.fuses {
             return matmul(x, w.weight).bias(w.bias).plus(residual).run(self.gpu, y);
         }
@@ -37,7 +43,13 @@ impl Blocks<'_> {
     }
 
     /// before = linear(x), and y = gelu(before)
-    pub fn linear_gelu<T: Float>(&self, x: &Array<T>, w: Weights<T>, before: &mut Array<T>, y: &mut Array<T>) -> Result<()> {
+    pub fn linear_gelu<T: Float>(
+        &self,
+        x: &Array<T>,
+        w: Weights<T>,
+        before: &mut Array<T>,
+        y: &mut Array<T>,
+    ) -> Result<()> {
         let gelu = self.config.activation;
         if self.fuses {
             return matmul(x, w.weight).bias(w.bias).activation(gelu).keep_before(before).run(self.gpu, y);

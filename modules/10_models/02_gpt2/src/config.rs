@@ -31,7 +31,16 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         let (epsilon, activation) = (1e-5, Activation::GeluTanh);
-        Self { layers: 12, width: 768, heads: 12, vocabulary: 50_257, context: 1024, n_inner: None, epsilon, activation }
+        Self {
+            layers: 12,
+            width: 768,
+            heads: 12,
+            vocabulary: 50_257,
+            context: 1024,
+            n_inner: None,
+            epsilon,
+            activation,
+        }
     }
 }
 
@@ -68,7 +77,9 @@ impl Config {
         } else if heads == 0 || width % heads != 0 || width / heads > 128 {
             format!("a width of {width} does not divide into {heads} heads of 128 or less")
         } else if !(1..=1024).contains(&layers) || ![vocabulary, context].iter().all(|n| (1..=1 << 24).contains(n)) {
-            format!("it has {layers} layers, {vocabulary} words and {context} positions; the limits are 1024, 2^24 and 2^24")
+            format!(
+                "it has {layers} layers, {vocabulary} words and {context} positions; the limits are 1024, 2^24 and 2^24"
+            )
         } else {
             return Ok(self);
         };

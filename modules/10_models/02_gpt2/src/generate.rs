@@ -11,7 +11,8 @@ use crate::parameters::Affine;
 
 pub fn run(name: &Path, generate: &Generate) -> lesson::Result<()> {
     let model = models::Model::find(name)?;
-    let config = Config::from_json(&model.json("config.json")?).map_err(|cause| cause.about(format!("config.json of {model}")))?;
+    let config = Config::from_json(&model.json("config.json")?)
+        .map_err(|cause| cause.about(format!("config.json of {model}")))?;
     generate.run(&Vocabulary::of(&model, config.vocabulary)?, config.context, |device, room| {
         let floats = config.parameters() as f64 + (2 * config.layers * room * config.width) as f64;
         device.check_memory(&model.to_string(), 4.0 * floats, "try a smaller model")?;
@@ -58,7 +59,8 @@ impl Decoder for Cached {
             norm(stream.view(), w.attention_norm, normed.view_mut())?;
             matmul(&normed, w.qkv.weight).bias(w.qkv.bias).run(gpu, &mut qkv)?;
 
-            let ([q, k, v], [out]) = (as_heads(qkv.view(), 1, config.heads)?, as_heads(mixed.view_mut(), 1, config.heads)?);
+            let ([q, k, v], [out]) =
+                (as_heads(qkv.view(), 1, config.heads)?, as_heads(mixed.view_mut(), 1, config.heads)?);
             let [mut keys, mut values] = self.cache.view_mut().select(0, number)?.split(0, [1, 1])?;
             append_to_cache(k, position).run(gpu, &mut keys)?;
             append_to_cache(v, position).run(gpu, &mut values)?;

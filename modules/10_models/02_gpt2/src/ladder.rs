@@ -67,7 +67,9 @@ impl Case {
     fn new(run: &Run, [batch, context, layers, width, heads, vocabulary]: [usize; 6]) -> Result<Self> {
         let config = Config { layers, width, heads, vocabulary, context, ..Config::default() }.check()?;
         if width < 16 || vocabulary < 2 {
-            return Err(Error::input("D must be 16 or more, and V 2 or more: below that, the gradient is mostly rounding"));
+            return Err(Error::input(
+                "D must be 16 or more, and V 2 or more: below that, the gradient is mostly rounding",
+            ));
         }
         lesson::check_host_memory("the CPU's attention", 24.0 * (context as f64).powi(2) * heads as f64)?;
         let mut weights = run.input::<f32>("weights", [config.parameters()])?;
@@ -81,7 +83,8 @@ impl Case {
 
         let distinct = (REFERENCE_FLOPS / (context * flops_per_token(config))).max(2).min(batch);
         let (words, order) = (run.random("tokens"), run.random("order"));
-        let sequence = |number: usize| parallel::map(context + 1, |i| (words.bits(number << 32 | i) % vocabulary as u64) as i32);
+        let sequence =
+            |number: usize| parallel::map(context + 1, |i| (words.bits(number << 32 | i) % vocabulary as u64) as i32);
         let chosen = parallel::map(batch, |row| if row < distinct { row } else { order.bits(row) as usize % distinct });
         let wide = parallel::map(weights.len(), |i| f64::from(weights[i]));
         let (mut loss, mut gradient) = (0.0, vec![0.0; weights.len()]);
@@ -93,7 +96,9 @@ impl Case {
         gradient.iter_mut().for_each(|value| *value /= (norm + 1e-6).max(1.0));
 
         let passes = if run.kind()? == Some(Kind::Accumulated) && batch % 2 == 0 { 2 } else { 1 };
-        let from = |skipped: usize| chosen.iter().flat_map(|&number| sequence(number).into_iter().skip(skipped).take(context)).collect();
+        let from = |skipped: usize| {
+            chosen.iter().flat_map(|&number| sequence(number).into_iter().skip(skipped).take(context)).collect()
+        };
         // The lesson's own stream is the default one, which cannot be captured.
         let gpu = Gpu::on_stream(&run.stream().context().new_stream()?)?.fetching_compiler();
         let shape = [passes, batch / passes, context];
@@ -119,7 +124,10 @@ impl Case {
                 if error <= tolerance {
                     return Ok(worst.max(error));
                 }
-                Err(Error::failure(format!("the gradient of {} is out by {error:.1e} of its length; {tolerance:.1e} is allowed", tensor.name)))
+                Err(Error::failure(format!(
+                    "the gradient of {} is out by {error:.1e} of its length; {tolerance:.1e} is allowed",
+                    tensor.name
+                )))
             })
         };
         (Expected::close(vec![self.loss], 0.0, tolerance), Expected::judged_by(judge))
@@ -164,7 +172,11 @@ impl Case {
     fn verify<T: Float>(&self, trainer: &Trainer<T>, (loss, gradient): &(Expected<f32>, Expected<f32>)) -> Result<f64> {
         let (gpu, flat) = (&self.gpu, [self.weights.len()]);
         loss.check("the loss", &[1], &[gpu.download(&trainer.losses)?.iter().sum::<f32>() * trainer.share])?;
-        Expected::close(vec![self.norm], self.tolerance::<T>(), 0.0).check("the norm", &[1], &gpu.download(&trainer.norm)?)?;
+        Expected::close(vec![self.norm], self.tolerance::<T>(), 0.0).check(
+            "the norm",
+            &[1],
+            &gpu.download(&trainer.norm)?,
+        )?;
         // After one step, AdamW's running mean is a fixed share of the clipped gradient.
         let mean = gpu.download(&trainer.state.moments[0])?;
         let clipped = parallel::map(mean.len(), |i| mean[i] / (1.0 - BETAS[0]));

@@ -30,8 +30,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    application::main("gpt2", || lesson::run!(ladder::operation()), |command| match command {
-        Command::Train(train) => train.run(),
-        Command::Generate { model, generate } => generate::run(&model, &generate),
-    })
+    application::main(
+        "gpt2",
+        || lesson::run!(ladder::operation()),
+        |command| match command {
+            Command::Train(train) => train.run(),
+            Command::Generate { model, generate } => generate::run(&model, &generate),
+        },
+    )
 }

@@ -42,7 +42,14 @@ struct Saved<T> {
 impl<T: Float> Model<T> {
     /// Writes the mean loss of predicting `labels` from `tokens`, which are both batch × tokens. The logits are replaced by
     /// their gradient, times `dloss`: at 32 × 1024 tokens they are 3.3 GB, and a second such array is worth avoiding.
-    pub fn forward(&mut self, gpu: &Gpu, weights: View<T>, [tokens, labels]: [View<i32>; 2], dloss: f32, loss: ViewMut<f32>) -> Result<()> {
+    pub fn forward(
+        &mut self,
+        gpu: &Gpu,
+        weights: View<T>,
+        [tokens, labels]: [View<i32>; 2],
+        dloss: f32,
+        loss: ViewMut<f32>,
+    ) -> Result<()> {
         let (config, batch, rows) = (self.config, self.batch, tokens.len());
         let (blocks, outer) = (Blocks { gpu, config, fuses: self.fuses }, config.outer(weights)?);
 
@@ -80,7 +87,8 @@ impl<T: Float> Model<T> {
         finished: &mut impl FnMut(ViewMut<f32>) -> Result<(), E>,
     ) -> Result<(), E> {
         let Self { config, batch, ref mut dstream, ref mut dbranch, ref mut dqkv, ref mut dbefore, .. } = *self;
-        let (blocks, w, dw) = (Blocks { gpu, config, fuses: self.fuses }, config.outer(weights)?, config.outer(gradients.view_mut())?);
+        let (blocks, w, dw) =
+            (Blocks { gpu, config, fuses: self.fuses }, config.outer(weights)?, config.outer(gradients.view_mut())?);
 
         let dlogits = self.logits.view().slice(1, 0..config.vocabulary)?;
         matmul(dlogits.t(), &self.last.y).accumulate().run(gpu, dw.words)?;
@@ -98,7 +106,8 @@ impl<T: Float> Model<T> {
             blocks.linear_backward((&s.mixed, None), (w.out, dw.out), dstream, dbranch)?;
             let [q, k, v] = as_heads(s.qkv.view(), batch, config.heads)?;
             let [dq, dk, dv] = as_heads(dqkv.view_mut(), batch, config.heads)?;
-            let ([mixed], [dmixed]) = (as_heads(s.mixed.view(), batch, config.heads)?, as_heads(dbranch.view(), batch, config.heads)?);
+            let ([mixed], [dmixed]) =
+                (as_heads(s.mixed.view(), batch, config.heads)?, as_heads(dbranch.view(), batch, config.heads)?);
             let attention = attention_backward(dmixed, q, k, v, mixed, &s.log_sum_exp).causal();
             if self.repeats { attention.repeatable() } else { attention }.run(gpu, dq, dk, dv)?;
             blocks.linear_backward((&s.attention_input.y, None), (w.qkv, dw.qkv), dqkv, dbranch)?;

@@ -116,7 +116,8 @@ impl<'a> Chain<'a> {
 
     fn gelu(self) -> Self {
         let gate = |x: f64| (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh()) / 2.0;
-        let slope = move |x: f64, g: f64| g + 2.0 * x * g * (1.0 - g) * FRAC_2_PI.sqrt() * (1.0 + 3.0 * 0.044715 * x * x);
+        let slope =
+            move |x: f64, g: f64| g + 2.0 * x * g * (1.0 - g) * FRAC_2_PI.sqrt() * (1.0 + 3.0 * 0.044715 * x * x);
         let y = parallel::map(self.x.len(), |i| self.x[i] * gate(self.x[i]));
         self.then(y, move |x, dy, _| parallel::map(x.len(), |i| dy[i] * slope(x[i], gate(x[i]))))
     }
@@ -142,13 +143,18 @@ impl<'a> Chain<'a> {
         let y = side_by_side(parallel::map(heads, mix));
         self.then(y, move |x, dy, _| {
             let of_heads = parallel::map(heads, |number| {
-                let ([q, k, v], p, dy) = ([0, 1, 2].map(|part| head(&x, part * heads + number)), shares(&x, number), head(&dy, number));
+                let ([q, k, v], p, dy) =
+                    ([0, 1, 2].map(|part| head(&x, part * heads + number)), shares(&x, number), head(&dy, number));
                 let mut ds = product(&dy, &transposed(&v, size), square);
                 for (ds, p) in ds.chunks_mut(rows).zip(p.chunks(rows)) {
                     let mean: f64 = ds.iter().zip(p).map(|(d, p)| d * p).sum();
                     ds.iter_mut().zip(p).for_each(|(d, p)| *d = (*d - mean) * p * scale);
                 }
-                [product(&ds, &k, thin), product(&transposed(&ds, rows), &q, thin), product(&transposed(&p, rows), &dy, thin)]
+                [
+                    product(&ds, &k, thin),
+                    product(&transposed(&ds, rows), &q, thin),
+                    product(&transposed(&p, rows), &dy, thin),
+                ]
             });
             side_by_side((0..3).flat_map(|part| of_heads.iter().map(move |of_head| of_head[part].clone())).collect())
         })
@@ -172,11 +178,15 @@ mod tests {
     fn it_agrees_with_pytorch() {
         for case in reference_checks::fixtures(include_str!("../tests/fixtures.json"), "train") {
             let config = Config::from_json(&serde_json::from_str(case.text("config")).unwrap()).unwrap();
-            let flat = |prefix: &str| config.tensors().iter().flat_map(|t| case.values(&format!("{prefix}{}", t.name))).collect::<Vec<_>>();
-            let (weights, text) = (flat(""), case.values("tokens").into_iter().map(|token| token as i32).collect::<Vec<_>>());
+            let flat = |prefix: &str| {
+                config.tensors().iter().flat_map(|t| case.values(&format!("{prefix}{}", t.name))).collect::<Vec<_>>()
+            };
+            let (weights, text) =
+                (flat(""), case.values("tokens").into_iter().map(|token| token as i32).collect::<Vec<_>>());
             let (batch, mut gradient) = (case.number("batch"), vec![0.0; weights.len()]);
             let sequences = text.windows(config.context + 1).step_by(config.context).take(batch as usize);
-            let total: f64 = sequences.map(|tokens| loss_and_gradient(config, &weights, tokens, 1.0 / batch, &mut gradient)).sum();
+            let total: f64 =
+                sequences.map(|tokens| loss_and_gradient(config, &weights, tokens, 1.0 / batch, &mut gradient)).sum();
             case.assert_matches("first_loss", &[total / batch]);
             for tensor in config.tensors() {
                 case.assert_matches(&format!("gradient.{}", tensor.name), &gradient[tensor.range]);

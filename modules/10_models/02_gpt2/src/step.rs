@@ -42,7 +42,11 @@ pub struct Trainer<T> {
 
 impl<T: Float> Trainer<T> {
     /// Queues the forward and backward passes. `finished` gets each part of the gradient once it is whole.
-    pub fn find_gradient<E: From<Error>>(&mut self, gpu: &Gpu, mut finished: impl FnMut(ViewMut<f32>) -> Result<(), E>) -> Result<(), E> {
+    pub fn find_gradient<E: From<Error>>(
+        &mut self,
+        gpu: &Gpu,
+        mut finished: impl FnMut(ViewMut<f32>) -> Result<(), E>,
+    ) -> Result<(), E> {
         fill(0.0).run(gpu, &mut self.gradients)?;
         let passes = self.losses.len();
         for pass in 0..passes {
@@ -57,7 +61,13 @@ impl<T: Float> Trainer<T> {
     /// Queues one forward pass.
     pub fn find_loss(&mut self, gpu: &Gpu, pass: usize) -> Result<()> {
         let batch = [self.tokens.view().select(0, pass)?, self.labels.view().select(0, pass)?];
-        self.model.forward(gpu, self.working.view(), batch, self.share, self.losses.view_mut().slice(0, pass..pass + 1)?)
+        self.model.forward(
+            gpu,
+            self.working.view(),
+            batch,
+            self.share,
+            self.losses.view_mut().slice(0, pass..pass + 1)?,
+        )
     }
 
     /// Queues the optimizer. Fused, it clips each gradient as it reads it, and rounds each weight as it writes it.
@@ -65,7 +75,9 @@ impl<T: Float> Trainer<T> {
         let State { weights, moments: [m, v], steps } = &mut self.state;
         increment(1).run(gpu, &mut *steps)?;
         if self.model.fuses {
-            gradient_norm(&self.gradients).clip_factor(self.max_norm, &mut self.clip_factor).run(gpu, &mut self.norm)?;
+            gradient_norm(&self.gradients)
+                .clip_factor(self.max_norm, &mut self.clip_factor)
+                .run(gpu, &mut self.norm)?;
         } else {
             clip_gradients_in_place(self.max_norm).norm(&mut self.norm).run(gpu, &mut self.gradients)?;
         }

@@ -109,6 +109,16 @@ impl Arrays {
         [Some(self.c), self.side.filter(|_| !self.finish.is_gradient)].into_iter().flatten()
     }
 
+    /// Whether the epilogue reads just one array of C's shape, and `strips.cuh` can follow that.
+    pub fn can_read_strips(&self) -> bool {
+        let ((Some(only), None) | (None, Some(only))) = (self.side.filter(|_| self.finish.is_gradient), self.addend)
+        else {
+            return false;
+        };
+        let has_whole_packs = only.element.size() == 2 && only.shape()[2].is_multiple_of(8);
+        has_whole_packs && only.strides()[2] == 1 && lines_start_at(&only, 1, ALIGNMENT)
+    }
+
     /// `C_PACKED` in `epilogue.cuh`.
     pub fn is_c_packed(&self) -> bool {
         let is_packed = |array: &Operand| array.strides()[2] == 1 && lines_start_at(array, 1, 4 * array.element.size());

@@ -117,20 +117,36 @@ struct Epilogue {
 
     template <int N>
     __device__ __forceinline__ void apply_rest(float (&values)[N], int matrix, int row, int col) const {
+        apply_rest(values,
+                   [&](float (&others)[N], const Matrices<OUT>& from) { load(others, from, matrix, row, col); });
+    }
+
+    // `fetch(others, array)` gets those elements of the side or the addend that go with the values.
+    template <int N, class Fetch>
+    __device__ __forceinline__ void apply_rest(float (&values)[N], Fetch fetch) const {
         [[maybe_unused]] float others[N];
 #ifdef FUNCTION
         FUNCTION function;
         memcpy(&function, settings, sizeof function);
 #ifdef GRADIENT
-        load(others, side, matrix, row, col);
+        fetch(others, side);
         for (int i = 0; i < N; i++) values[i] = function.backward(others[i], values[i]);
 #else
         for (int i = 0; i < N; i++) values[i] = function.forward(values[i]);
 #endif
 #endif
 #ifdef ADD
-        load(others, addend, matrix, row, col);
+        fetch(others, addend);
         for (int i = 0; i < N; i++) values[i] += others[i];
+#endif
+    }
+
+    // The array that it reads beside the bias, where there is only one.
+    __device__ __forceinline__ const Matrices<OUT>& other() const {
+#ifdef GRADIENT
+        return side;
+#else
+        return addend;
 #endif
     }
 

@@ -10,9 +10,10 @@ use crate::tensor_core::tensor_map::ALIGNMENT;
 use crate::tensor_core::{self, joined};
 use crate::{activation, pipeline};
 
-const OWN_HEADERS: [SourceFile; 3] = [source!("matrix.cuh"), source!("schedule.cuh"), source!("epilogue.cuh")];
+const OWN_HEADERS: [SourceFile; 4] =
+    [source!("matrix.cuh"), source!("schedule.cuh"), source!("epilogue.cuh"), source!("strips.cuh")];
 const LOOPS: [SourceFile; 10] = joined(&tensor_core::HEADERS, &pipeline::FILES);
-const HEADERS: [SourceFile; 15] = joined(&LOOPS, &joined::<5>(&OWN_HEADERS, activation::function::HEADERS));
+const HEADERS: [SourceFile; 16] = joined(&LOOPS, &joined::<6>(&OWN_HEADERS, activation::function::HEADERS));
 
 pub(super) fn fix_up(arrays: &Arrays) -> Program {
     with_epilogue(program!("fix_up.cu"), arrays, ElementType::F32)
@@ -54,6 +55,7 @@ pub(super) fn product(plan: &Plan, arrays: &Arrays) -> Program {
                 ("CLUSTER_N", n),
                 ("C_BY_TMA", plan.stores_by_tma().into()),
                 ("C_RAGGED", (!(seen.n * seen.out_bytes).is_multiple_of(ALIGNMENT)).into()),
+                ("BY_STRIPS", (plan.stores_by_tma() && arrays.can_read_strips()).into()),
                 ("BOX_TURNS", tile.box_turns(&seen)),
             ];
             (define_all(define_all(program!("wgmma_tiles.cu").only_on(9, 0), &size), &more), None)

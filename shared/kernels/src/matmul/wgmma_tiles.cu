@@ -13,6 +13,7 @@
 #include "boxes.cuh"
 #include "epilogue.cuh"
 #include "ring.cuh"
+#include "strips.cuh"
 
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N, TILE_K = TILE_BYTES / sizeof(In);
 
@@ -179,8 +180,8 @@ __device__ __forceinline__ void send(const float (&sums)[TILE_N / 2], BoxesOf<BO
 
 // Finishes, or parks, the rows of one warp. They start at row `top` of the tile.
 __device__ __forceinline__ void finish(float (&sums)[TILE_N / 2], BoxesOf<BOX_TURNS>& boxes, const Maps& maps,
-                                       const Schedule& schedule, const Epilogue& epilogue, const Piece& piece,
-                                       int top) {
+                                       const Schedule& schedule, const Epilogue& epilogue, const Piece& piece, int top,
+                                       Strips& strips) {
     auto place_of = [&](int i) { return int2{place_of_pair(i).x, top + place_of_pair(i).y}; };
     auto& stage = reinterpret_cast<RowStage&>(boxes);
     if (piece.parking) return epilogue.finish<2>(schedule, piece, sums, place_of);
@@ -198,7 +199,11 @@ __device__ __forceinline__ void finish(float (&sums)[TILE_N / 2], BoxesOf<BOX_TU
 #endif
     send(sums, boxes, maps.c, piece.matrix, row0, piece.col0, [&](float (&values)[2], int row, int col) {
         linear(values, row, col);
-        epilogue.apply_rest(values, piece.matrix, row, col);
+        if constexpr (BY_STRIPS) {
+            epilogue.apply_rest(values, [&](float (&others)[2], const Matrices<OUT>&) { strips.take(others); });
+        } else {
+            epilogue.apply_rest(values, piece.matrix, row, col);
+        }
     });
 #else
     epilogue.finish_fragments(piece, sums, top, 0, stage);
@@ -219,8 +224,10 @@ __device__ __forceinline__ void consume(Shared& shared, const Maps& maps, const 
             const int x = left + lane / WARP_ROWS * LINE;
             if (x < TILE_N) epilogue.prefetch(piece.matrix, row0 + lane % WARP_ROWS, piece.col0 + x);
         }
+        const int rows_read = piece.parking ? 0 : epilogue.m;
+        Strips strips(epilogue.other(), piece.matrix, row0, piece.col0, rows_read, epilogue.n);
         multiply(sums, shared.ring, at, piece.steps, warp);
-        if (row0 < epilogue.m) finish(sums, shared.boxes[warp], maps, schedule, epilogue, piece, top);
+        if (row0 < epilogue.m) finish(sums, shared.boxes[warp], maps, schedule, epilogue, piece, top, strips);
     });
     wait_for_stores<0>();  // The boxes must outlive the stores that read them.
 }

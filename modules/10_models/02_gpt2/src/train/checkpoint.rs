@@ -51,7 +51,9 @@ pub struct Resumed(Weights);
 
 impl Resumed {
     pub fn open(folder: &Path, weights: Option<&Weights>) -> Result<(Self, Progress)> {
-        let refuse = |why: String| Error::input(format!("cannot resume {}: {why}. --model fine-tunes it in a new run", folder.display()));
+        let refuse = |why: String| {
+            Error::input(format!("cannot resume {}: {why}. --model fine-tunes it in a new run", folder.display()))
+        };
         let step = weights.and_then(|weights| weights.note("step")?.parse().ok());
         let step = step.ok_or_else(|| refuse("`gpt2 train` did not write it".into()))?;
         let file = Weights::open(&[folder.join(optimizer_name(step))]).map_err(|cause| refuse(cause.to_string()))?;
@@ -89,9 +91,13 @@ impl Folder {
             return Err(Error::input(format!("another run is saving to {}; give another --output", path.display())));
         }
         let differs = |(name, text): &(&str, String)| fs::read(path.join(name)).is_ok_and(|old| old != text.as_bytes());
-        if !is_resumed && (exists(path) || path.join(format!("{MODEL}.index.json")).exists() || start.files.iter().any(differs)) {
+        if !is_resumed
+            && (exists(path) || path.join(format!("{MODEL}.index.json")).exists() || start.files.iter().any(differs))
+        {
             let path = path.display();
-            return Err(Error::input(format!("{path} holds a model already; --resume goes on with it, or give another --output")));
+            return Err(Error::input(format!(
+                "{path} holds a model already; --resume goes on with it, or give another --output"
+            )));
         }
         application::files::check(&path.join(DRAFT))?;
         Ok(Self { path: path.into(), handle })
@@ -101,7 +107,9 @@ impl Folder {
         let (step, weights) = (progress.losses.len(), gpu.download(&state.weights)?);
         let [m, v] = [gpu.download(&state.moments[0])?, gpu.download(&state.moments[1])?];
         if [&weights, &m, &v].into_iter().flatten().any(|value| !value.is_finite()) {
-            return Err(Error::failure(format!("after step {step} the weights are not all finite; lower --learning-rate")));
+            return Err(Error::failure(format!(
+                "after step {step} the weights are not all finite; lower --learning-rate"
+            )));
         }
         if !exists(&self.path) {
             start.files.iter().try_for_each(|(name, text)| self.put(name, text.as_bytes()))?;
@@ -111,12 +119,14 @@ impl Folder {
         let flat = [(MOMENTS[0], &m), (MOMENTS[1], &v), ("losses", &progress.losses)];
         let flat = flat.map(|(name, values)| (name.to_owned(), vec![values.len()], values.as_slice()));
         self.put(&optimizer_name(step), &encode(&flat, &[("training", note.to_string())])?)?;
-        let tensors = start.config.tensors().into_iter().map(|tensor| (tensor.name, tensor.shape, &weights[tensor.range]));
+        let tensors =
+            start.config.tensors().into_iter().map(|tensor| (tensor.name, tensor.shape, &weights[tensor.range]));
         self.put(MODEL, &encode(&tensors.collect::<Vec<_>>(), &[("step", step.to_string())])?)?;
 
         for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let other = name.strip_prefix("optimizer-").and_then(|rest| rest.strip_suffix(".safetensors")?.parse().ok());
+            let other =
+                name.strip_prefix("optimizer-").and_then(|rest| rest.strip_suffix(".safetensors")?.parse().ok());
             if other.is_some_and(|other: usize| other != step) {
                 // One that stays only takes room.
                 let _ = fs::remove_file(entry.path());

@@ -44,7 +44,8 @@ impl Train {
         let world = ranks::join(&self.ranks)?;
         let characters = files::read_text(&self.text)?;
         let is_resumed = self.resume && checkpoint::exists(&self.output);
-        let start = if is_resumed { Start::of(&Model::find(&self.output)?) } else { self.choice.open(self.settings.context) }?;
+        let start =
+            if is_resumed { Start::of(&Model::find(&self.output)?) } else { self.choice.open(self.settings.context) }?;
 
         application::doing("cutting the text into tokens");
         // A file gives the same run whichever system saved it.
@@ -60,7 +61,8 @@ impl Train {
         let shared = format!("{} {}", serde_json::json!(progress), start.files[0].1);
         world.agree("their text, model, settings or checkpoint", shared.as_bytes())?;
 
-        let device = if world.rank() == 0 { self.common.open() } else { self.common.open_for_rank(world.local_rank()) }?;
+        let device =
+            if world.rank() == 0 { self.common.open() } else { self.common.open_for_rank(world.local_rank()) }?;
         if self.resume && !is_resumed && world.rank() == 0 {
             say(&format!("{} has no checkpoint yet, so this run starts anew", self.output.display()));
         }
@@ -76,12 +78,17 @@ impl Train {
         if !is_resumed {
             let learning_rate = if start.weights.is_some() { 0.04 } else { 0.4 } / start.config.width as f32;
             let settings = self.settings.or_defaults(start.config.context, learning_rate, self.common.seed)?;
-            return Ok((None, Progress { settings, text_fingerprint, sequences_seen: 0, validation: vec![], losses: vec![] }));
+            return Ok((
+                None,
+                Progress { settings, text_fingerprint, sequences_seen: 0, validation: vec![], losses: vec![] },
+            ));
         }
         let (resumed, progress) = Resumed::open(&self.output, start.weights.as_ref())?;
         if progress.text_fingerprint != text_fingerprint {
             let (text, folder) = (self.text.display(), self.output.display());
-            return Err(Error::input(format!("{text} is not the text of the run in {folder}; --model {folder} starts a new run from it")));
+            return Err(Error::input(format!(
+                "{text} is not the text of the run in {folder}; --model {folder} starts a new run from it"
+            )));
         }
         Ok((Some(resumed), Progress { settings: self.settings.over(&progress.settings)?, ..progress }))
     }
@@ -100,7 +107,9 @@ fn check_batch(progress: &Progress, start: &Start, world: &World) -> Result<()> 
     } else if context > positions {
         Err(Error::input(format!("--context is {context}, and the model has only {positions} positions")))
     } else if !batch.is_multiple_of(accumulate * ranks) {
-        Err(Error::input(format!("--batch is {batch}, and must be a multiple of --accumulate ({accumulate}) times the ranks ({ranks})")))
+        Err(Error::input(format!(
+            "--batch is {batch}, and must be a multiple of --accumulate ({accumulate}) times the ranks ({ranks})"
+        )))
     } else {
         Ok(())
     }

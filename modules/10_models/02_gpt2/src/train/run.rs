@@ -56,7 +56,11 @@ impl Run<'_> {
         // The plot of a run that went wrong is the one most wanted.
         let drawn = self.train.common.draw(&self.chart());
         outcome.inspect_err(|_| say(&state))?;
-        say(&if self.step() < self.progress.settings.steps { format!("{state}; --resume goes on from there") } else { state });
+        say(&if self.step() < self.progress.settings.steps {
+            format!("{state}; --resume goes on from there")
+        } else {
+            state
+        });
         self.report(seconds).and(drawn)
     }
 
@@ -78,14 +82,20 @@ impl Run<'_> {
             if last_line.is_none_or(|last| last.elapsed() >= QUIET) || step % every == 0 || step == steps {
                 let (loss, rate) = (self.progress.losses[step - 1], self.progress.settings.rate_at(step));
                 let speed = (batch * context) as f64 / elapsed;
-                self.print(&format!("step {step:>5}  loss {loss:.4}  norm {norm:.3}  rate {rate:.2e}  {speed:.0} tokens/s\n"))?;
+                self.print(&format!(
+                    "step {step:>5}  loss {loss:.4}  norm {norm:.3}  rate {rate:.2e}  {speed:.0} tokens/s\n"
+                ))?;
                 last_line = Some(Instant::now());
             }
             if step % every == 0 {
                 self.validate_and_save(&mut machine.trainer, folder, saved_step)?;
             }
         }
-        if *saved_step == Some(self.step()) { Ok(()) } else { self.validate_and_save(&mut machine.trainer, folder, saved_step) }
+        if *saved_step == Some(self.step()) {
+            Ok(())
+        } else {
+            self.validate_and_save(&mut machine.trainer, folder, saved_step)
+        }
     }
 
     /// Returns the gradient's norm, and whether any rank has been asked to stop.
@@ -110,10 +120,13 @@ impl Run<'_> {
         }
 
         let own_loss = gpu.download(&trainer.losses)?.iter().map(|&loss| f64::from(loss * trainer.share)).sum();
-        let ([loss, stops], norm) = (self.world.sum([own_loss, interrupt::is_asked().into()])?, gpu.download(&trainer.norm)?[0]);
+        let ([loss, stops], norm) =
+            (self.world.sum([own_loss, interrupt::is_asked().into()])?, gpu.download(&trainer.norm)?[0]);
         if !loss.is_finite() || !norm.is_finite() {
             let cause = if step == 1 { "the first weights hold NaN or overflow" } else { "lower --learning-rate" };
-            return Err(Error::failure(format!("at step {step} the loss is {loss} and the gradient's norm {norm}; {cause}")));
+            return Err(Error::failure(format!(
+                "at step {step} the loss is {loss} and the gradient's norm {norm}; {cause}"
+            )));
         }
         self.progress.losses.push(loss as f32);
         self.progress.sequences_seen += batch;
@@ -121,11 +134,17 @@ impl Run<'_> {
     }
 
     /// Tries the weights as they now are, and saves them only if they are sound.
-    fn validate_and_save<T: Float>(&mut self, trainer: &mut Trainer<T>, folder: Option<&Folder>, saved_step: &mut Option<usize>) -> Result<()> {
+    fn validate_and_save<T: Float>(
+        &mut self,
+        trainer: &mut Trainer<T>,
+        folder: Option<&Folder>,
+        saved_step: &mut Option<usize>,
+    ) -> Result<()> {
         let (step, Settings { every, steps, batch, .. }) = (self.step(), self.progress.settings.clone());
         application::doing("validating");
         let has_own_text = !self.text.validation.is_empty();
-        let loss = self.mean_loss(trainer, &if has_own_text { self.text.validation.clone() } else { Vec::from_iter(0..batch) })?;
+        let loss = self
+            .mean_loss(trainer, &if has_own_text { self.text.validation.clone() } else { Vec::from_iter(0..batch) })?;
         if has_own_text {
             self.print(&format!("step {step:>5}  validation loss {loss:.4}\n"))?;
             // An interrupted run is to leave the same record as an unbroken one.
@@ -134,9 +153,12 @@ impl Run<'_> {
             }
         }
         // Blind guessing costs ln(vocabulary). A model that overfits can do somewhat worse, but only a ruined one far worse.
-        let at_first = (self.start.config.vocabulary as f32).ln().max(self.progress.losses.first().map_or(loss, |&first| first));
+        let at_first =
+            (self.start.config.vocabulary as f32).ln().max(self.progress.losses.first().map_or(loss, |&first| first));
         if !loss.is_finite() || loss > 4.0 * at_first {
-            return Err(Error::failure(format!("training has diverged: after step {step} the loss is {loss}; lower --learning-rate")));
+            return Err(Error::failure(format!(
+                "training has diverged: after step {step} the loss is {loss}; lower --learning-rate"
+            )));
         }
         if let Some(folder) = folder {
             application::doing("saving");
@@ -200,7 +222,9 @@ impl Run<'_> {
         let (Settings { steps, batch, context, .. }, parameters) = (settings, self.start.config.parameters());
         let epochs = (steps * batch) as f64 / self.text.training as f64;
         let ranks = if self.world.size() > 1 { format!(", on {} ranks", self.world.size()) } else { String::new() };
-        self.print(&format!("{parameters} parameters; {steps} steps of {batch} × {context} tokens, which is {epochs:.2} epochs{ranks}\n"))
+        self.print(&format!(
+            "{parameters} parameters; {steps} steps of {batch} × {context} tokens, which is {epochs:.2} epochs{ranks}\n"
+        ))
     }
 
     fn chart(&self) -> Chart {

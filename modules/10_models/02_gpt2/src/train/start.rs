@@ -52,8 +52,11 @@ impl Choice {
             Some(_) => return Err(Error::input("--layers, --width and --heads shape a new model; add --from-scratch")),
         };
         let heads = self.heads.or(self.width.map(|width| (width / 64).max(1)));
-        let positions = context.filter(|&asked| self.model.is_none() || config["n_positions"].as_u64() < Some(asked as u64));
-        for (key, value) in [("n_layer", self.layers), ("n_embd", self.width), ("n_head", heads), ("n_positions", positions)] {
+        let positions =
+            context.filter(|&asked| self.model.is_none() || config["n_positions"].as_u64() < Some(asked as u64));
+        for (key, value) in
+            [("n_layer", self.layers), ("n_embd", self.width), ("n_head", heads), ("n_positions", positions)]
+        {
             if let (Some(value), Some(config)) = (value, config.as_object_mut()) {
                 config.insert(key.into(), value.into());
             }
@@ -92,7 +95,8 @@ impl Start {
 
     fn described_by(mut json: Value, tokenizer_json: String) -> Result<Self> {
         let config = Config::from_json(&json)?;
-        let tokenizer = Tokenizer::from_json(&tokenizer_json).map_err(|cause| Error::input(format!("tokenizer.json: {cause}")))?;
+        let tokenizer =
+            Tokenizer::from_json(&tokenizer_json).map_err(|cause| Error::input(format!("tokenizer.json: {cause}")))?;
         // Checkpoints hold the master weights, and `transformers` would round them to the type that is named here.
         for key in ["dtype", "torch_dtype"] {
             json.get_mut(key).into_iter().for_each(|name| *name = "float32".into());

@@ -55,7 +55,8 @@ impl Text {
     /// The tokens and the labels of these sequences, filled up to `rows` with sequences that count for nothing.
     pub fn batch(&self, sequences: &[usize], rows: usize) -> [Vec<i32>; 2] {
         [(0, 0), (1, IGNORED)].map(|(shift, filler)| {
-            let ids = sequences.iter().flat_map(|sequence| &self.tokens[sequence * self.context + shift..][..self.context]);
+            let ids =
+                sequences.iter().flat_map(|sequence| &self.tokens[sequence * self.context + shift..][..self.context]);
             ids.map(|&id| id as i32).chain(std::iter::repeat(filler)).take(rows * self.context).collect()
         })
     }

@@ -49,6 +49,7 @@ fn hoppers_tiles_neither_spill_nor_serialise() {
         ([4096; 3], [128, 256], [true, true], ElementType::F32, true),
         ([4096, 4097, 64], [128, 256], [true, false], ElementType::BF16, false),
         ([4096; 3], [192, 192], [false, true], ElementType::BF16, true),
+        ([4096; 3], [256, 128], [false, false], ElementType::BF16, true),
         ([4096; 3], [192, 176], [true, false], ElementType::F32, false),
         ([4096; 3], [64, 16], [true, true], ElementType::BF16, false),
         ([3, 4096, 4096], [8, 8], [false, false], ElementType::BF16, true),
@@ -56,7 +57,11 @@ fn hoppers_tiles_neither_spill_nor_serialise() {
         let (task, arrays) = on_hopper(size, is_down, output, is_fused);
         let plan = Plan::whole_tiles(&task).into_iter().find(|plan| plan.tile().span() == span).unwrap();
         assert_eq!(plan.tile().method, Method::Wgmma);
-        let source = product(&plan, &arrays).source(None).flag("-Xptxas=--warn-on-spills");
-        assert_eq!(toolkit.compile(&source).unwrap().log, "", "{plan:?}");
+        let finish = Finish { is_gradient: true, ..arrays.finish };
+        let backward = is_fused.then_some(Arrays { addend: None, bias: None, finish, ..arrays });
+        for arrays in backward.into_iter().chain([arrays]) {
+            let source = product(&plan, &arrays).source(None).flag("-Xptxas=--warn-on-spills");
+            assert_eq!(toolkit.compile(&source).unwrap().log, "", "{plan:?}");
+        }
     }
 }
