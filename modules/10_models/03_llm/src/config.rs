@@ -70,6 +70,8 @@ pub struct Config {
     pub frequencies: Vec<f64>,
     /// Whether the embedding table is also the last matrix.
     pub is_tied: bool,
+    /// The matrices that have a bias are those whose names contain one of these.
+    pub biased: Vec<&'static str>,
 }
 
 #[derive(Deserialize)]
@@ -130,13 +132,24 @@ impl Config {
         let window = file.sliding_window.filter(|_| file.use_sliding_window.unwrap_or(kind == "mistral"));
         let rope = file.rope_scaling.or(file.rope_parameters).unwrap_or_default();
         let theta = rope.rope_theta.or(file.rope_theta).unwrap_or(1e4);
+        let switches = [("attention_bias", "self_attn"), ("mlp_bias", "mlp")];
+        let biased = match kind {
+            "qwen2" => vec!["q_proj", "k_proj", "v_proj"],
+            "llama" => switches.iter().filter(|(key, _)| json[key] == true).map(|(_, part)| *part).collect(),
+            _ => Vec::new(),
+        };
         Ok(Self {
             shape: shape.check()?,
             context: file.max_position_embeddings.unwrap_or(2048).min(window.unwrap_or(1 << 24)).min(1 << 24),
             epsilon: file.rms_norm_eps.unwrap_or(1e-6),
             frequencies: frequencies(theta, shape.head_size).map(|plain| rope.scale(plain)).collect::<Result<_>>()?,
             is_tied: file.tie_word_embeddings.unwrap_or(false),
+            biased,
         })
+    }
+
+    pub fn has_bias(&self, matrix: &str) -> bool {
+        self.biased.iter().any(|part| matrix.contains(part))
     }
 }
 

@@ -35,14 +35,9 @@ pub fn operation() -> Operation<8> {
 /// Weights that any float holds exactly, of a size that keeps the activations near 1.
 struct Noise {
     seed: u64,
-    has_biases: bool,
 }
 
 impl Source for Noise {
-    fn has(&self, name: &str) -> bool {
-        !name.ends_with("bias") || self.has_biases && name.contains("_proj")
-    }
-
     fn floats<T: Float>(&self, name: &str, shape: &[usize]) -> Result<Vec<T>> {
         let (middle, reach) = match shape {
             [_, columns] => (0.0, (3.0 / *columns as f64).sqrt().log2().round().exp2()),
@@ -122,17 +117,18 @@ impl Case {
         }
         let (kind, room) = (run.kind()?, length.next_power_of_two());
         let known = if kind == Some(Kind::Prompt) { 0 } else { length - 1 };
-        let source = Noise { seed: run.random("weights").bits(0), has_biases: kind == Some(Kind::Biases) };
+        let source = Noise { seed: run.random("weights").bits(0) };
         let mut cache: Vec<f32> = source.floats("cache", &[shape.cache(room).iter().product()])?;
         for group in cache.chunks_mut(room * head_size) {
             group.iter_mut().for_each(|value| *value *= 4.0);
             group[known * head_size..].fill(f32::NAN);
         }
+        let biased = if kind == Some(Kind::Biases) { vec!["_proj"] } else { vec![] };
         let frequencies = config::frequencies(1e4, head_size).collect();
         Ok(Self {
             // The lesson's own stream is the default one, which cannot be captured.
             gpu: Gpu::on_stream(&run.stream().context().new_stream()?)?.fetching_compiler(),
-            config: Config { shape, context: room, epsilon: 1e-5, frequencies, is_tied: !source.has_biases },
+            config: Config { shape, context: room, epsilon: 1e-5, frequencies, is_tied: biased.is_empty(), biased },
             source,
             tokens: (known..length)
                 .map(|place| (run.random("tokens").bits(place) % vocabulary as u64) as u32)

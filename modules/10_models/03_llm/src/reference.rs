@@ -83,7 +83,7 @@ impl<S: Source> Reference<'_, S> {
         let (inputs, bias) = (x[0].len(), format!("{name}.bias"));
         let matrix = self.matrix(name, outputs, inputs)?;
         let biases =
-            if self.source.has(&bias) { self.source.floats(&bias, &[outputs])? } else { vec![0.0_f32; outputs] };
+            if self.config.has_bias(name) { self.source.floats(&bias, &[outputs])? } else { vec![0.0_f32; outputs] };
         let output = |x: &[f64], row: usize| {
             let terms = matrix[row * inputs..].iter().zip(x).map(|(&w, x)| f64::from(w) * x);
             terms.sum::<f64>() + f64::from(biases[row])
@@ -143,10 +143,6 @@ mod tests {
     use super::*;
 
     impl Source for Fixture {
-        fn has(&self, name: &str) -> bool {
-            self.has(name)
-        }
-
         fn floats<T: Float>(&self, name: &str, _shape: &[usize]) -> Result<Vec<T>> {
             Ok(self.values(name).into_iter().map(T::from_f64).collect())
         }

@@ -7,15 +7,10 @@ use crate::config::Config;
 
 /// Tensors under the names that `transformers` gives them.
 pub trait Source: Sync {
-    fn has(&self, name: &str) -> bool;
     fn floats<T: Float>(&self, name: &str, shape: &[usize]) -> Result<Vec<T>>;
 }
 
 impl Source for models::Weights {
-    fn has(&self, name: &str) -> bool {
-        self.has(name)
-    }
-
     fn floats<T: Float>(&self, name: &str, shape: &[usize]) -> Result<Vec<T>> {
         self.floats(name, shape)
     }
@@ -80,7 +75,13 @@ pub struct Matrix<W> {
 
 impl<W: Weight> Matrix<W> {
     /// The matrices of these names and numbers of rows, one below the other, so that one launch does them all.
-    fn load(gpu: &Gpu, source: &impl Source, parts: &[(String, usize)], columns: usize) -> Result<Self> {
+    fn load(
+        gpu: &Gpu,
+        config: &Config,
+        source: &impl Source,
+        parts: &[(String, usize)],
+        columns: usize,
+    ) -> Result<Self> {
         let (pitch, all_rows) = (padded(columns), parts.iter().map(|(_, rows)| rows).sum());
         let (mut values, mut scales, mut biases) = (gpu.zeros([all_rows, pitch])?, Vec::new(), None);
         for (name, rows) in parts {
@@ -93,7 +94,7 @@ impl<W: Weight> Matrix<W> {
                 stored.iter_mut().zip(row(index)).for_each(|(stored, &value)| *stored = W::store(value, scale));
             });
             gpu.write(&stored, values.view_mut().slice(0, place..place + rows)?)?;
-            if source.has(&format!("{name}.bias")) {
+            if config.has_bias(name) {
                 let biases: &mut Vec<f32> = biases.get_or_insert_with(|| vec![0.0; all_rows]);
                 biases[place..place + rows].copy_from_slice(&source.floats(&format!("{name}.bias"), &[*rows])?);
             }
@@ -140,7 +141,7 @@ impl<W: Weight> Weights<W> {
         let layer = |number: usize| {
             let matrix = |parts: &[(&str, usize)], columns| {
                 let named = parts.iter().map(|(part, rows)| (format!("model.layers.{number}.{part}_proj"), *rows));
-                Matrix::load(gpu, source, &named.collect::<Vec<_>>(), columns)
+                Matrix::load(gpu, config, source, &named.collect::<Vec<_>>(), columns)
             };
             Ok(Layer {
                 attention_gains: gains(&format!("layers.{number}.input_layernorm"))?,
@@ -151,7 +152,7 @@ impl<W: Weight> Weights<W> {
                 down: matrix(&[("mlp.down", width)], hidden)?,
             })
         };
-        let table = |name: &str| Matrix::load(gpu, source, &[(name.into(), shape.vocabulary)], width);
+        let table = |name: &str| Matrix::load(gpu, config, source, &[(name.into(), shape.vocabulary)], width);
         Ok(Self {
             words: table("model.embed_tokens")?,
             layers: (0..shape.layers).map(layer).collect::<Result<_>>()?,

@@ -83,7 +83,8 @@ fn ten_steps_are_those_of_pytorch_and_generate_reads_the_result() {
     for (mut ours, (name, _, mut theirs)) in desk.weights("out").into_iter().zip(desk.case.arrays("trained.")) {
         // A bias on the keys changes no softmax. Its gradient is all rounding, which AdamW takes for a direction.
         if name.ends_with("c_attn.bias") {
-            [&mut ours, &mut theirs].map(|bias| drop(bias.drain(8..16)));
+            ours.drain(8..16);
+            theirs.drain(8..16);
         }
         assert_near(&name, &ours, &theirs, 2e-5);
     }
