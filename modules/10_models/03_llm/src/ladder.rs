@@ -66,10 +66,10 @@ fn decode<T: Float + Weight>(run: &mut Run, size: [usize; 8]) -> Result<()> {
     let case = Case::new(run, size)?;
     let (Case { gpu, config, source, room, .. }, shape) = (&case, case.config.shape);
     let logits = case.reference(false)?;
-    let work = |bytes: usize| Work::bytes(shape.weights() * bytes);
     let is_prompt = case.tokens.len() > 1;
 
-    run.work(work(size_of::<T>()));
+    // INT8's rate counts the same bytes, so that the rates compare as the times do.
+    run.work(Work::bytes(shape.weights() * size_of::<T>()));
     if run.step(Step::new("per_operation"))? {
         let mut decoder = PerOperation::new(gpu, config, Weights::<T>::load(gpu, config, source)?, *room)?;
         let expected = case.expect(&logits, T::ROUNDOFF.max(FUSED_ROUNDOFF));
@@ -92,7 +92,6 @@ fn decode<T: Float + Weight>(run: &mut Run, size: [usize; 8]) -> Result<()> {
     }
     drop(kept);
 
-    run.work(work(1));
     if let Some(kernel) = run.rung(fused::rung::<u8>(shape, is_prompt).named("int8"))? {
         let kernels = [Kernels::of(&kernel)?, Kernels::of(&kernel)?];
         let mut decoder = Fused::new(gpu, config, Weights::<u8>::load(gpu, config, source)?, *room, kernels)?;
@@ -100,7 +99,6 @@ fn decode<T: Float + Weight>(run: &mut Run, size: [usize; 8]) -> Result<()> {
         case.check_and_time(run, &mut decoder, |decoder| &mut decoder.cache, true, &expected)?;
     }
 
-    run.work(work(size_of::<T>()));
     if run.data().is_empty() { case.beside_pytorch(run, &logits) } else { Ok(()) }
 }
 
