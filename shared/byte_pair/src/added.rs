@@ -13,7 +13,12 @@ pub struct AddedToken {
     pub special: bool,
     /// Such tokens are looked for second, in the stretches that the others leave.
     pub normalized: bool,
+    /// Whether it swallows the whitespace before it, and after it.
+    pub strips: [bool; 2],
 }
+
+/// Plain text, and the added token that ends it, if one does.
+pub(crate) type Stretch<'a, Text> = (Text, Option<&'a AddedToken>);
 
 #[derive(Clone)]
 pub(crate) struct AddedTokens {
@@ -23,8 +28,7 @@ pub(crate) struct AddedTokens {
 
 impl AddedTokens {
     pub(crate) fn new(mut tokens: Vec<AddedToken>) -> AddedTokens {
-        tokens.retain(|token| !token.content.is_empty());
-        tokens.sort_by_key(|token| Reverse(token.content.len()));
+        tokens.sort_by_key(|token| (Reverse(token.content.len()), token.id));
         let mut first_bytes = [false; 256];
         for token in &tokens {
             first_bytes[usize::from(token.content.as_bytes()[0])] = true;
@@ -36,29 +40,23 @@ impl AddedTokens {
         &self.longest_first
     }
 
-    /// Visits each stretch of plain text in order, with the added token that ends it, if one does.
-    pub(crate) fn cut<'t>(&self, text: &'t str, visit: &mut dyn FnMut(&'t str, Option<u32>)) {
-        self.cut_at(false, text, &mut |stretch, ending| {
-            self.cut_at(true, stretch, &mut |part, inner| visit(part, inner.or(ending)));
-        });
-    }
-
-    /// The leftmost match wins, and of those that start there the longest.
-    fn cut_at<'t>(&self, normalized: bool, text: &'t str, visit: &mut dyn FnMut(&'t str, Option<u32>)) {
-        let bytes = text.as_bytes();
+    /// Cuts at the tokens that are `wanted`. The leftmost match wins, and of those that start there the longest.
+    pub(crate) fn cut<'t>(&self, text: &'t str, wanted: impl Fn(&AddedToken) -> bool) -> Vec<Stretch<'_, &'t str>> {
+        let (bytes, mut stretches) = (text.as_bytes(), Vec::new());
         let (mut start, mut at) = (0, 0);
         while let Some(skipped) = bytes[at..].iter().position(|&byte| self.first_bytes[usize::from(byte)]) {
             at += skipped;
-            let mut tokens = self.longest_first.iter().filter(|token| token.normalized == normalized);
-            match tokens.find(|token| bytes[at..].starts_with(token.content.as_bytes())) {
-                Some(token) => {
-                    visit(&text[start..at], Some(token.id));
-                    at += token.content.len();
-                    start = at;
-                }
-                None => at += 1,
-            }
+            let is_here = |token: &&AddedToken| bytes[at..].starts_with(token.content.as_bytes()) && wanted(token);
+            let Some(token) = self.longest_first.iter().find(is_here) else {
+                at += 1;
+                continue;
+            };
+            let before = &text[start.min(at)..at];
+            stretches.push((if token.strips[0] { before.trim_end() } else { before }, Some(token)));
+            at += token.content.len();
+            start = if token.strips[1] { text.len() - text[at..].trim_start().len() } else { at };
         }
-        visit(&text[start..], None);
+        stretches.push((&text[start..], None));
+        stretches
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::added::{AddedToken, AddedTokens};
 use crate::alphabet::unspell;
 use crate::merge::{Merge, Merges};
-use crate::{Pattern, Tokenizer, split};
+use crate::{Pattern, Tokenizer, is_composed, split};
 
 /// Far above any model's vocabulary. It keeps a damaged id from sizing a table of gigabytes.
 const ID_LIMIT: u32 = 1 << 21;
@@ -29,7 +29,6 @@ struct Settings {
 
 #[derive(Deserialize)]
 struct Added {
-    id: u32,
     content: String,
     #[serde(flatten)]
     flags: Value,
@@ -71,12 +70,14 @@ pub(crate) fn read(json: &str) -> Result<Tokenizer, String> {
     let damaged = |error| format!("the tokenizer is damaged, or is no tokenizer.json: {error}");
     let settings: Settings = serde_json::from_str(json).map_err(damaged)?;
     check_model(&settings.model)?;
-    if let Some(step) = steps(&settings.normalizer, "normalizers").first() {
+    let normalizers = steps(&settings.normalizer, "normalizers");
+    if let Some(step) = normalizers.iter().find(|step| step["type"] != "NFC") {
         return Err(unsupported(&format!("normalizer {}", step["type"])));
     }
     let pattern = pattern(&settings.pre_tokenizer)?;
-    let added: Vec<AddedToken> = settings.added_tokens.into_iter().map(added_token).collect::<Result<_, _>>()?;
     let Contents { model } = serde_json::from_str(json).map_err(damaged)?;
+    let composes = !normalizers.is_empty();
+    let added = added_tokens(settings.added_tokens, &model, composes)?;
 
     let all_ids = model.vocab.values().copied().chain(added.iter().map(|token| token.id));
     let largest = all_ids.max().ok_or("the tokenizer's vocabulary is empty")?;
@@ -105,6 +106,7 @@ pub(crate) fn read(json: &str) -> Result<Tokenizer, String> {
         byte_ids,
         merges: merges(&model)?,
         ignores_merges: settings.model.ignore_merges,
+        composes,
         pattern,
         added: AddedTokens::new(added),
         leading: leading_tokens(&settings.post_processor)?,
@@ -112,7 +114,7 @@ pub(crate) fn read(json: &str) -> Result<Tokenizer, String> {
 }
 
 fn unsupported(part: &str) -> String {
-    format!("the tokenizer's {part} is not supported: only byte-level BPE is, as in GPT-2, SmolLM2 and Llama 3")
+    format!("the tokenizer's {part} is not supported: only byte-level BPE is, as in GPT-2, SmolLM2, Llama 3 and Qwen2")
 }
 
 fn check_model(model: &ModelSettings) -> Result<(), String> {
@@ -147,8 +149,10 @@ fn pattern(pre_tokenizer: &Value) -> Result<Pattern, String> {
     if last["add_prefix_space"] != false {
         return Err(unsupported("add_prefix_space"));
     }
+    // Every character is in some match, so to remove what lies between the matches is to isolate them.
     let splits_by = |step: &Value, expression: &str| {
-        step["pattern"]["Regex"] == expression && step["behavior"] == "Isolated" && step["invert"] != true
+        let keeps_matches = step["behavior"] == "Isolated" || (step["behavior"] == "Removed" && step["invert"] == true);
+        step["pattern"]["Regex"] == expression && keeps_matches
     };
     match (before, last["use_regex"] != false) {
         ([], true) => Ok(Pattern::Gpt2),
@@ -157,15 +161,27 @@ fn pattern(pre_tokenizer: &Value) -> Result<Pattern, String> {
         }
         ([step], false) if splits_by(step, split::GPT2) => Ok(Pattern::Gpt2),
         ([step], false) if splits_by(step, split::LLAMA3) => Ok(Pattern::Llama3),
+        ([step], false) if splits_by(step, &split::LLAMA3.replace("{1,3}", "")) => Ok(Pattern::Llama3SingleDigits),
         _ => Err(refusal()),
     }
 }
 
-fn added_token(Added { id, content, flags }: Added) -> Result<AddedToken, String> {
-    if let Some(flag) = ["single_word", "lstrip", "rstrip"].into_iter().find(|&flag| flags[flag] == true) {
-        return Err(unsupported(&format!("{flag}, on the added token {content:?},")));
+/// As in `tokenizers`, the ids written beside them count for nothing: one that is not in the vocabulary takes the next.
+fn added_tokens(listed: Vec<Added>, model: &Model, composes: bool) -> Result<Vec<AddedToken>, String> {
+    let (mut tokens, mut next_id) = (FxHashMap::<String, AddedToken>::default(), model.vocab.len() as u32);
+    for Added { content, flags } in listed.into_iter().filter(|added| !added.content.is_empty()) {
+        let [special, normalized, left, right, single_word] =
+            ["special", "normalized", "lstrip", "rstrip", "single_word"].map(|flag| flags[flag] == true);
+        if single_word || (normalized && composes && !is_composed(&content)) {
+            let fault = if single_word { "single_word" } else { "text that is not NFC" };
+            return Err(unsupported(&format!("{fault}, in the added token {content:?},")));
+        }
+        let known = tokens.get(&content).map(|token| token.id).or(model.vocab.get(&content).copied());
+        let id = known.unwrap_or(next_id);
+        next_id += u32::from(known.is_none());
+        tokens.insert(content.clone(), AddedToken { id, content, special, normalized, strips: [left, right] });
     }
-    Ok(AddedToken { id, content, special: flags["special"] == true, normalized: flags["normalized"] == true })
+    Ok(tokens.into_values().collect())
 }
 
 fn merges(model: &Model) -> Result<Merges, String> {

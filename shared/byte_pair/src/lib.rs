@@ -1,5 +1,5 @@
-//! Byte-level byte-pair encoding (BPE) on the CPU, from a model's `tokenizer.json`: GPT-2's, SmolLM2's, Llama 3's and
-//! others of their kinds. The ids are those of Hugging Face's `tokenizers`.
+//! Byte-level byte-pair encoding (BPE) on the CPU, from a model's `tokenizer.json`: GPT-2's, SmolLM2's, Llama 3's, Qwen2's
+//! and others of their kinds. The ids are those of Hugging Face's `tokenizers`.
 //!
 //! Text becomes ids in three steps. Added tokens, such as `<|endoftext|>`, are cut out. What lies between them is
 //! split into pieces, which are roughly words. Each piece starts as a token a byte, and neighbours are merged.
@@ -22,12 +22,15 @@ mod file;
 mod merge;
 mod split;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use unicode_normalization_alignments::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 pub use added::AddedToken;
+use added::Stretch;
 pub use alphabet::spell;
 pub use merge::Merge;
 pub use split::{Class, Pattern};
@@ -54,6 +57,8 @@ pub struct Tokenizer {
     byte_ids: [Option<u32>; 256],
     merges: merge::Merges,
     ignores_merges: bool,
+    /// Whether text is first put in Unicode's composed form, NFC.
+    composes: bool,
     pattern: Pattern,
     added: added::AddedTokens,
     leading: Vec<u32>,
@@ -73,7 +78,8 @@ impl Tokenizer {
         let mut merger = merge::Merger::default();
         // Most words come again, so remember where the ids of each were first written.
         let mut seen: FxHashMap<&str, Range<usize>> = FxHashMap::default();
-        self.added.cut(text, &mut |stretch, added| {
+        let normalized = self.normalized(text);
+        for (stretch, added) in self.stretches(&normalized) {
             for piece in self.pattern.pieces(stretch) {
                 if let Some(earlier) = seen.get(piece) {
                     ids.extend_from_within(earlier.clone());
@@ -85,9 +91,27 @@ impl Tokenizer {
                     seen.insert(piece, start..ids.len());
                 }
             }
-            ids.extend(added);
-        });
+            ids.extend(added.map(|token| token.id));
+        }
         ids
+    }
+
+    /// Cuts out the added tokens that are matched in the raw text, and normalizes what lies between them.
+    fn normalized<'t>(&self, text: &'t str) -> Vec<Stretch<'_, Cow<'t, str>>> {
+        let normalize = |text: &'t str| match self.composes && !is_composed(text) {
+            true => text.nfc().map(|(character, _)| character).collect(),
+            false => Cow::Borrowed(text),
+        };
+        let stretches = self.added.cut(text, |token| !token.normalized);
+        stretches.into_iter().map(|(stretch, added)| (normalize(stretch), added)).collect()
+    }
+
+    /// Cuts the other added tokens out of that.
+    fn stretches<'a>(&'a self, normalized: &'a [Stretch<Cow<str>>]) -> impl Iterator<Item = Stretch<'a, &'a str>> {
+        normalized.iter().flat_map(|(stretch, ending)| {
+            let parts = self.added.cut(stretch, |token| token.normalized);
+            parts.into_iter().map(|(part, added)| (part, added.or(*ending)))
+        })
     }
 
     fn encode_piece(&self, piece: &[u8], merger: &mut merge::Merger, ids: &mut Vec<u32>) {
@@ -128,6 +152,19 @@ impl Tokenizer {
 
 /// The rules themselves, for another encoder to follow, such as one on a GPU.
 impl Tokenizer {
+    /// A text with the same ids that needs no more normalizing, and has no whitespace that added tokens would swallow.
+    /// There is none if those changes would make or break an added token.
+    pub fn prepared<'t>(&self, text: &'t str) -> Option<Cow<'t, str>> {
+        if !self.composes && self.added_tokens().iter().all(|token| token.strips == [false; 2]) {
+            return Some(text.into());
+        }
+        let normalized = self.normalized(text);
+        let stretches: Vec<_> = self.stretches(&normalized).collect();
+        let spelled = stretches.iter().flat_map(|&(text, added)| [text, added.map_or("", |token| &token.content)]);
+        let prepared: String = spelled.collect();
+        (self.added.cut(&prepared, |_| true) == stretches).then_some(prepared.into())
+    }
+
     /// The tokens that are matched in the text before it is split, longest first.
     pub fn added_tokens(&self) -> &[AddedToken] {
         self.added.all()
@@ -170,6 +207,11 @@ impl Tokenizer {
     pub fn ignores_merges(&self) -> bool {
         self.ignores_merges
     }
+}
+
+/// A quick test, which may say no to a text that is.
+fn is_composed(text: &str) -> bool {
+    text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes
 }
 
 /// Bounds the memory that `encode` spends on remembering pieces: about 70 MB.

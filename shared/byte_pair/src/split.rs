@@ -21,6 +21,8 @@ pub enum Pattern {
     Gpt2SingleDigits,
     /// Llama 3's: digits go in threes, a word takes any one mark before it, and line ends stay together.
     Llama3,
+    /// Qwen2's: the same, but digits go one by one.
+    Llama3SingleDigits,
 }
 
 /// All that a pattern asks about a character, but for a few that it names.
@@ -61,7 +63,7 @@ impl Pattern {
             let first = text.chars().next()?;
             let length = match self {
                 Pattern::Gpt2 | Pattern::Gpt2SingleDigits => self.gpt2_piece(first, text),
-                Pattern::Llama3 => self.llama3_piece(first, text),
+                Pattern::Llama3 | Pattern::Llama3SingleDigits => self.llama3_piece(first, text),
             };
             let piece;
             (piece, text) = text.split_at(length);
@@ -97,7 +99,8 @@ impl Pattern {
         }
         let class = self.class_of(first);
         if class == Class::Number {
-            let digits = text.chars().take(3).take_while(|&character| self.class_of(character) == Class::Number);
+            let most = if self == Pattern::Llama3 { 3 } else { 1 };
+            let digits = text.chars().take(most).take_while(|&character| self.class_of(character) == Class::Number);
             return digits.map(char::len_utf8).sum();
         }
         let letters = self.run(&text[first.len_utf8()..], Class::Letter);

@@ -56,12 +56,25 @@ fn added_tokens_match_longest_first_and_normalized_ones_last() {
 }
 
 #[test]
+fn text_is_composed_and_stripped_between_the_added_tokens() {
+    let mut file = small();
+    file["normalizer"] = json!({"type": "NFC"});
+    file["added_tokens"] = json!([{"content": "<s>", "lstrip": true}, {"content": "K", "rstrip": true}]);
+    let tokenizer = read(&file);
+    assert_eq!(tokenizer.encode("a \n<s> K  b"), [0, 9, 3, 10, 1]);
+    // U+0338 would compose with ">", and the Kelvin sign becomes a K.
+    assert_eq!(tokenizer.prepared("e\u{301} <s>\u{338}").unwrap(), "é<s>\u{338}");
+    assert_eq!((tokenizer.prepared("\u{212a}"), tokenizer.encode("\u{212a}")), (None, vec![]));
+}
+
+#[test]
 fn each_pattern_splits_as_its_expression_does() {
     let text = "I'LL pay  $12345!\n\n\tHe's  7 é";
     let pieces = |pattern: Pattern| pattern.pieces(text).collect::<Vec<_>>().join("|");
     assert_eq!(pieces(Pattern::Gpt2), "I|'|LL| pay| | $|12345|!|\n\n|\t|He|'s| | 7| é");
     assert_eq!(pieces(Pattern::Gpt2SingleDigits), "I|'|LL| pay| | $|1|2|3|4|5|!|\n\n|\t|He|'s|  |7| é");
     assert_eq!(pieces(Pattern::Llama3), "I|'LL| pay| | $|123|45|!\n\n|\tHe|'s| | |7| é");
+    assert_eq!(pieces(Pattern::Llama3SingleDigits), "I|'LL| pay| | $|1|2|3|4|5|!\n\n|\tHe|'s| | |7| é");
 }
 
 #[test]
@@ -85,10 +98,10 @@ fn what_is_unsupported_or_damaged_is_named() {
         ("/model/merges", json!(["c c"]), "\"cc\" is not in its vocabulary"),
         ("/model/vocab/a", json!(4_000_000_000_u32), "the id 4000000000"),
         ("/model/vocab/a", json!(1), "two tokens"),
-        ("/normalizer", json!({"type": "NFC"}), "normalizer \"NFC\""),
+        ("/normalizer", json!({"type": "NFKC"}), "normalizer \"NFKC\""),
         ("/pre_tokenizer", json!({"type": "Metaspace"}), "Metaspace"),
         ("/pre_tokenizer/add_prefix_space", json!(true), "add_prefix_space"),
-        ("/added_tokens/0", json!({"id": 9, "content": "<mask>", "lstrip": true}), "lstrip"),
+        ("/added_tokens/0", json!({"id": 9, "content": "<mask>", "single_word": true}), "single_word"),
     ];
     for (place, value, named) in faults {
         let mut file = small();
