@@ -11,7 +11,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const CONNECT: &str = "src/runtime/connect.c";
 
 fn main() -> Result<()> {
-    for input in ["symbols.txt", "runtime_symbols.txt", CONNECT] {
+    for input in ["symbols.txt", "runtime_symbols.txt", "relay_symbols.txt", CONNECT] {
         println!("cargo::rerun-if-changed={input}");
     }
     println!("cargo::rerun-if-env-changed=CC");
@@ -26,6 +26,12 @@ fn main() -> Result<()> {
     let [driver, runtime] = ["jump_table.s", "runtime_table.s"].map(|name| out.join(name));
     fs::write(&driver, jump_table(&arch, &fs::read_to_string("symbols.txt")?, "")?)?;
     link(&out.join("jump_table.bin"), "libcuda.so.1", &[driver.into()])?;
+
+    // Linking it against that table makes it depend on `libcuda.so.1`, where the loader then finds all other symbols.
+    let relay = out.join("relay_table.s");
+    fs::write(&relay, jump_table(&arch, &fs::read_to_string("relay_symbols.txt")?, "")?)?;
+    let inputs = [relay.into(), "-Wl,--no-as-needed".into(), out.join("jump_table.bin").into()];
+    link(&out.join("relay_table.bin"), "libcuda.so", &inputs)?;
 
     fs::write(&runtime, jump_table(&arch, &fs::read_to_string("runtime_symbols.txt")?, connect_first(&arch))?)?;
     for major in [12, 13] {

@@ -16,12 +16,16 @@ mod library;
 mod monitor;
 mod options;
 mod records;
+#[doc(hidden)]
+pub mod relay;
 mod runtime;
 mod sources;
 mod testing;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[doc(hidden)]
+pub use driver::debug_build::with_debug_build;
 #[doc(hidden)]
 pub use driver::uploads::{Upload, uploads};
 pub use emulator::{

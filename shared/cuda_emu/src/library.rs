@@ -58,7 +58,7 @@ fn load_as(soname: &CStr) -> io::Result<*mut c_void> {
     Ok(library)
 }
 
-fn load_image(image: &[u8]) -> io::Result<*mut c_void> {
+pub(crate) fn load_image(image: &[u8]) -> io::Result<*mut c_void> {
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"cuda_emu".as_ptr(), libc::MFD_CLOEXEC) };
     if descriptor < 0 {
@@ -73,7 +73,7 @@ fn load_image(image: &[u8]) -> io::Result<*mut c_void> {
     Ok(library)
 }
 
-fn open(name: &CStr, flags: i32) -> io::Result<*mut c_void> {
+pub(crate) fn open(name: &CStr, flags: i32) -> io::Result<*mut c_void> {
     // SAFETY: only a jump table, which runs no code as it loads, or a library that is already loaded is opened.
     let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | flags) };
     if library.is_null() {
@@ -112,7 +112,11 @@ unsafe extern "C" fn connect_runtime(table: *mut usize, major: u32) {
 
 /// # Safety
 /// `table` must have one slot more than there are `functions`.
-unsafe fn fill(table: *mut usize, functions: impl Iterator<Item = Option<usize>>, other: extern "C" fn(u32) -> Status) {
+pub(crate) unsafe fn fill(
+    table: *mut usize,
+    functions: impl Iterator<Item = Option<usize>>,
+    other: extern "C" fn(u32) -> Status,
+) {
     // Another thread may be calling already. It takes the table to be whole once the first slot is set.
     for (slot, address) in (1..).zip(functions).chain([(0, Some(other as usize))]) {
         // SAFETY: the slot is in the table, which is aligned and is only ever written here.
@@ -129,7 +133,7 @@ fn refuse() -> driver::Result {
     Err(Status::NOT_SUPPORTED.because("the emulator does not have this function"))
 }
 
-extern "C" fn unsupported(index: u32) -> Status {
+pub(crate) extern "C" fn unsupported(index: u32) -> Status {
     driver::answer(Call::named(SYMBOLS.lines().nth(index as usize).unwrap_or_default()), &refuse)
 }
 

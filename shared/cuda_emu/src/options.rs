@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use crate::Error;
 
 pub(crate) const CHECKS: &str = "CUDA_EMU_CHECKS";
+pub(crate) const STRICT: &str = "CUDA_EMU_STRICT";
 pub(crate) const BUDGET: &str = "CUDA_EMU_BUDGET";
 pub(crate) const THREADS: &str = "CUDA_EMU_THREADS";
 const MULTIPROCESSORS: &str = "CUDA_EMU_SMS";
@@ -19,6 +20,8 @@ pub(crate) const THREADS_RANGE: RangeInclusive<u64> = 1..=1024;
 pub struct Options {
     /// Look for races, undefined values and misused barriers (`CUDA_EMU_CHECKS`, 0 or 1). The other checks are always on.
     pub checks: bool,
+    /// Take warnings for findings, so that they fail a run (`CUDA_EMU_STRICT`, 0 or 1). Off by default.
+    pub strict: bool,
     /// Warp instructions that may run without progress before that is taken for an endless loop (`CUDA_EMU_BUDGET`).
     pub budget: u64,
     /// Host threads that run blocks (`CUDA_EMU_THREADS`). The default is every core.
@@ -37,7 +40,16 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let emulator::Settings { checks, budget, threads, memory, .. } = emulator::Settings::default();
-        Self { checks, budget, threads, memory, multiprocessors: 108, print_findings: true, capture_printf: false }
+        Self {
+            checks,
+            strict: false,
+            budget,
+            threads,
+            memory,
+            multiprocessors: 108,
+            print_findings: true,
+            capture_printf: false,
+        }
     }
 }
 
@@ -47,6 +59,7 @@ impl Options {
         let default = Self::default();
         Ok(Self {
             checks: variable(CHECKS, 0..=1)?.map_or(default.checks, |on| on == 1),
+            strict: variable(STRICT, 0..=1)? == Some(1),
             budget: variable(BUDGET, BUDGET_RANGE)?.unwrap_or(default.budget),
             threads: variable(THREADS, THREADS_RANGE)?.map_or(default.threads, |threads| threads as usize),
             memory: variable(MEMORY_MB, 1..=1 << 20)?.map_or(default.memory, |mib| (mib as usize) << 20),

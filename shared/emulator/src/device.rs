@@ -110,6 +110,12 @@ impl Device {
         load::load(ptx, &self.memory, self.settings.memory, true)
     }
 
+    /// Loads another build of the source that `original` came from, such as a debug build. The two share their variables.
+    #[doc(hidden)]
+    pub fn load_beside(&mut self, original: &Module, ptx: &str) -> Result<Module, LoadError> {
+        load::load_beside(original, ptx, &self.memory, self.settings.memory)
+    }
+
     /// Frees the module's variables.
     pub fn unload(&mut self, module: &Module) {
         for &address in module.allocations.iter() {

@@ -34,6 +34,11 @@ pub enum FindingKind {
     SkippedBarrier,
     /// A launch was refused, and the program never asked for the error.
     UncheckedLaunchError,
+    /// A thread exited with a `cp.async` in flight. This is only ever a warning.
+    UnfinishedCopy,
+    /// A block read what another had handed over, with no fence after it saw the flag, in a way that works on today's GPUs.
+    /// This is only ever a warning.
+    MissingFence,
 }
 
 impl fmt::Display for FindingKind {
@@ -53,6 +58,8 @@ impl fmt::Display for FindingKind {
             Self::DivergentBarrier => "divergent barrier",
             Self::SkippedBarrier => "skipped barrier",
             Self::UncheckedLaunchError => "unchecked launch error",
+            Self::UnfinishedCopy => "unfinished copy",
+            Self::MissingFence => "missing fence",
         })
     }
 }

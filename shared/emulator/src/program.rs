@@ -61,10 +61,24 @@ pub(crate) struct Function {
     pub carried: u32,
     /// The registers that hold a value from the start.
     pub presets: Vec<(Register, Preset)>,
-    /// The bytes of each local variable. The first holds the parameters of this function and of the calls it makes.
-    pub locals: Vec<usize>,
+    /// The first holds the parameters of this function and of the calls it makes.
+    pub locals: Vec<LocalVariable>,
     pub parameters: Vec<Place>,
     pub results: Vec<Place>,
+    /// Whether it stores values of different sizes side by side, as it would the members of a struct.
+    pub stores_members: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct LocalVariable {
+    pub bytes: usize,
+    /// Its name in the source, if it has moved out of a debug build's depot.
+    pub name: Option<Arc<str>>,
+}
+
+/// What `locals` take on a GPU, where those with a name lie within another.
+pub(crate) fn stack_bytes(locals: &[LocalVariable]) -> usize {
+    locals.iter().filter(|local| local.name.is_none()).map(|local| local.bytes).sum()
 }
 
 /// What a kernel needs for a launch, counting every function that it can reach.
@@ -75,6 +89,8 @@ pub(crate) struct Entry {
     pub dynamic_shared_offset: usize,
     /// Whether a block can see what another is doing, so that the order in which blocks run could show.
     pub blocks_communicate: bool,
+    /// Whether what it copies may be a struct, as its parameters' types or its stores suggest.
+    pub handles_structs: bool,
     /// Whether it has a fence that reaches beyond its block.
     pub has_device_fence: bool,
     /// Whether it has a fence or an atomic that reaches the host.
@@ -213,6 +229,16 @@ impl Op {
         }
     }
 
+    /// Its access, if it is one by which a thread sets a flag for others.
+    #[inline(always)]
+    pub fn flag_set(&self) -> Option<&Access> {
+        match self {
+            Self::Store(access) if access.strong.is_some() => Some(access),
+            Self::Atomic(access, atomic) if atomic.overwrites => Some(access),
+            _ => None,
+        }
+    }
+
     /// Whether lanes that run it never go on to the next instruction.
     pub fn leaves(&self) -> bool {
         matches!(self, Self::Branch(_) | Self::BranchTable(_) | Self::Return | Self::Exit | Self::Trap)
@@ -309,6 +335,8 @@ pub(crate) struct Access {
     pub is_update: bool,
     /// A plain load of a place that the same code then updates atomically, as in a compare-and-swap loop.
     pub is_peek: bool,
+    /// A load whose value helps to decide whether a loop around it ends.
+    pub may_end_loop: bool,
     /// An ordinary load from global or shared memory, of 32-bit elements into registers of that width.
     pub is_plain_words: bool,
 }
@@ -324,6 +352,7 @@ impl Access {
             semantics: Semantics::Plain,
             is_update: false,
             is_peek: false,
+            may_end_loop: false,
             is_plain_words: false,
         }
     }

@@ -215,8 +215,9 @@ impl Driver {
         let hook = monitor::progress_hook();
         let progress =
             |blocks_done, blocks| hook.iter().for_each(|hook| hook(Progress { kernel: name, blocks_done, blocks }));
+        let debug_build = self.debug_build_of(launch.function);
         let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: *cooperative };
-        let outcome = self.device.launch(kernel, &launch, &progress);
+        let outcome = self.device.launch(debug_build.as_ref().unwrap_or(kernel), &launch, &progress);
         let mut outcome = outcome.map_err(|error| Status::LAUNCH_OUT_OF_RESOURCES.because(error.to_string()))?;
 
         if let Some(finding) = outcome.findings.iter().find(|finding| finding.fatal) {
@@ -224,7 +225,8 @@ impl Driver {
         }
         // They come first, since reading too early is often what the launch's other findings follow from.
         let races = self.find_races(job, std::mem::take(&mut outcome.footprint));
-        outcome.findings.splice(..0, races);
+        let warnings = if options.strict { std::mem::take(&mut outcome.warnings) } else { Vec::new() };
+        outcome.findings.splice(..0, races.into_iter().chain(warnings));
         let arguments = kernel.info().parameters.iter().map(|range| arguments[range.clone()].to_vec()).collect();
         let record =
             LaunchRecord { kernel: name.clone(), grid, block, dynamic_shared_bytes, arguments, launches: 1, outcome };

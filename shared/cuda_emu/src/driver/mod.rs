@@ -11,6 +11,7 @@ mod actor;
 pub(crate) mod capture;
 pub(crate) mod context;
 pub(crate) mod copy;
+pub(crate) mod debug_build;
 mod deprecated;
 pub(crate) mod device;
 pub(crate) mod dot;
@@ -72,6 +73,8 @@ pub(crate) struct Driver {
     /// What the program has said of managed memory, by the address of each page.
     advice: BTreeMap<u64, managed::Advice>,
     streams_created: usize,
+    /// A module, and the build that runs in its place for now.
+    debug_build: Option<(Handle, emulator::Module)>,
 }
 
 /// Empty until `cuInit`.
@@ -101,6 +104,7 @@ impl Driver {
             ledger: in_flight::Ledger::default(),
             advice: BTreeMap::new(),
             streams_created: 0,
+            debug_build: None,
         }
     }
 }

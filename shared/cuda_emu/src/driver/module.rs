@@ -14,7 +14,7 @@ const BINARY_FORMATS: [&[u8]; 2] = [b"\x7fELF", b"!<arch>"];
 pub(crate) struct Module {
     /// Null for a `CUlibrary`, which belongs to no context.
     pub context: Handle,
-    code: emulator::Module,
+    pub code: emulator::Module,
 }
 
 /// The text of an image that should be PTX, or a fatbin that holds some.

@@ -13,9 +13,16 @@ pub struct Upload {
     id: usize,
 }
 
+impl Upload {
+    pub(crate) fn new(address: u64, bytes: usize) -> Self {
+        Self { address, bytes, id: Handle::new().0 }
+    }
+}
+
 /// The uploads that have been neither freed nor written by another copy or fill. What kernels write does not count.
 pub fn uploads() -> Vec<Upload> {
-    driver().map(|driver| driver.buffers.values().filter_map(|buffer| buffer.upload).collect()).unwrap_or_default()
+    let own = driver().map(|driver| driver.buffers.values().filter_map(|buffer| buffer.upload).collect());
+    own.unwrap_or_else(|_| crate::relay::uploads())
 }
 
 impl Driver {
@@ -25,7 +32,7 @@ impl Driver {
         let is_on_device = self.device_buffer(start).is_ok();
         if let Some(buffer) = self.buffers.get_mut(&start) {
             let whole = uploaded.filter(|&bytes| is_on_device && bytes == buffer.bytes);
-            buffer.upload = whole.map(|bytes| Upload { address, bytes, id: Handle::new().0 });
+            buffer.upload = whole.map(|bytes| Upload::new(address, bytes));
         }
     }
 }

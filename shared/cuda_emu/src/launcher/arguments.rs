@@ -51,6 +51,7 @@ fn read(mut parser: lexopt::Parser) -> Result<Request, Box<dyn std::error::Error
     while let Some(argument) = parser.next()? {
         match argument {
             Long("no-checks") => given.variables.push((options::CHECKS, "0".to_owned())),
+            Long("strict") => given.variables.push((options::STRICT, "1".to_owned())),
             Long("report") => given.report = Some(parser.value()?.into()),
             Long("explain") => given.explain = true,
             Long("kernel") => given.filter.0.push(parser.value()?.string()?),
@@ -108,6 +109,7 @@ Building program.cu (each is repeatable):
 
 The emulator:
   --no-checks         Do not look for races, undefined values and misused barriers, which is faster
+  --strict            Fail on warnings too: what works on today's GPUs, but is not promised to
   --budget N          Warp instructions without progress that count as an endless loop [default: {budget}]
   --threads N         Host threads that run blocks [default: every core]
 

@@ -37,6 +37,8 @@ pub(crate) struct BlockOrder {
     /// All that the block did before this time is behind a barrier.
     pub barrier: u32,
     known: Clock,
+    /// What flags had offered to warps that then went to a barrier, and not to a fence, as in NVIDIA's own samples.
+    trusted: Clock,
     fenced: Fenced,
 }
 
@@ -47,12 +49,17 @@ impl BlockOrder {
             now: 1,
             barrier: 1,
             known: Clock::default(),
+            trusted: Clock::default(),
             fenced: Fenced::default(),
         }
     }
 
     pub fn block(&self) -> u32 {
         self.block
+    }
+
+    pub fn trusts_any(&self) -> bool {
+        !self.trusted.is_empty()
     }
 
     fn tick(&mut self) -> u32 {
@@ -64,6 +71,7 @@ impl BlockOrder {
     pub fn pass_barrier(&mut self, met: &Meeting) {
         self.barrier = self.tick();
         self.known.learn(&met.known);
+        self.trusted.learn(&met.offered);
         self.fenced.learn(&met.fenced);
     }
 }
@@ -72,6 +80,7 @@ impl BlockOrder {
 #[derive(Clone, Default)]
 pub(crate) struct Meeting {
     known: Clock,
+    offered: Clock,
     fenced: Fenced,
 }
 
@@ -130,6 +139,16 @@ impl WarpOrder {
     /// Whether `earlier` happened before what `thread` does now.
     #[inline(always)]
     pub fn follows(&self, block: &BlockOrder, thread: usize, earlier: Record) -> bool {
+        self.surely_follows(block, thread, earlier) || (block.trusts_any() && is_in(&block.trusted, earlier))
+    }
+
+    /// Whether it follows `earlier` only because a barrier stands in for a fence.
+    pub fn follows_on_trust(&self, block: &BlockOrder, thread: usize, earlier: Record) -> bool {
+        !self.surely_follows(block, thread, earlier) && is_in(&block.trusted, earlier)
+    }
+
+    #[inline(always)]
+    fn surely_follows(&self, block: &BlockOrder, thread: usize, earlier: Record) -> bool {
         if earlier.kind() == Kind::Pending {
             return false;
         }
@@ -173,6 +192,7 @@ impl WarpOrder {
         clock.learn(&Clock::single(key(block.block, WHOLE_BLOCK), [block.barrier; 32]));
         clock.learn(&self.known);
         clock.learn(&block.known);
+        clock.learn(&block.trusted);
         clock
     }
 
@@ -182,6 +202,7 @@ impl WarpOrder {
         self.fenced.block.learn(&snapshot);
         if scope == Scope::Device {
             self.fenced.device.learn(&snapshot);
+            self.known.learn(&block.trusted);
         }
     }
 
@@ -190,13 +211,15 @@ impl WarpOrder {
     }
 
     /// The warp arrives at a barrier; `own` is its snapshot, which a barrier of the whole block can do without.
-    pub fn arrive(&self, meeting: &mut Meeting, own: Option<Clock>) {
+    pub fn arrive(&mut self, meeting: &mut Meeting, own: Option<Clock>) {
+        meeting.offered.learn(&std::mem::take(&mut self.offered.device));
         meeting.known.learn(own.as_ref().unwrap_or(&self.known));
         meeting.fenced.learn(&self.fenced);
     }
 
     pub fn leave(&mut self, meeting: &Meeting) {
         self.known.learn(&meeting.known);
+        self.known.learn(&meeting.offered);
         self.fenced.learn(&meeting.fenced);
     }
 }

@@ -225,6 +225,11 @@ impl Cell {
         self.0[empty.unwrap_or_else(least_useful)] = new;
     }
 
+    /// The writes that it remembers.
+    pub fn writes(&self) -> impl Iterator<Item = Record> {
+        self.0.into_iter().filter(|record| record.bytes() != 0 && record.kind().writes())
+    }
+
     /// Whether a read like `new` adds nothing: the word has not been written, and has two readers from different
     /// blocks, or from different warps of this block since the barrier at time `barrier`.
     #[inline(always)]

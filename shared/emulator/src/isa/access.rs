@@ -23,7 +23,7 @@ pub(super) fn space(d: &mut Decoder) -> Space {
 /// Takes an `[address]` operand, for a plain access to `count` elements.
 pub(super) fn address(d: &mut Decoder, space: Space, element: Type, count: usize) -> Decoded<(Register, Access)> {
     let (register, offset) = match *d.operand()? {
-        Operand::Address { base: Some(name), offset } => (d.builder.address(name, space)?, offset),
+        Operand::Address { base: Some(name), offset } => d.builder.address_at(name, offset, space)?,
         Operand::Address { base: None, offset } => (d.builder.constant(0, Type::B64), offset),
         Operand::Element { array, index, stride, offset } => {
             let (array, index) = (d.builder.address(array, space)?, d.builder.address(index, space)?);

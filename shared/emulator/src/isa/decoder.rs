@@ -39,6 +39,11 @@ impl<'d, 'a> Decoder<'d, 'a> {
         }
     }
 
+    /// Decodes it as a copy of `address` to its result, whatever else it says.
+    pub fn give(mut self, address: Register) -> Decoded {
+        self.output(Type::B64).map(|output| self.assign(output, address))
+    }
+
     pub(super) fn finish(self) -> Decoded {
         match (self.modifiers.first(), self.operands) {
             (Some(modifier), _) => Err(format!("the emulator does not support `.{modifier}` here")),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::depot::Depot;
 use super::symbols::{Global, Globals};
 use crate::isa::{Decoded, Type};
 use crate::lanes::Register;
@@ -42,6 +43,7 @@ pub(crate) struct Builder<'a> {
     pub(super) presets: Vec<(Register, Preset)>,
     preset_index: HashMap<(Preset, bool), Register>,
     carry: Option<Register>,
+    pub(super) depot: Depot,
     /// These two belong to the instruction that is being decoded.
     pub(super) guard: Option<Guard>,
     pub(super) origin: Origin,
@@ -58,6 +60,7 @@ impl<'a> Builder<'a> {
             presets: Vec::new(),
             preset_index: HashMap::new(),
             carry: None,
+            depot: Depot::default(),
             guard: None,
             origin: Origin::default(),
         }
@@ -99,7 +102,7 @@ impl<'a> Builder<'a> {
         self.preset(Preset::Constant(ty.extend(bits)), ty)
     }
 
-    fn preset(&mut self, preset: Preset, ty: Type) -> Register {
+    pub(super) fn preset(&mut self, preset: Preset, ty: Type) -> Register {
         if let Some(&register) = self.preset_index.get(&(preset, ty.is_wide())) {
             return register;
         }
@@ -202,6 +205,16 @@ impl<'a> Builder<'a> {
             (None, Some(&Global::Function(index))) => Preset::Function(index),
             (Some(_), _) => return Err(format!("`{name}` cannot be used here")),
             (None, None) => return Err(format!("`{name}` is not defined, and the emulator does not provide it")),
+        })
+    }
+
+    /// The base and the offset of `[name + offset]` in `space`.
+    pub fn address_at(&mut self, name: &'a str, offset: i64, space: Space) -> Decoded<(Register, i64)> {
+        Ok(match self.depot.moved(name, offset) {
+            Some(Preset::Local { variable, offset }) => {
+                (self.preset(Preset::Local { variable, offset: 0 }, Type::B64), offset as i64)
+            }
+            _ => (self.address(name, space)?, offset),
         })
     }
 

@@ -4,7 +4,7 @@ use super::function::pack;
 use super::{LoadError, Loaded};
 use crate::KernelInfo;
 use crate::memory::address::MAX_SHARED_VARIABLES;
-use crate::program::{Entry, Function, Instruction, Op, Preset, Program, Scope, Space};
+use crate::program::{Entry, Function, Instruction, Op, Preset, Program, Scope, Space, stack_bytes};
 use crate::rules::Level;
 use crate::run::Builtin;
 use crate::syntax::{self, LaunchBounds};
@@ -52,7 +52,7 @@ pub(super) fn describe(
         name: declared.name.into(),
         parameters,
         static_shared_bytes,
-        local_bytes: functions.iter().flat_map(|function| &function.locals[1..]).sum(),
+        local_bytes: functions.iter().map(|function| stack_bytes(&function.locals[1..])).sum(),
         constant_bytes,
         registers: registers(&functions, declared.bounds),
         max_threads: declared.bounds.max_threads,
@@ -77,9 +77,27 @@ pub(super) fn describe(
         shared_offsets,
         dynamic_shared_offset,
         blocks_communicate,
+        handles_structs: points_to_a_struct(declared.name)
+            || program.functions.iter().any(|function| function.stores_members),
         has_device_fence,
         has_system_scope,
         fewest_registers,
+    })
+}
+
+/// Whether a mangled name has a parameter that points to a class. `uchar4` and its kin have no padding.
+fn points_to_a_struct(name: &str) -> bool {
+    let signature = cpp_demangle::Symbol::new(name).ok().and_then(|symbol| symbol.demangle().ok()).unwrap_or_default();
+    let parameters = signature.rsplit_once('(').map_or("", |(_, parameters)| parameters);
+    parameters.split(',').filter_map(|parameter| parameter.split_once('*')).any(|(pointee, _)| {
+        const PLAIN: [&str; 13] = [
+            "void", "bool", "char", "short", "int", "long", "longlong", "float", "double", "signed", "unsigned",
+            "const", "volatile",
+        ];
+        let stem = |word: &str| {
+            word.strip_suffix(['1', '2', '3', '4']).map_or(word, |vector| vector.trim_start_matches('u')).to_owned()
+        };
+        pointee.split_whitespace().any(|word| !word.starts_with("__") && !PLAIN.contains(&stem(word).as_str()))
     })
 }
 

@@ -18,6 +18,8 @@ pub(super) fn analyse(code: &mut [Instruction], function: &mut Function, registe
     }
     classify_volatile_loads(code, function, &loops, &writers);
     mark_updates(code, function, &writers);
+    mark_loads_that_end_loops(code, &loops, &writers);
+    function.stores_members = stores_members(code, function);
     function.carried = loops.iter().map(|body| carried(&code[body.clone()])).max().unwrap_or(0);
     let unwritten = read_before_written(code, function, register_count);
     function.presets.extend(unwritten.into_iter().map(|register| (register, Preset::Undefined)));
@@ -32,7 +34,7 @@ fn loops(code: &mut [Instruction]) -> Vec<RangeInclusive<usize>> {
 }
 
 fn reads(instruction: &Instruction) -> impl Iterator<Item = Register> {
-    instruction.inputs().iter().copied().chain(instruction.guard.map(|guard| guard.register))
+    instruction.inputs().iter().copied().chain(guard(instruction))
 }
 
 fn in_registers(places: &[Place]) -> impl Iterator<Item = Register> {
@@ -99,6 +101,39 @@ fn feeding_loads(
     seen
 }
 
+fn guard(instruction: &Instruction) -> Option<Register> {
+    instruction.guard.map(|guard| guard.register)
+}
+
+/// The predicates by which lanes leave the loop `body`.
+fn exit_tests(code: &[Instruction], body: &RangeInclusive<usize>) -> impl Iterator<Item = Register> {
+    let is_exit = |&pc: &usize| match code[pc].op {
+        Op::Branch(target) => pc == *body.end() || !body.contains(&(target as usize)),
+        ref op => op.leaves(),
+    };
+    body.clone().filter(is_exit).filter_map(|pc| guard(&code[pc]))
+}
+
+fn mark_loads_that_end_loops(code: &mut [Instruction], loops: &[RangeInclusive<usize>], writers: &[Vec<usize>]) {
+    for body in loops {
+        for pc in feeding_loads(code, writers, exit_tests(code, body), MAX_STEPS) {
+            if let Op::Load(access) = &mut code[pc].op {
+                access.may_end_loop |= body.contains(&pc);
+            }
+        }
+    }
+}
+
+/// Whether stores of elements of different sizes go into one 8-byte word.
+fn stores_members(code: &[Instruction], function: &Function) -> bool {
+    let (sums, mut sizes) = (Sums::new(code, &function.presets), HashMap::new());
+    code.iter().any(|instruction| {
+        let Op::Store(access) = &instruction.op else { return false };
+        let (registers, variables, offset) = sums.terms(instruction.inputs()[0], access.offset);
+        *sizes.entry((registers, variables, offset / 8)).or_insert(access.element.bytes()) != access.element.bytes()
+    })
+}
+
 /// Tells the volatile loads that wait on a flag, or look at one, from those that fetch data.
 fn classify_volatile_loads(
     code: &mut [Instruction],
@@ -112,14 +147,9 @@ fn classify_volatile_loads(
         return;
     }
     let feeding = |registers: Vec<Register>| feeding_loads(code, writers, registers.into_iter(), usize::MAX);
-    let guard = |instruction: &Instruction| instruction.guard.map(|guard| guard.register);
     let mut polled = HashSet::new();
     for body in loops.iter().filter(|body| volatile.iter().any(|pc| body.contains(pc))) {
-        let is_exit = |&pc: &usize| match code[pc].op {
-            Op::Branch(target) => pc == *body.end() || !body.contains(&(target as usize)),
-            ref op => op.leaves(),
-        };
-        let loads = feeding(body.clone().filter(is_exit).filter_map(|pc| guard(&code[pc])).collect());
+        let loads = feeding(exit_tests(code, body).collect());
         polled.extend(loads.into_iter().filter(|pc| body.contains(pc) && volatile.contains(pc)));
     }
     let (mut handed_on, mut stored): (Vec<_>, _) = (in_registers(&function.results).collect(), Vec::new());

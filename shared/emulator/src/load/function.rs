@@ -3,15 +3,16 @@
 use std::ops::Range;
 
 use super::builder::{Builder, Scope, Symbol};
+use super::depot::Depot;
 use super::positions::{Positions, Sources};
 use super::symbols::Globals;
 use super::{LoadError, Loaded, allocate, atomics, layout};
 use crate::isa::{self, Decoded, Decoder, Type};
 use crate::memory::address::MAX_LOCAL_BYTES;
-use crate::program::{Function, Guard, Op, Pc, Place, Program, SharedVariable};
+use crate::program::{Function, Guard, LocalVariable, Op, Pc, Place, Program, SharedVariable, stack_bytes};
 use crate::rules::Checker;
 use crate::run::Builtin;
-use crate::syntax::{self, Statement, Storage, Variable};
+use crate::syntax::{self, SourceVariable, Statement, Storage, Variable};
 
 /// Where each of a kernel's parameters lies in its packed arguments.
 pub(super) fn pack(parameters: &[Variable]) -> Vec<Range<usize>> {
@@ -30,23 +31,30 @@ pub(super) fn decode<'a>(
     declared: &'a syntax::Function<'a>,
     globals: &'a Globals<'a>,
     checker: &mut Checker<'a>,
-    sources: &Sources,
+    (sources, variables): (&Sources, &[SourceVariable]),
     program: &mut Program,
     vectorize: bool,
 ) -> Loaded<Function> {
-    let function =
-        Function { name: declared.name.into(), is_kernel: declared.is_kernel, locals: vec![0], ..Function::default() };
+    let function = Function {
+        name: declared.name.into(),
+        is_kernel: declared.is_kernel,
+        locals: vec![LocalVariable::default()],
+        ..Function::default()
+    };
     let builder = Builder::new(globals, vectorize);
     let mut draft = Draft { builder, checker, function, shared: &mut program.shared, labels: Vec::new() };
     draft.checker.enter(declared);
     draft.signature(declared)?;
     match &declared.body {
-        Some(body) => draft.body(body, Positions::new(sources))?,
+        Some(body) => {
+            draft.builder.depot = Depot::split(body, variables, &mut draft.function.locals);
+            draft.body(body, Positions::new(sources))?
+        }
         None => draft.function.builtin = Builtin::named(declared.name),
     }
     draft.checker.close_scope();
     let Draft { mut builder, mut function, labels, .. } = draft;
-    if function.locals.iter().sum::<usize>() >= MAX_LOCAL_BYTES {
+    if stack_bytes(&function.locals) >= MAX_LOCAL_BYTES {
         return Err(LoadError::at(
             declared.line,
             format!("`{}` needs more local memory than a thread has", declared.name),
@@ -116,9 +124,9 @@ impl<'a> Draft<'a, '_> {
                 return None;
             }
             (Storage::Register, None) => self.builder.registers(element, vector),
-            (Storage::Parameter, _) => Symbol::Parameter(append(&mut self.function.locals[0], variable)),
+            (Storage::Parameter, _) => Symbol::Parameter(append(&mut self.function.locals[0].bytes, variable)),
             (Storage::Local, _) => {
-                self.function.locals.push(variable.bytes);
+                self.function.locals.push(LocalVariable { bytes: variable.bytes, name: None });
                 Symbol::Local(self.function.locals.len() - 1)
             }
             (Storage::Shared, _) => {
@@ -198,6 +206,11 @@ impl<'a> Draft<'a, '_> {
             let register = self.builder.source(name, Type::Predicate)?;
             self.builder.guard = Some(Guard { register, negated: name.negated });
         }
-        isa::decode(Decoder::new(instruction, &mut self.builder))
+        let moved = self.builder.depot.address_from(instruction).map(|address| self.builder.preset(address, Type::B64));
+        let decoder = Decoder::new(instruction, &mut self.builder);
+        match moved {
+            Some(address) => decoder.give(address),
+            None => isa::decode(decoder),
+        }
     }
 }

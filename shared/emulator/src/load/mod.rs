@@ -3,6 +3,7 @@
 mod allocate;
 mod atomics;
 mod builder;
+mod depot;
 mod entry;
 mod flow;
 mod function;
@@ -58,9 +59,24 @@ type Loaded<T> = Result<T, LoadError>;
 
 /// `vectorize` is off only in the test that compares the quick forms of instructions with the general ones.
 pub(crate) fn load(texts: &[&str], memory: &Memory, capacity: usize, vectorize: bool) -> Loaded<Module> {
+    load_into(Linked::default(), texts, memory, capacity, vectorize)
+}
+
+/// Loads another build of `original`'s source, which shares its variables.
+pub(crate) fn load_beside(original: &Module, text: &str, memory: &Memory, capacity: usize) -> Loaded<Module> {
+    load_into(Linked { lent: original.variables.clone(), ..Linked::default() }, &[text], memory, capacity, true)
+}
+
+fn load_into(
+    linked: Linked<'static>,
+    texts: &[&str],
+    memory: &Memory,
+    capacity: usize,
+    vectorize: bool,
+) -> Loaded<Module> {
     let units = texts.iter().copied().map(parse).collect::<Loaded<Vec<_>>>()?;
     let checkers = units.iter().map(Checker::new).collect::<Result<_, _>>()?;
-    let mut linked = Linked::default();
+    let mut linked: Linked = linked;
     let built = linked.link(&units, memory, capacity).and_then(|()| build(texts, &units, checkers, &linked, vectorize));
     if built.is_err() {
         // Each was just allocated, so freeing it cannot fail.
@@ -105,7 +121,7 @@ fn build<'a>(
             declared,
             &linked.scopes[unit],
             &mut checkers[unit],
-            &sources[unit],
+            (&sources[unit], &units[unit].source_variables),
             &mut program,
             vectorize,
         )?;

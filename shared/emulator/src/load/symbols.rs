@@ -1,6 +1,7 @@
 //! The names that functions share: other functions, and variables in global, constant and shared memory.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::{LoadError, Loaded};
 use crate::memory::{self, Memory, address};
@@ -29,6 +30,8 @@ pub(super) struct Linked<'a> {
     pub functions: Vec<(usize, &'a Function<'a>)>,
     pub shared: Vec<SharedVariable>,
     pub variables: HashMap<String, Allocation>,
+    /// The variables of another build of the same source, to be used in place of new ones.
+    pub lent: Arc<HashMap<String, Allocation>>,
     pub allocations: Vec<u64>,
     pub constant_bytes: usize,
 }
@@ -76,11 +79,12 @@ impl<'a> Linked<'a> {
                     (_, Linkage::External) => continue,
                     // Every file that uses a template's or an inline function's variable defines it, and they are one.
                     (_, Linkage::Visible) if of_earlier_units.contains_key(variable.name) => continue,
-                    _ => {
-                        let address = self.allocate(variable, memory, capacity)?;
-                        initialised.push((index, variable, address));
-                        Global::Variable(address)
-                    }
+                    _ => Global::Variable(match self.borrow(variable) {
+                        Some(address) => address,
+                        None => self
+                            .allocate(variable, memory, capacity)
+                            .inspect(|&address| initialised.push((index, variable, address)))?,
+                    }),
                 };
                 define(variable.name, variable.linkage, variable.line, global)?;
             }
@@ -99,6 +103,13 @@ impl<'a> Linked<'a> {
             memory.write(address, &bytes).map_err(|error| LoadError::at(variable.line, error))?;
         }
         Ok(())
+    }
+
+    /// Each build numbers its own strings and functions, so those and tables of addresses are not shared.
+    fn borrow(&self, variable: &Variable) -> Option<u64> {
+        let has_addresses = variable.initial.iter().any(|initial| matches!(initial, Initial::Address { .. }));
+        let is_own = has_addresses || variable.name.starts_with('$') || variable.name.starts_with("__unnamed");
+        self.lent.get(variable.name).filter(|lent| lent.bytes == variable.bytes && !is_own).map(|lent| lent.address)
     }
 
     fn allocate(&mut self, variable: &Variable, memory: &Memory, capacity: usize) -> Loaded<u64> {

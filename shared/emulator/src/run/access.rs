@@ -229,7 +229,7 @@ impl Interpreter<'_> {
                 // What is undefined in only part of a struct is taken for its padding.
                 let is_partial = |taints: &Lanes<Taint>| taints[lane].bits & 0xff == 0;
                 let is_padding = taints.iter().any(|taints| taints[lane].is_clean())
-                    || (taints.iter().any(is_partial) && self.may_store_a_struct(access));
+                    || (taints.iter().any(is_partial) && self.may_store_a_struct(access, taints[0][lane].bits));
                 if !is_padding {
                     self.report_uninitialized(taints[0][lane], "is stored to global memory");
                 }
@@ -245,8 +245,9 @@ impl Interpreter<'_> {
         }
     }
 
-    /// Whether this store is of a vector, or is one of a run that fills neighbouring words.
-    fn may_store_a_struct(&self, access: &Access) -> bool {
+    /// Whether this store is of a vector, is one of a run that fills neighbouring words, or is in a kernel that handles
+    /// structs and leaves less than half of its word `undefined`.
+    fn may_store_a_struct(&self, access: &Access, undefined: u64) -> bool {
         const RUN: usize = 16;
         let (code, pc) = (&self.grid.program.code, self.pc as usize);
         let is_neighbour = |other: &Instruction| {
@@ -254,6 +255,7 @@ impl Interpreter<'_> {
                 && other.inputs().first() == code[pc].inputs().first()
         };
         access.bytes as usize > access.element.bytes()
+            || (self.grid.kernel.entry.handles_structs && undefined.count_ones() < access.element.bits() / 2)
             || code.iter().skip(pc.saturating_sub(RUN)).take(2 * RUN).any(is_neighbour)
     }
 }

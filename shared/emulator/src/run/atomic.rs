@@ -46,6 +46,7 @@ impl Interpreter<'_> {
             if self.checks() {
                 let kind = if outputs.is_empty() { Kind::BlindUpdate } else { Kind::StrongWrite };
                 if !outputs.is_empty() {
+                    self.note_strong_read(&piece, &addresses, true);
                     self.acquire(access, &piece, &addresses);
                 }
                 self.check_write(access, &piece, &addresses, kind, &mut update);

@@ -81,8 +81,7 @@ impl Interpreter<'_> {
         if let Some(lane) = elsewhere.filter(|_| self.checks() && exchange.aligned & live != 0) {
             self.report_divergent_barrier([first_lane(live), lane]);
         }
-        // NVIDIA's own samples take a flag with a barrier and no fence.
-        self.warp.order.take_offered(Scope::Device);
+        self.warp.order.take_offered(Scope::Block);
         let own = (self.checks() && threads != 0).then(|| self.warp.order.snapshot(&mut self.block.order, warp, live));
 
         let barriers = &mut self.block.barriers;

@@ -16,6 +16,7 @@ use crate::check::order::{BlockOrder, Flags};
 use crate::check::taint::Taint;
 use crate::lanes::Mask;
 use crate::memory::Tracked;
+use crate::program::Pc;
 
 /// How long a block that looks at other blocks' flags runs before they get a turn, in warp instructions.
 const BLOCK_SLICE: u64 = 1 << 20;
@@ -35,6 +36,8 @@ pub(super) struct BlockState {
     pub charged: u64,
     /// Whether it has read a flag in global memory in this turn.
     pub polls_global: bool,
+    /// Set while it lets other blocks go first, to the turns that it has yet to miss.
+    pub hesitating: Option<u32>,
     /// The child launches that have their argument buffer, by its address.
     pub prepared: HashMap<u64, Prepared>,
     /// What `cudaGetLastError` gives each thread whose launch failed.
@@ -44,6 +47,8 @@ pub(super) struct BlockState {
     pub order: BlockOrder,
     pub shadow: SharedShadow,
     pub flags: Flags,
+    /// Its last atomic on global memory whose result it used, and the address.
+    pub counted_at: Option<(Pc, u64)>,
     /// For each `mbarrier`: what has arrived, and what had arrived when its last phase ended.
     pub mbarriers: HashMap<u64, [Clock; 2]>,
     /// Where the uninitialized values that were stored to shared or local memory came from, by word and owner.
@@ -65,6 +70,8 @@ impl Block {
             executed: 0,
             charged: 0,
             polls_global: false,
+            hesitating: None,
+            counted_at: None,
             prepared: HashMap::new(),
             last_errors: HashMap::new(),
             order: BlockOrder::new(index),
@@ -81,7 +88,11 @@ impl Block {
     pub fn turn(&mut self, grid: &Grid, worker: &mut Worker) -> Fallible<bool> {
         let (start, state) = (self.state.executed, &mut self.state);
         state.polls_global = false;
+        state.hesitating = state.hesitating.and_then(|turns| turns.checked_sub(1));
         while !self.warps.is_empty() && !grid.is_called_off(state.index) {
+            if state.hesitating.is_some() {
+                return Ok(false);
+            }
             let (mut works, mut spins) = (false, false);
             for warp in &mut self.warps {
                 match Interpreter::new(grid, worker, state, warp).turn()? {

@@ -200,7 +200,7 @@ impl Interpreter<'_> {
             return Ok(INVALID_CONFIGURATION);
         }
         let (is_tail, endless) =
-            (stream == TAIL_STREAM, self.grid.endless_loop(self.block.index, self.thread(lane), self.pc));
+            (stream == TAIL_STREAM, self.grid.endless_loop(self.block.index, self.thread(lane), self.pc, false));
         if self.worker.harvest.children.len() as u64 >= self.grid.settings.budget / CHILD_LAUNCH_COST {
             return Err(endless);
         }

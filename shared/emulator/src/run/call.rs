@@ -10,7 +10,7 @@ use crate::FindingKind;
 use crate::check::taint::Taint;
 use crate::lanes::{Lanes, Mask, Register, first_lane, lanes_of, mask_where};
 use crate::memory::address::{self, MAX_LOCAL_BYTES};
-use crate::program::{Call, Instruction, Op, Place, Space};
+use crate::program::{Call, Instruction, LocalVariable, Op, Place, Space};
 
 /// Far deeper than a GPU's stack reaches by default.
 const MAX_CALL_DEPTH: u32 = 1024;
@@ -146,6 +146,9 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn exit(&mut self, mask: Mask) -> Fallible<Held> {
+        if let Some((lane, pc)) = self.warp.copies.first_pending(mask) {
+            self.warn_of_unfinished_copy(lane, pc);
+        }
         self.complete_copies(mask, None);
         self.frame.lanes &= !mask;
         let mut caller = self.frame.caller;
@@ -172,7 +175,7 @@ impl Interpreter<'_> {
             let message = format!("`alloca` takes the stack to {} bytes", self.frame.stack_bytes);
             return Err(self.fault(FindingKind::StackOverflow, mask, message, "allocates"));
         }
-        let local = self.warp.locals.insert(Local::new(bytes));
+        let local = self.warp.locals.insert(Local::new(LocalVariable { bytes, name: None }));
         self.frame.locals.push(local);
         self.set_clean(&[pointer], mask, [address::local(local); 32]);
         Ok(())

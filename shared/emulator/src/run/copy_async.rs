@@ -9,12 +9,13 @@ use crate::check::tally::Direction;
 use crate::isa::Type;
 use crate::lanes::{ALL_LANES, Lanes, Mask, Register, SCRATCH, first_lane, lanes_of, mask_where};
 use crate::memory::address::SHARED_OFFSET;
-use crate::program::Access;
+use crate::program::{Access, Pc};
 
 /// Copies that are never waited for are given up on past this many.
 const MAX_PENDING: usize = 4096;
 
 struct Copy {
+    pc: Pc,
     lanes: Mask,
     targets: Lanes<u32>,
     words: usize,
@@ -30,6 +31,11 @@ pub(super) struct PendingCopies {
 }
 
 impl PendingCopies {
+    /// One of `lanes` that has a copy in flight, and the instruction that started it.
+    pub fn first_pending(&self, lanes: Mask) -> Option<(usize, Pc)> {
+        self.copies.iter().find(|copy| copy.lanes & lanes != 0).map(|copy| (first_lane(copy.lanes & lanes), copy.pc))
+    }
+
     pub fn commit(&mut self, mask: Mask) {
         lanes_of(mask).for_each(|lane| self.committed[lane] = self.committed[lane].wrapping_add(1));
     }
@@ -65,6 +71,7 @@ impl Interpreter<'_> {
             }
             let pending = &mut self.warp.copies;
             pending.copies.push(Copy {
+                pc: self.pc,
                 lanes: mask,
                 targets: targets.low,
                 words: words.len(),

@@ -1,13 +1,14 @@
 //! The registers and local memory of one call.
 
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use super::grid::{Grid, coordinates};
 use super::warp::Warp;
 use crate::check::taint::{Cause, Taint, Taints};
 use crate::lanes::{ALL_LANES, Lanes, Mask, Registers, each_lane};
 use crate::memory::{Tracked, address};
-use crate::program::{Pc, Preset, Special};
+use crate::program::{LocalVariable, Pc, Preset, Special, stack_bytes};
 
 /// A list whose indices stay valid as items come and go.
 pub(super) struct Slab<T> {
@@ -58,12 +59,13 @@ pub(super) struct Local {
     pub memory: Tracked,
     pub bytes: usize,
     pub stride: usize,
+    pub name: Option<Arc<str>>,
 }
 
 impl Local {
-    pub fn new(bytes: usize) -> Self {
+    pub fn new(LocalVariable { bytes, name }: LocalVariable) -> Self {
         let stride = bytes.next_multiple_of(16);
-        Self { memory: Tracked::new(32 * stride), bytes, stride }
+        Self { memory: Tracked::new(32 * stride), bytes, stride, name }
     }
 }
 
@@ -87,7 +89,8 @@ pub(super) struct Frame {
 impl Frame {
     pub fn new(grid: &Grid, block: u64, warp: &mut Warp, function: usize, lanes: Mask) -> Self {
         let definition = &grid.program.functions[function];
-        let locals: Vec<_> = definition.locals.iter().map(|&bytes| warp.locals.insert(Local::new(bytes))).collect();
+        let locals: Vec<_> =
+            definition.locals.iter().map(|local| warp.locals.insert(Local::new(local.clone()))).collect();
         let mut registers = Registers::zeroed(definition.slots);
         let mut taints = Taints::default();
         for &(register, preset) in &definition.presets {
@@ -121,7 +124,7 @@ impl Frame {
             taints,
             locals,
             lanes,
-            stack_bytes: definition.locals.iter().sum(),
+            stack_bytes: stack_bytes(&definition.locals),
             ..Self::default()
         }
     }

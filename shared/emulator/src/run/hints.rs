@@ -28,6 +28,14 @@ pub(crate) fn usual(kind: FindingKind) -> &'static str {
             "Today's GPUs stop waiting for a thread that has exited, but CUDA C++ does not promise it. Guard the work, \
              and let every thread reach the barrier."
         }
+        FindingKind::UnfinishedCopy => {
+            "PTX does not say what becomes of such a copy. Start none that is not needed, or wait for them all with \
+             `cp.async.wait_all` before the thread ends."
+        }
+        FindingKind::MissingFence => {
+            "Today's GPUs get this right, unless an old copy of the data is in the SM's L1 cache, but CUDA's memory model \
+             does not promise it. Put `__threadfence()` after seeing the flag or the count."
+        }
         FindingKind::EndlessLoop => {
             "Check the loop's condition, and that whatever it waits for is ever set. If the kernel really is this long, \
              raise the budget (CUDA_EMU_BUDGET)."
@@ -44,6 +52,11 @@ pub(crate) fn usual(kind: FindingKind) -> &'static str {
 pub(super) const UNSET_VARIABLE: &str = "Give the variable a value where it is declared, as in `float sum = 0`.";
 pub(super) const ABSENT_LANE: &str = "A lane that is past the end of the block, has exited or is outside the mask has no \
     value to give. Keep whole warps running, with a neutral value in the idle lanes, or drop what comes from such a lane.";
+
+pub(super) const LOCAL_ARRAY: &str = "Check the loop's bound against the array's length. An optimising compiler may keep the \
+    array in registers and drop this access, or may drop the code around it too.";
+pub(super) const ATOMICS_PASS: &str = "Atomics on different places can pass each other, so the last block may see the count \
+    before the update. Put `__threadfence()` between the update and the counting, and another after the counting.";
 
 pub(super) const NULL_POINTER: &str =
     "Check that the buffer was allocated, and that the arguments are in the right order.";

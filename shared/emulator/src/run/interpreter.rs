@@ -104,7 +104,16 @@ impl<'a> Interpreter<'a> {
                     }
                     compute(&mut self.frame.registers, &instruction.registers, mask);
                 }
-                Op::Load(access) => self.load_instruction(access, instruction, mask)?,
+                Op::Load(access) => {
+                    if access.may_end_loop && self.worker.watchdog.is_watching {
+                        self.watch_load(instruction.inputs()[0], mask);
+                    }
+                    self.load_instruction(access, instruction, mask)?
+                }
+                op if op.flag_set().is_some_and(|access| self.hesitates(access.space)) => {
+                    self.warp.add_path(frame, self.pc, lanes, PathState::Ready);
+                    return Ok(());
+                }
                 Op::Store(access) => self.store_instruction(access, instruction, mask)?,
                 _ => {
                     let held = self.run_other(instruction, mask)?;

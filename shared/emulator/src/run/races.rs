@@ -63,6 +63,11 @@ impl Interpreter<'_> {
                 Semantics::Tested => Kind::Glance,
                 Semantics::Plain | Semantics::Acquire => Kind::StrongRead,
             };
+            match kind {
+                Kind::Read if self.block.order.trusts_any() => self.check_trust(piece, addresses),
+                Kind::VolatileRead => self.note_strong_read(piece, addresses, false),
+                _ => {}
+            }
             self.check_lanes(access, piece, addresses, kind, lanes, |_| false);
         }
     }

@@ -74,14 +74,16 @@ impl Grid<'_> {
     }
 
     fn finding(&self, kind: FindingKind, message: String, sites: Vec<Site>) -> Finding {
-        use FindingKind::{DivergentBarrier, Race, SkippedBarrier, Uninitialized};
-        let fatal = !matches!(kind, Race | Uninitialized | DivergentBarrier | SkippedBarrier);
+        use FindingKind::{DivergentBarrier, MissingFence, Race, SkippedBarrier, UnfinishedCopy, Uninitialized};
+        let fatal =
+            !matches!(kind, Race | Uninitialized | DivergentBarrier | SkippedBarrier | UnfinishedCopy | MissingFence);
         Finding { kind, fatal, kernel: self.kernel.info().name.clone(), message, sites, hint: hints::usual(kind) }
     }
 
-    pub(super) fn endless_loop(&self, block: u64, thread: usize, pc: Pc) -> Box<Finding> {
+    pub(super) fn endless_loop(&self, block: u64, thread: usize, pc: Pc, seems_at_work: bool) -> Box<Finding> {
+        let doubt = if seems_at_work { ". It has no counter to judge by, so it may only be very long" } else { "" };
         let message = format!(
-            "it came no nearer its end within its budget ({} warp instructions, or their share of time)",
+            "it came no nearer its end within its budget ({} warp instructions, or their share of time){doubt}",
             self.settings.budget
         );
         Box::new(self.finding(
@@ -187,8 +189,12 @@ impl Interpreter<'_> {
             }
             Space::Local => {
                 let index = address::local_variable(address);
-                let bytes = self.warp.locals.get(index).ok_or(Stray::Wild)?.bytes;
-                Ok(Object { name: "the function's local memory".into(), address: address::local(index), bytes })
+                let local = self.warp.locals.get(index).ok_or(Stray::Wild)?;
+                let name = local
+                    .name
+                    .as_ref()
+                    .map_or("the function's local memory".into(), |name| format!("the local variable `{name}`"));
+                Ok(Object { name, address: address::local(index), bytes: local.bytes })
             }
             Space::Parameter => {
                 let bytes = self.grid.launch.arguments.len();
@@ -223,6 +229,8 @@ impl Interpreter<'_> {
                     outside(format!("at {place}, a space that this instruction cannot reach"), hints::WRONG_SPACE)
                 } else if is_dynamic && offset as i64 >= 0 {
                     outside(format!("at {place}"), hints::DYNAMIC_SHARED)
+                } else if address::space_of(address) == Space::Local {
+                    outside(format!("at {place}"), hints::LOCAL_ARRAY)
                 } else {
                     outside(format!("at {place}"), hints::stray_index(offset as i64, bytes, object.bytes))
                 }
@@ -296,6 +304,41 @@ impl Interpreter<'_> {
             let message = format!("{} of the block's {all} threads exit without reaching a barrier", all - threads);
             let site = self.grid.site(block, self.thread(lane), pc, "waits at it");
             self.worker.harvest.warnings.add(block, self.grid.finding(kind, message, vec![site]));
+        }
+    }
+
+    /// `lane` exits, and has not waited for the copy that it started at `pc`.
+    #[cold]
+    pub(super) fn warn_of_unfinished_copy(&mut self, lane: usize, pc: Pc) {
+        let (kind, block) = (FindingKind::UnfinishedCopy, self.block.index);
+        if self.worker.harvest.warnings.seen.insert((kind, pc, pc)) {
+            let site = self.grid.site(block, self.thread(lane), pc, "starts it, and never waits for it");
+            let finding = self.grid.finding(kind, "a thread exits with a `cp.async` in flight".into(), vec![site]);
+            self.worker.harvest.warnings.add(block, finding);
+        }
+    }
+
+    /// `lane` reads at `address` what another block wrote, and no fence of this block's lies between the two.
+    #[cold]
+    pub(super) fn unfenced_read(&self, kind: FindingKind, earlier: Record, lane: usize, address: u64) -> Finding {
+        let place = self.object_at(address).map_or_else(|_| format!("{address:#x}"), |object| object.place(address));
+        let sites = vec![
+            self.grid.site(earlier.block().into(), earlier.thread(), earlier.pc(), verb(earlier.kind())),
+            self.grid.site(self.block.index, self.thread(lane), self.pc, "reads"),
+        ];
+        if kind == FindingKind::Race {
+            let message = format!("nothing orders an atomic update before the last block's read at {place}");
+            return Finding { hint: hints::ATOMICS_PASS, ..self.grid.finding(kind, message, sites) };
+        }
+        self.grid.finding(kind, format!("a block is handed {place}, and has no fence on the taking side"), sites)
+    }
+
+    #[cold]
+    pub(super) fn warn_of_missing_fence(&mut self, earlier: Record, lane: usize, address: u64) {
+        let kind = FindingKind::MissingFence;
+        if self.worker.harvest.warnings.seen.insert((kind, earlier.pc(), self.pc)) {
+            let warning = self.unfenced_read(kind, earlier, lane, address);
+            self.worker.harvest.warnings.add(self.block.index, warning);
         }
     }
 

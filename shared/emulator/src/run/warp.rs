@@ -11,7 +11,8 @@ use super::copy_async::PendingCopies;
 use super::frame::{Frame, Local, Slab};
 use super::grid::Grid;
 use super::interpreter::Interpreter;
-use super::watchdog::Exits;
+use super::overtaking::Hesitation;
+use super::progress::Exits;
 use crate::check::order::WarpOrder;
 use crate::lanes::{ALL_LANES, Mask};
 use crate::program::Pc;
@@ -83,6 +84,7 @@ pub(super) struct Warp {
     pub order: WarpOrder,
     pub copies: PendingCopies,
     pub exits: Exits,
+    pub hesitation: Hesitation,
 }
 
 impl Warp {
@@ -99,6 +101,7 @@ impl Warp {
             order: WarpOrder::default(),
             copies: PendingCopies::default(),
             exits: Exits::default(),
+            hesitation: Hesitation::new(grid, block),
         };
         let frame = Frame::new(grid, block, &mut warp, grid.kernel.function, live);
         let frame = warp.frames.insert(frame);

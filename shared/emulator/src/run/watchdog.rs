@@ -1,31 +1,28 @@
 //! Tells an endless loop from a long one.
 //!
-//! The budget starts again whenever there is progress: a block finishes, or the two sides of the test that ends a loop
-//! come closer than they have been. They can do that only so often, so an endless loop still runs out.
+//! The budget starts again whenever a block finishes, or a loop makes `progress`.
 
 use std::cmp::Reverse;
-use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use super::Fallible;
 use super::interpreter::Interpreter;
 use crate::device::DEFAULT_BUDGET;
-use crate::lanes::{Mask, Register, first_lane};
-use crate::program::{Dependence, Instruction, Op, Pc};
+use crate::lanes::{Mask, first_lane};
+use crate::program::Pc;
 
 /// The processor time that the default budget may take, since a `printf` or an atomic costs as much as hundreds of adds.
 const PROCESSOR_SECONDS: f64 = 6.0;
 /// On a busy machine it ends after this long by the clock, if it has had a third of its processor time.
 const CLOCK_SECONDS: f64 = 10.0;
-/// The share of the budget after which loops are watched for progress, and that after which one is picked to blame.
+/// A loop that seems to be at work has this long, by either measure.
+const PATIENT_SECONDS: f64 = 15.0;
+/// The shares of the budget after which loops are watched for progress, may earn patience, and may be blamed.
 const WATCH_FROM: f64 = 1.0 / 32.0;
+const PATIENT_FROM: f64 = 1.0 / 2.0;
 const BLAME_FROM: f64 = 7.0 / 8.0;
 /// Instructions between two looks at the clock.
 const LOOK_EVERY: u64 = 1 << 13;
-/// A loop with more rounds to go than this is taken to count to a bound that has wrapped.
-const MAX_ROUNDS: u64 = 1 << 28;
-/// How far before a branch its comparisons are looked for.
-const MAX_LOOK_BACK: Pc = 32;
 
 /// A backward branch that was taken. The greater one is the outer loop.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,21 +42,22 @@ pub(super) struct Watchdog {
     since: Option<(Duration, Instant)>,
     /// The share of the time that was gone at the last look.
     time_spent: f64,
+    /// The same for the budget as a whole.
+    spent: f64,
+    /// Whether only time counts, and more of it.
+    is_patient: bool,
     suspect: Option<Loop>,
 }
 
-/// The branches that a warp has run while it was watched.
-#[derive(Default)]
-pub(super) struct Exits(Vec<Exit>);
+impl Watchdog {
+    pub fn start_again(&mut self) {
+        *self = Self { is_watching: true, ..Self::default() };
+    }
 
-struct Exit {
-    pc: Pc,
-    lane: usize,
-    depth: u32,
-    /// The loop that it can leave.
-    body: RangeInclusive<Pc>,
-    /// What it compares, each with the least distance so far. Empty if it leaves no loop.
-    tests: Vec<([Register; 2], Option<u64>)>,
+    /// A loop seems to be at work. Early on that says little, since it may yet turn out to go in circles.
+    pub fn note_work(&mut self) {
+        self.is_patient |= self.spent >= PATIENT_FROM;
+    }
 }
 
 fn processor_time() -> Duration {
@@ -67,29 +65,6 @@ fn processor_time() -> Duration {
     // SAFETY: `time` is valid to write.
     unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
-
-/// The innermost loop around the branch at `pc`, if the branch can leave it.
-fn loop_left_by(code: &[Instruction], pc: Pc, function_end: Pc) -> Option<RangeInclusive<Pc>> {
-    let target = |pc: Pc| if let Op::Branch(target) = code[pc as usize].op { Some(target) } else { None };
-    let body = (pc..function_end).find_map(|end| target(end).filter(|&start| start <= pc).map(|start| start..=end))?;
-    // A jump to the latch goes round again, and so leaves by not being taken.
-    (pc == *body.end() || target(pc)? >= *body.end() || !body.contains(&target(pc)?)).then_some(body)
-}
-
-/// The operands of the comparisons that make up `predicate` at `pc`.
-fn comparisons(code: &[Instruction], pc: Pc, predicate: Register) -> Vec<[Register; 2]> {
-    let (mut wanted, mut found) = (vec![predicate], Vec::new());
-    for instruction in code[pc.saturating_sub(MAX_LOOK_BACK) as usize..pc as usize].iter().rev() {
-        let Some(at) = wanted.iter().position(|register| instruction.outputs().contains(register)) else { continue };
-        wanted.swap_remove(at);
-        match (&instruction.op, instruction.inputs()) {
-            (Op::Compute(_, Dependence::All), &[a, b]) => found.push([a, b]),
-            (Op::Compute(..), inputs) => wanted.extend(inputs),
-            _ => {}
-        }
-    }
-    found
 }
 
 impl Interpreter<'_> {
@@ -110,59 +85,29 @@ impl Interpreter<'_> {
     fn look(&mut self, length: Pc, lanes: Mask) -> Fallible {
         let (budget, thread) = (self.grid.settings.budget, self.thread(first_lane(lanes)));
         let watchdog = &mut self.worker.watchdog;
-        let counted = watchdog.instructions as f64 / budget as f64;
+        let counted = if watchdog.is_patient { 0.0 } else { watchdog.instructions as f64 / budget as f64 };
         // A budget that was lowered is a plain limit on instructions.
         if budget >= DEFAULT_BUDGET && watchdog.instructions >= watchdog.next_look {
             let now = processor_time();
             let (then, instant) = *watchdog.since.get_or_insert_with(|| (now, Instant::now()));
             let worked = now.saturating_sub(then).as_secs_f64() / PROCESSOR_SECONDS;
-            let waited = instant.elapsed().as_secs_f64() / CLOCK_SECONDS;
-            watchdog.time_spent = worked.max(waited.min(3.0 * worked)) * DEFAULT_BUDGET as f64 / budget as f64;
+            let waited =
+                instant.elapsed().as_secs_f64() / if watchdog.is_patient { PATIENT_SECONDS } else { CLOCK_SECONDS };
+            let share = if watchdog.is_patient { worked * PROCESSOR_SECONDS / PATIENT_SECONDS } else { worked };
+            watchdog.time_spent = share.max(waited.min(3.0 * worked)) * DEFAULT_BUDGET as f64 / budget as f64;
             watchdog.next_look = watchdog.instructions + LOOK_EVERY;
             watchdog.is_watching |= counted.max(watchdog.time_spent) >= WATCH_FROM;
         }
         let spent = counted.max(watchdog.time_spent);
+        watchdog.spent = spent;
         if spent < BLAME_FROM {
+            watchdog.suspect = None;
             return Ok(());
         }
         let block_and_thread = Reverse((self.block.index, thread));
         let here = Loop { depth: Reverse(self.frame.depth), length, pc: self.pc, block_and_thread };
         let suspect = *watchdog.suspect.insert(watchdog.suspect.map_or(here, |suspect| suspect.max(here)));
         let Reverse((block, thread)) = suspect.block_and_thread;
-        if spent < 1.0 { Ok(()) } else { Err(self.grid.endless_loop(block, thread, suspect.pc)) }
-    }
-
-    /// `lanes` are at a branch that `predicate` decides. Notes whether it brings the end of a loop nearer.
-    #[inline(never)]
-    pub(super) fn watch_branch(&mut self, predicate: Register, lanes: Mask) {
-        let (pc, lane, depth, program) = (self.pc, first_lane(lanes), self.frame.depth, self.grid.program);
-        let exits = &mut self.warp.exits.0;
-        let at = exits.binary_search_by_key(&(pc, lane), |exit| (exit.pc, exit.lane)).unwrap_or_else(|at| {
-            let body = loop_left_by(&program.code, pc, program.functions[self.frame.function].code.end);
-            let tests = body.iter().flat_map(|_| comparisons(&program.code, pc, predicate));
-            let tests = tests.map(|operands| (operands, None)).collect();
-            exits.insert(at, Exit { pc, lane, depth, body: body.unwrap_or(pc..=pc), tests });
-            at
-        });
-        let (registers, mut is_nearer) = (&self.frame.registers, false);
-        for &mut ([a, b], ref mut least) in &mut exits[at].tests {
-            let distance = match a.wide && b.wide {
-                true => (registers.wide(a)[lane].wrapping_sub(registers.wide(b)[lane]) as i64).unsigned_abs(),
-                false => {
-                    (registers.narrow(a)[lane].wrapping_sub(registers.narrow(b)[lane]) as i32).unsigned_abs().into()
-                }
-            };
-            is_nearer |= least.is_none_or(|least| distance < least && distance / (least - distance) < MAX_ROUNDS);
-            *least = Some(least.map_or(distance, |least| least.min(distance)));
-        }
-        if !is_nearer {
-            return;
-        }
-        self.worker.watchdog = Watchdog { is_watching: true, ..Watchdog::default() };
-        // The loops inside this one start afresh.
-        let (body, depth) = (exits[at].body.clone(), exits[at].depth);
-        let is_nested = |inner: &RangeInclusive<Pc>| body.contains(inner.start()) && inner.end() < body.end();
-        let is_inside = |exit: &&mut Exit| exit.depth > depth || (exit.depth == depth && is_nested(&exit.body));
-        exits.iter_mut().filter(is_inside).flat_map(|exit| &mut exit.tests).for_each(|(_, least)| *least = None);
+        if spent < 1.0 { Ok(()) } else { Err(self.grid.endless_loop(block, thread, suspect.pc, watchdog.is_patient)) }
     }
 }

@@ -7,6 +7,8 @@ use super::Fallible;
 use super::block::Block;
 use super::builtin::Child;
 use super::grid::Grid;
+use super::hand_over::StrongReads;
+use super::overtaking::HESITANT_BLOCKS;
 use super::racing_loads::RacingLoads;
 use super::report::Findings;
 use super::watchdog::Watchdog;
@@ -29,6 +31,7 @@ pub(super) struct Worker {
     pub constants_read: [u64; 512],
     /// Flags in global memory. A kernel that reads any runs on one worker.
     pub flags: Flags,
+    pub strong_reads: StrongReads,
     pub watchdog: Watchdog,
     /// The `printf` text that it has kept, in bytes.
     pub printed_bytes: usize,
@@ -60,11 +63,14 @@ pub(super) fn run(grid: &Grid) -> Harvest {
         recent: Default::default(),
         constants_read: [0; 512],
         flags: Flags::default(),
+        strong_reads: StrongReads::default(),
         watchdog: Watchdog::default(),
         printed_bytes: 0,
     };
-    // The fault itself is already among the findings.
-    let _ = worker.run_blocks(grid);
+    // A fault is already among the findings.
+    if worker.run_blocks(grid).is_ok() {
+        worker.strong_reads.judge(&mut worker.harvest);
+    }
     worker.harvest
 }
 
@@ -77,6 +83,10 @@ impl Worker {
                 resident.extend(self.turn(grid, block)?);
             }
             while resident.len() < grid.resident_blocks() {
+                let is_past_the_hesitant = || grid.control.next_block.load(Relaxed) >= HESITANT_BLOCKS;
+                if resident.iter().any(|block| block.state.hesitating.is_some()) && is_past_the_hesitant() {
+                    break;
+                }
                 let index = grid.control.next_block.fetch_add(1, Relaxed);
                 if index >= grid.blocks || grid.is_called_off(index) {
                     break;

@@ -1,10 +1,12 @@
 //! PTX text as a tree. The grammar is generic (opcode, modifiers, operands); `isa` gives instructions their meaning.
 
+mod debug_info;
 mod declaration;
 mod expression;
 mod lexer;
 mod parser;
 
+pub(crate) use debug_info::SourceVariable;
 pub(crate) use parser::parse;
 
 use crate::isa::Type;
@@ -27,6 +29,8 @@ pub(crate) struct Unit<'a> {
     pub functions: Vec<Function<'a>>,
     /// The line of each `.alias`, the name that it gives, and the function that gets it.
     pub aliases: Vec<(u32, &'a str, &'a str)>,
+    /// Only a debug build has these.
+    pub source_variables: Vec<SourceVariable<'a>>,
 }
 
 /// Where a variable lives.

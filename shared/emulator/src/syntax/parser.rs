@@ -1,5 +1,6 @@
 //! The outline of a PTX text: directives, functions and statements.
 
+use super::debug_info::Sections;
 use super::expression::MAX_NESTING;
 use super::lexer::{Parsed, Token, Tokens};
 use super::{Function, Instruction, LaunchBounds, Linkage, Number, Position, Statement, Storage, Unit, Variable};
@@ -11,9 +12,11 @@ const REPEATABLE: [&str; 9] = ["uni", "sat", "cc", "sync", "shiftamt", "relu", "
 pub(crate) fn parse(text: &str) -> Parsed<Unit<'_>> {
     let mut tokens = Tokens::new(text)?;
     let mut unit = Unit { version_line: tokens.line(), level: tokens.header()?, ..Unit::default() };
+    let mut sections = Sections::default();
     while tokens.peek() != Token::End {
-        tokens.item(&mut unit)?;
+        tokens.item(&mut unit, &mut sections)?;
     }
+    unit.source_variables = sections.variables();
     Ok(unit)
 }
 
@@ -44,7 +47,7 @@ impl<'a> Tokens<'a> {
         Ok(Level { version: (version * 10.0).round() as u32, target })
     }
 
-    fn item(&mut self, unit: &mut Unit<'a>) -> Parsed<()> {
+    fn item(&mut self, unit: &mut Unit<'a>, sections: &mut Sections<'a>) -> Parsed<()> {
         let linkage = match self.peek() {
             Token::Dotted("visible" | "weak" | "common") => Linkage::Visible,
             Token::Dotted("extern") => Linkage::External,
@@ -71,7 +74,7 @@ impl<'a> Tokens<'a> {
                 unit.aliases.push((line, alias, function));
             }
             Token::Dotted("file") => unit.files.push(self.file()?),
-            Token::Dotted("section") => self.skip_past("}")?,
+            Token::Dotted("section") => self.section(sections)?,
             Token::Dotted("pragma") => self.skip_past(";")?,
             _ => return self.expected("a function, a variable or a directive"),
         }

@@ -364,17 +364,17 @@ KERNEL {
     atomicExch(out, 0);
 }
 
-//# correct_last_block_after_a_barrier grid=[9,1,1]
+//# correct_last_block_after_a_barrier grid=[9,1,1] warning=missing_fence
 KERNEL {
     __shared__ bool is_last;
-    out[128 + blockIdx.x * 128 + TID] = in[TID];
+    out[128 + blockIdx.x * 128 + TID] = in[TID]; // fault
     __threadfence();
     __syncthreads();
     if (TID == 0) is_last = atomicInc(out, 100) == 8;
     __syncthreads();
     if (!is_last) return;
     unsigned sum = 0;
-    for (int i = 0; i < 9; ++i) sum += out[128 + i * 128 + (TID ^ 37)];
+    for (int i = 0; i < 9; ++i) sum += out[128 + i * 128 + (TID ^ 37)]; // fault
     out[2048 + TID] = sum;
     if (TID == 0) out[0] = 0;
 }
@@ -754,4 +754,106 @@ KERNEL {
 //# unsigned_index_below_zero fault=out_of_bounds hint=below_zero
 KERNEL {
     out[TID] = in[TID - 1]; // fault
+}
+
+//# correct_last_block_that_fences_after_the_barrier grid=[9,1,1]
+KERNEL {
+    __shared__ bool is_last;
+    if (TID == 0) {
+        out[1 + blockIdx.x] = in[blockIdx.x];
+        __threadfence();
+        is_last = atomicInc(out, 100) == 8;
+    }
+    __syncthreads();
+    if (!is_last) return;
+    __threadfence();
+    out[128 + TID] = out[1 + TID % 9];
+}
+
+//# total_counted_without_a_fence grid=[9,1,1] block=[1,1,1] fault=race hint=pass_each_other
+KERNEL {
+    atomicAdd(out + 64, in[blockIdx.x]); // fault
+    if (atomicInc(out, 100) == 8) out[1] = *(volatile unsigned*)(out + 64); // fault
+}
+
+//# correct_total_read_with_only_the_giving_fence grid=[9,1,1] block=[1,1,1] warning=missing_fence
+KERNEL {
+    atomicMax(out + 64, in[blockIdx.x]); // fault
+    __threadfence();
+    if (atomicInc(out, 100) == 8) out[1] = atomicExch(out + 64, 0); // fault
+}
+
+//# correct_total_read_between_fences grid=[9,1,1]
+KERNEL {
+    atomicAdd(out + 64, in[blockIdx.x * 128 + TID]);
+    __syncthreads();
+    if (TID) return;
+    __threadfence();
+    if (atomicInc(out, 100) != 8) return;
+    __threadfence();
+    out[1] = atomicExch(out + 64, 0);
+}
+
+//# correct_bound_that_every_block_reads_and_raises grid=[9,1,1] block=[1,1,1]
+KERNEL {
+    const unsigned task = atomicAdd(out, 1);
+    if (in[task] > atomicOr(out + 64, 0)) atomicMax(out + 64, in[task]);
+}
+
+//# correct_copy_in_flight_at_the_exit warning=unfinished_copy
+KERNEL {
+    __shared__ uint4 s[128];
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(s + TID)), "l"(in + 4 * TID) : "memory"); // fault
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+//# look_back_that_does_not_wait grid=[8,1,1] block=[1,1,1] fault=assertion
+KERNEL {
+    volatile unsigned* sums = out;
+    const unsigned before = blockIdx.x ? sums[blockIdx.x - 1] : 0;
+    sums[blockIdx.x] = before + 1;
+    assert(before == blockIdx.x); // fault
+}
+
+//# look_back_that_takes_a_tile_for_a_prefix grid=[8,1,1] block=[1,1,1] fault=assertion
+KERNEL {
+    volatile unsigned* status = out;
+    unsigned before = 0;
+    status[blockIdx.x] = 1 << 30 | 1;
+    if (blockIdx.x) while (!(before = status[blockIdx.x - 1])) {}
+    status[blockIdx.x] = 2 << 30 | (before & 0xffff) + 1;
+    assert((before & 0xffff) == blockIdx.x); // fault
+}
+
+//# correct_look_back grid=[40,1,1] block=[1,1,1]
+KERNEL {
+    volatile unsigned* status = out;
+    unsigned before = 0, word = 0;
+    if (blockIdx.x) status[blockIdx.x] = 1 << 30 | 1;
+    for (int tile = blockIdx.x - 1; tile >= 0 && word >> 31 == 0; --tile) {
+        while (!(word = status[tile])) {}
+        before += word & 0xffff;
+    }
+    status[blockIdx.x] = 2 << 30 | before + 1;
+    assert(before == blockIdx.x);
+}
+
+//# correct_padded_struct_stored_as_one_word
+struct __align__(4) Item { short key; char tag; };
+KERNEL {
+    __shared__ Item s[128];
+    s[TID].key = in[TID];
+    s[TID].tag = TID;
+    __syncthreads();
+    ((Item*)out)[TID] = s[TID ^ 1];
+}
+
+//# padded_struct_with_a_member_missing fault=uninitialized
+struct __align__(4) Item { short key; char tag; };
+KERNEL {
+    __shared__ Item s[128];
+    s[TID].key = in[TID];
+    if (TID < 100) s[TID].tag = TID;
+    __syncthreads();
+    ((Item*)out)[TID] = s[TID ^ 1]; // fault
 }

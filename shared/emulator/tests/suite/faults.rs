@@ -115,3 +115,80 @@ fn an_endless_loop_of_slow_instructions_is_stopped_at_the_default_budget() {
     let outcome = launch(source, "k", 32, None).unwrap();
     assert_eq!(outcome.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [FindingKind::EndlessLoop]);
 }
+
+#[test]
+fn a_loop_with_no_counter_may_outlast_the_budget() {
+    let source = "extern \"C\" __global__ void k(unsigned* x) {
+        unsigned state = x[0];
+        _Pragma(\"unroll 1\") do state = (state * 1664525 + 1013904223) % (1 << 25); while (state != x[0]);
+        x[1] = state;
+    }";
+    let outcome = launch(source, "k", 1, None).unwrap();
+    assert_eq!(rendered(&outcome), "");
+    assert!(outcome.counters.instructions > settings(|_| ()).budget);
+}
+
+#[test]
+fn a_walk_may_outlast_the_budget_unless_it_goes_in_circles() {
+    let source = |last: &str| {
+        format!(
+            "extern \"C\" __global__ void k(unsigned* next) {{
+                for (unsigned i = 0; i < 100000; ++i) next[i] = i + 1 < 100000 ? i + 1 : {last};
+                unsigned v = 0;
+                for (unsigned i = 0; next[i] >> 31 == 0; i = next[i]) {{
+                    _Pragma(\"unroll\") for (int k = 0; k < 600; ++k) v = v * v + i;
+                }}
+                next[0] = v;
+            }}"
+        )
+    };
+    let kinds =
+        |last| launch(&source(last), "k", 1, None).unwrap().findings.iter().map(|found| found.kind).collect::<Vec<_>>();
+    assert_eq!((kinds("~0u"), kinds("99000")), (vec![], vec![FindingKind::EndlessLoop]));
+}
+
+#[test]
+fn padding_is_allowed_for_where_a_parameter_points_to_a_struct() {
+    let source = |pixel: &str| {
+        format!(
+            "struct __align__(4) Rgb {{ unsigned char x, y, z; }};
+            __global__ void k({pixel}* out) {{
+                __shared__ {pixel} s[32];
+                s[threadIdx.x].x = s[threadIdx.x].y = s[threadIdx.x].z = threadIdx.x;
+                __syncthreads();
+                *(unsigned*)&out[threadIdx.x] = *(unsigned*)&s[threadIdx.x ^ 1];
+            }}"
+        )
+    };
+    assert_eq!(rendered(&launch(&source("Rgb"), "_Z1kP3Rgb", 32, None).unwrap()), "");
+    assert!(rendered(&launch(&source("uchar4"), "_Z1kP6uchar4", 32, None).unwrap()).contains("only partly written"));
+}
+
+#[test]
+fn each_local_array_of_a_debug_build_has_its_own_bounds() {
+    let report = |bound: &str| {
+        let source = format!(
+            "struct Pair {{ double first; float second[3]; }};
+            template <int N> __device__ __forceinline__ void fill(float (&values)[N]) {{
+                for (int i = 0; i {bound} N; i++) values[i] = i;
+            }}
+            extern \"C\" __global__ void k(const unsigned* in, float* out) {{
+                float odd[3], grid[2][2] = {{{{1, 2}}, {{3, 4}}}};
+                Pair pair = {{5}};
+                fill(odd);
+                *out = odd[2] + grid[in[0] & 1][1] + pair.first + pair.second[in[0] & 1];
+            }}"
+        );
+        let source = toolkit::Source::new("case.cu", source).flag("-G");
+        let compiled = toolkit::Toolkit::for_target(toolkit::Target::Emulator).unwrap().compile(&source).unwrap();
+        let toolkit::Image::Ptx(ptx) = compiled.image else { panic!() };
+        let (outcome, out) = run(settings(|_| ()), &ptx, &[1; 4], ([1; 3], [1; 3], 0));
+        (rendered(&outcome), f32::from_le_bytes(out[..4].try_into().unwrap()))
+    };
+    assert_eq!(report("<"), (String::new(), 11.0));
+    let (overrun, _) = report("<=");
+    assert!(
+        overrun.contains("offset 12 of the local variable `odd` (12 bytes)") && overrun.contains("case.cu:3"),
+        "{overrun}"
+    );
+}

@@ -1,12 +1,16 @@
 //! Finishes a row: launches the rung, checks it, and times or counts it.
 
+use std::collections::HashMap;
+
+use cuda_emu::relay;
+
 use super::trial::{OnOutputs, OnPrinted, OnState, Trial};
-use super::{Run, Saved};
+use super::{Run, Saved, launches};
 use crate::emulation::Observed;
 use crate::output::POISONS;
 use crate::pytorch::Server;
 use crate::report::{Row, Status, Work};
-use crate::timing::{self, Timer, Times};
+use crate::timing::{self, Times};
 use crate::{Error, ErrorKind, Expected, Outputs, PyTorch, Result, Step, console};
 
 impl Run {
@@ -104,15 +108,18 @@ impl Run {
             return Err(Error::failure("the lesson checked a rung that it had not started"));
         }
         let (mut row, mut printed) = (Row { work: self.work.clone(), ..Row::default() }, String::new());
-        let outcome = match &self.timer {
-            Some(timer) => run_on_gpu(timer, trial, timed, &mut row, &mut printed),
-            None => self.run_on_emulator(trial, &mut row, &mut printed),
+        let mut inputs_are_spoilt = false;
+        let outcome = match self.on_gpu() {
+            true => self.run_on_gpu(trial, timed, &mut row, &mut printed, &mut inputs_are_spoilt),
+            false => self.run_both_builds(trial, &mut row, &mut printed),
         };
         if !printed.is_empty() {
             self.note(printed);
         }
         match outcome {
             Ok(()) => Ok(Row { status: Status::Pass, ..row }),
+            // The lesson's function is then called again, and makes new ones.
+            Err(error) if inputs_are_spoilt => Err(error),
             // After a fault on a GPU nothing more works in this process.
             Err(error) if error.kind() != ErrorKind::Failure || self.stream.context().synchronize().is_err() => {
                 Err(error)
@@ -121,8 +128,24 @@ impl Run {
         }
     }
 
+    fn run_both_builds(&mut self, trial: &mut dyn Trial, row: &mut Row, printed: &mut String) -> Result<()> {
+        let usual = self.run_on_emulator(trial, row, printed);
+        if usual.as_ref().is_err_and(|error| error.kind() != ErrorKind::Failure) {
+            return usual;
+        }
+        let hidden = self.hidden_bugs(trial, row)?;
+        if hidden.is_empty() {
+            return usual;
+        }
+        let reasons =
+            hidden.iter().map(|finding| finding.text.clone()).chain(usual.err().map(|error| error.to_string()));
+        let failure = Error::failure(reasons.collect::<Vec<_>>().join("\n"));
+        row.findings = hidden;
+        Err(failure)
+    }
+
     fn run_on_emulator(&mut self, trial: &mut dyn Trial, row: &mut Row, printed: &mut String) -> Result<()> {
-        let (context, source) = (self.stream.context(), self.open.as_ref().map_or("", |open| open.source));
+        let (context, source) = (self.stream.context(), self.source());
         context.synchronize()?;
         self.inputs.remember()?;
         let twice = trial.slots().iter().any(|slot| slot.needs_second_poison());
@@ -145,7 +168,7 @@ impl Run {
             self.launches = seen.launches;
             row.findings.extend(seen.findings);
             let mut reasons: Vec<String> = row.findings.iter().map(|finding| finding.text.clone()).collect();
-            reasons.extend(self.inputs.restore(&self.launches, source)?);
+            reasons.extend(self.inputs.restore(&self.launches, source)?.reasons);
             match launched {
                 // A fault's error code says less than its finding.
                 Err(error) if reasons.is_empty() => return Err(error),
@@ -164,6 +187,57 @@ impl Run {
         Ok(())
     }
 
+    fn run_on_gpu(
+        &mut self,
+        trial: &mut dyn Trial,
+        timed: bool,
+        row: &mut Row,
+        printed: &mut String,
+        inputs_are_spoilt: &mut bool,
+    ) -> Result<()> {
+        self.remember_inputs()?;
+        let (timer, source) =
+            (self.timer.as_ref().ok_or_else(|| Error::failure("the lesson has no timer"))?, self.source());
+        reset(trial, Some(POISONS[0]))?;
+        let mut launch_and_record = || {
+            let mut counts = HashMap::new();
+            let count = move |kernel: &str| {
+                *counts
+                    .entry(kernel.to_owned())
+                    .or_insert_with(|| launches::parameters(kernel, source).map_or(0, |all| all.len()))
+            };
+            let (launched, records) = relay::recording(count, || trial.launch());
+            self.launches = records.iter().map(Into::into).collect();
+            launched
+        };
+        let first;
+        (first, *printed) = console::capture(|| timer.time(&mut launch_and_record));
+        let first = first?;
+        let mut verify_all = |trial: &mut dyn Trial| {
+            let (verified, mut changes) = (verify(trial, printed), self.inputs.restore(&self.launches, source)?);
+            *inputs_are_spoilt = changes.are_lasting;
+            if changes.reasons.is_empty() {
+                return verified;
+            }
+            changes.reasons.extend(verified.err().map(|wrong| wrong.to_string()));
+            Err(Error::failure(changes.reasons.join("\n")))
+        };
+        row.error = verify_all(trial)?;
+        if !timed {
+            return Ok(());
+        }
+
+        // The last timed run is checked too, under the other poison. That also catches a rung which is right only once.
+        let mut sample = |last: bool| {
+            reset(trial, last.then_some(POISONS[1]))?;
+            timer.time(&mut || trial.launch())
+        };
+        let times = console::capture(|| relay::paused(|| timing::measure(first, &mut sample))).0?;
+        verify_all(trial).map_err(|error| error.about("when run again"))?;
+        set_times(row, &times);
+        Ok(())
+    }
+
     /// Keeps what `--output` asks for. A baseline's result stands in only if no rung's has.
     fn save(&mut self, trial: &mut dyn Trial) {
         let baseline = self.open.as_ref().is_some_and(|row| row.baseline);
@@ -177,27 +251,6 @@ impl Run {
     }
 }
 
-fn run_on_gpu(timer: &Timer, trial: &mut dyn Trial, timed: bool, row: &mut Row, printed: &mut String) -> Result<()> {
-    reset(trial, Some(POISONS[0]))?;
-    let first;
-    (first, *printed) = console::capture(|| timer.time(&mut || trial.launch()));
-    let first = first?;
-    row.error = verify(trial, printed)?;
-    if !timed {
-        return Ok(());
-    }
-
-    // The last timed run is checked too, under the other poison. That also catches a rung which is right only once.
-    let mut sample = |last: bool| {
-        reset(trial, last.then_some(POISONS[1]))?;
-        timer.time(&mut || trial.launch())
-    };
-    let times = console::capture(|| timing::measure(first, &mut sample)).0?;
-    verify(trial, printed).map_err(|error| error.about("when run again"))?;
-    set_times(row, &times);
-    Ok(())
-}
-
 fn set_times(row: &mut Row, times: &Times) {
     (row.ms, row.spread, row.repeats) = (Some(times.median), Some(times.spread), Some(times.repeats));
     if let Some(work) = &row.work {
@@ -206,7 +259,7 @@ fn set_times(row: &mut Row, times: &Times) {
 }
 
 /// Restores what a launch changes in place, and poisons the other outputs if there is a poison.
-fn reset(trial: &mut dyn Trial, poison: Option<u8>) -> Result<()> {
+pub(super) fn reset(trial: &mut dyn Trial, poison: Option<u8>) -> Result<()> {
     for slot in trial.slots().into_iter().filter(|slot| poison.is_some() || slot.is_in_place()) {
         slot.reset(poison.unwrap_or_default())?;
     }

@@ -8,7 +8,7 @@ use crate::signature;
 /// A rung of many passes would bury its failure.
 const SHOWN: usize = 4;
 
-/// A launch on the emulator, without its outcome.
+/// A launch, without its outcome.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Launch {
     kernel: String,
@@ -29,9 +29,7 @@ impl From<&LaunchRecord> for Launch {
 impl Launch {
     /// The declaration in `source` of each parameter, such as `const float* x`, if they can be told apart.
     fn parameters(&self, source: &str) -> Option<Vec<String>> {
-        let without_template = self.kernel.split('<').next().unwrap_or_default();
-        signature::parameters(source, without_template.rsplit("::").next().unwrap_or_default())
-            .filter(|parameters| parameters.len() == self.arguments.len())
+        parameters(&self.kernel, source).filter(|parameters| parameters.len() == self.arguments.len())
     }
 
     /// What the kernel calls the argument that points into `bytes` bytes at `address`, if it has one.
@@ -61,6 +59,12 @@ impl Launch {
             self.arguments.iter().enumerate().map(argument).collect::<String>()
         )
     }
+}
+
+/// The declaration in `source` of each parameter of `kernel`.
+pub(super) fn parameters(kernel: &str, source: &str) -> Option<Vec<String>> {
+    let without_template = kernel.split('<').next().unwrap_or_default();
+    signature::parameters(source, without_template.rsplit("::").next().unwrap_or_default())
 }
 
 /// A few lines for each different launch. `source` gives the arguments their names and types.

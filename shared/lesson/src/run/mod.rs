@@ -1,6 +1,8 @@
 //! [`Run`]: a lesson's view of one case. This file has its data; `select` starts rungs, and `check` finishes them.
 
 mod check;
+mod contents;
+pub(crate) mod debug_build;
 mod inputs;
 mod launches;
 mod planted;
@@ -41,8 +43,8 @@ pub struct Run {
     timer: Option<Timer>,
     pub(crate) state: State,
     open: Option<OpenRow>,
-    /// The open row's inputs and last launches, on the emulator.
-    inputs: inputs::Inputs,
+    /// The open row's inputs and last launches.
+    pub(crate) inputs: inputs::Inputs,
     pub(crate) launches: Vec<Launch>,
     work: Option<Work>,
     kind_is_noise: bool,
@@ -79,6 +81,7 @@ pub(crate) struct OpenRow {
     name: &'static str,
     baseline: bool,
     replaced: bool,
+    replacement: Option<debug_build::Replacement>,
     /// The text of the rung's own file, which names the kernel's parameters. A step has none.
     source: &'static str,
 }
@@ -206,11 +209,11 @@ impl Run {
     pub(crate) fn new(context: &Arc<CudaContext>, state: State) -> Self {
         let stream = context.default_stream();
         Self {
+            inputs: inputs::Inputs::new(stream.clone(), state.report.device.kind == DeviceKind::Gpu),
             stream,
             timer: None,
             state,
             open: None,
-            inputs: Default::default(),
             launches: Vec::new(),
             work: None,
             kind_is_noise: false,

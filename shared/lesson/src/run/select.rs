@@ -2,6 +2,7 @@
 
 use toolkit::{Target, Toolkit};
 
+use super::debug_build::Replacement;
 use super::{OpenRow, Run, launches};
 use crate::report::{Row, Status};
 use crate::{Error, ErrorKind, FindingKind, Kernel, Result, Rung, Step, kernel, progress, signature};
@@ -44,6 +45,10 @@ impl Run {
         } else {
             rung.load(&context)
         }?;
+        if let Some(open) = self.open.as_mut().filter(|open| open.replaced) {
+            let source = rung.program().source(replacement.as_ref());
+            open.replacement = Some(Replacement { source, function: kernel.cu_function() as usize });
+        }
         if strict {
             deny_warnings(kernel.warnings())?;
         } else if !kernel.warnings().is_empty() {
@@ -146,18 +151,29 @@ impl Run {
         let wanted = self.state.only.is_none() || self.is_chosen(name) || (baseline && self.on_gpu() && !has_no_peer);
         if wanted && self.rows().iter().all(|row| row.rung != name) {
             progress::begin(format!("{} {name}", self.state.case_name));
-            self.open = Some(OpenRow { name, baseline, replaced, source });
+            self.open = Some(OpenRow { name, baseline, replaced, replacement: None, source });
             // Each endless loop takes seconds to be sure of, and the first has said all that there is to say.
             let was_endless =
                 |row: &Row| row.findings.iter().any(|finding| finding.kind == FindingKind::EndlessLoop.to_string());
             if replaced && self.state.report.results.iter().any(|row| row.rung == name && was_endless(row)) {
                 self.finish_without_running(Status::Skipped, "an earlier case never ended".into());
-            } else if !self.on_gpu() {
+            } else {
                 // Already now, because a lesson may launch its rung while it sets the row up.
-                self.inputs.remember()?;
+                self.remember_inputs()?;
             }
         }
         Ok(self.open.is_some())
+    }
+
+    /// On a GPU a step's inputs are left alone: the relay does not see the copies that NVIDIA's libraries make, and some of
+    /// those work in place.
+    pub(super) fn remember_inputs(&mut self) -> Result<()> {
+        if self.on_gpu() && self.source().is_empty() { Ok(()) } else { self.inputs.remember() }
+    }
+
+    /// The text of the open row's own file.
+    pub(super) fn source(&self) -> &'static str {
+        self.open.as_ref().map_or("", |open| open.source)
     }
 
     pub(super) fn finish_without_running(&mut self, status: Status, reason: String) {
@@ -167,14 +183,11 @@ impl Run {
     /// Closes the open row with these results.
     pub(crate) fn finish(&mut self, mut row: Row) {
         let launches = std::mem::take(&mut self.launches);
-        self.inputs = Default::default();
-        if let Some(OpenRow { name, baseline, replaced, source }) = self.open.take() {
-            if let Some(reason) = row.reason.as_mut().filter(|_| replaced && row.status == Status::Fail) {
-                if self.on_gpu() {
-                    *reason += "\nWith --device emulator, a failure also shows how the kernel was launched";
-                } else if !launches.is_empty() {
-                    *reason += &format!("\n{}", launches::describe(&launches, source));
-                }
+        self.inputs.forget();
+        if let Some(OpenRow { name, baseline, replaced, source, .. }) = self.open.take() {
+            let shows_launches = replaced && row.status == Status::Fail && !launches.is_empty();
+            if let Some(reason) = row.reason.as_mut().filter(|_| shows_launches) {
+                *reason += &format!("\n{}", launches::describe(&launches, source));
             }
             self.state.report.results.push(Row {
                 case: self.state.case_name.clone(),

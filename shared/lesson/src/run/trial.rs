@@ -16,6 +16,11 @@ pub(crate) trait Trial {
         Ok(())
     }
 
+    /// Makes later launches those of a debug build, if the trial has its own. Says whether it has.
+    fn switch_to_debug_build(&mut self) -> bool {
+        false
+    }
+
     /// Checks whatever else a launch made, and returns its error if it has one.
     fn verify(&mut self, _printed: &str) -> Result<Option<f64>> {
         Ok(None)

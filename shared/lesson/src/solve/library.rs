@@ -2,12 +2,14 @@
 
 use std::ffi::{CStr, c_char};
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::CudaContext;
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 use toolkit::Source;
 
 use super::{Signature, crash};
+use crate::run::debug_build;
 use crate::{Error, Result, SourceFile, kernel};
 
 const SUPPORT: SourceFile = crate::source!("solve_call.cuh");
@@ -36,6 +38,8 @@ pub(crate) struct Library {
     pub signature: Signature,
     /// The file's text, which names its kernels' parameters.
     pub text: &'static str,
+    source: Source,
+    debug_build: Arc<OnceLock<Option<Self>>>,
 }
 
 impl Library {
@@ -78,7 +82,21 @@ impl Library {
             }
         };
         let (call, end_call) = open(&path).map_err(cannot_load)?;
-        Ok(Self { call, end_call, signature, text: source.text().to_owned().leak() })
+        Ok(Self {
+            call,
+            end_call,
+            signature,
+            text: source.text().to_owned().leak(),
+            source: source.clone(),
+            debug_build: Arc::default(),
+        })
+    }
+
+    /// The same file without optimisation. Thrust and CUB would double a long build, for code that is not the user's.
+    pub(super) fn debug_build(&self, context: &CudaContext) -> Option<Self> {
+        let is_wanted = !["<thrust/", "<cub/"].iter().any(|include| self.text.contains(include));
+        let build = || Self::build(&self.source.clone().flag(debug_build::FLAG), self.signature.clone(), context).ok();
+        self.debug_build.get_or_init(|| is_wanted.then(build)?).clone()
     }
 
     /// # Safety

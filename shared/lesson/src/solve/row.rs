@@ -102,7 +102,9 @@ impl Run {
         for (name, element, bytes) in &arrays {
             // An allocation cannot be empty.
             let copy = self.stream().clone_htod(if bytes.is_empty() { &[0][..] } else { bytes })?;
-            inputs.push(Input { name, element: *element, bytes, copy });
+            // SAFETY: the call holds the copy until the row is finished.
+            unsafe { self.inputs.add(name, element.size(), copy.device_ptr(copy.stream()).0, copy.len()) }?;
+            inputs.push(copy);
         }
         let trial =
             &mut Call { library, inputs, slots, dimensions, stream: self.stream(), is_emulated: !self.on_gpu() };
@@ -113,16 +115,9 @@ impl Run {
     }
 }
 
-struct Input<'a> {
-    name: &'a str,
-    element: ElementType,
-    bytes: &'a [u8],
-    copy: CudaSlice<u8>,
-}
-
 struct Call<'a> {
     library: Library,
-    inputs: Vec<Input<'a>>,
+    inputs: Vec<CudaSlice<u8>>,
     slots: Vec<&'a mut Slot>,
     dimensions: Vec<i32>,
     stream: Arc<CudaStream>,
@@ -131,7 +126,7 @@ struct Call<'a> {
 
 impl Trial for Call<'_> {
     fn launch(&mut self) -> Result<()> {
-        let inputs = self.inputs.iter().map(|Input { copy, .. }| Some(copy.device_ptr(&self.stream).0));
+        let inputs = self.inputs.iter().map(|copy| Some(copy.device_ptr(&self.stream).0));
         let pointers: Option<Vec<u64>> = inputs.chain(self.slots.iter().map(|slot| slot.address())).collect();
         let pointers = pointers.ok_or_else(|| Error::failure("the lesson offers solve an output on the host"))?;
         // SAFETY: the arrays were compared with its signature, and the size has the operation's dimensions.
@@ -147,18 +142,7 @@ impl Trial for Call<'_> {
         Ok(self.stream.synchronize()?)
     }
 
-    fn verify(&mut self, _printed: &str) -> Result<Option<f64>> {
-        for Input { name, element, bytes, copy } in &self.inputs {
-            let after = self.stream.clone_dtoh(copy)?;
-            if !after.starts_with(bytes) {
-                let first = bytes.iter().zip(&after).take_while(|(before, after)| before == after).count();
-                return Err(Error::failure(format!(
-                    "it changed its input {name}, first at element {}. The caller still needs that array: write only \
-                     to the outputs, and to memory from cudaMalloc",
-                    first / element.size()
-                )));
-            }
-        }
-        Ok(None)
+    fn switch_to_debug_build(&mut self) -> bool {
+        self.library.debug_build(self.stream.context()).map(|library| self.library = library).is_some()
     }
 }
