@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::isa::{Multiply, Tile, Type};
+use crate::isa::{Multiply, QuickMultiply, Tile, Type};
 use crate::lanes::{Mask, Register, Registers};
 use crate::run::Builtin;
 use crate::{Location, SourceLine};
@@ -159,6 +159,8 @@ pub(crate) struct Instruction {
     /// The registers written, then those read.
     pub registers: Box<[Register]>,
     pub written: u8,
+    /// How many instructions from this one on are computations with no guard, which can run without a pause.
+    pub straight: u16,
 }
 
 impl Instruction {
@@ -206,7 +208,7 @@ pub(crate) enum Op {
     TransposeMatrix,
     /// Inputs: the address, the stride, then the fragment if it is stored.
     MoveTile(Box<Tile>),
-    Multiply(Box<Multiply>),
+    Multiply(Box<(Multiply, Option<QuickMultiply>)>),
     Branch(Pc),
     /// Input: an index into the targets.
     BranchTable(Box<[Pc]>),
@@ -337,7 +339,8 @@ pub(crate) struct Access {
     pub is_peek: bool,
     /// A load whose value helps to decide whether a loop around it ends.
     pub may_end_loop: bool,
-    /// An ordinary load from global or shared memory, of 32-bit elements into registers of that width.
+    /// An ordinary load from global or shared memory, of 32-bit elements or of one unsigned 16-bit one, into 32-bit
+    /// registers.
     pub is_plain_words: bool,
 }
 

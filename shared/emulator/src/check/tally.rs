@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::pattern::Pattern;
 use super::traffic::{self, Cost, Service};
-use crate::lanes::{Lanes, Mask, each_lane, first_lane, lanes_of, mask_where};
+use crate::lanes::{ALL_LANES, Lanes, Mask, each_lane, first_lane, lanes_of, mask_where};
 use crate::memory::address::{self, SHARED_OFFSET};
 use crate::program::{Pc, Program, Space};
 use crate::run::Addresses;
@@ -48,29 +49,48 @@ impl Totals {
 #[derive(Clone, Default)]
 struct Site {
     totals: Totals,
-    /// Its last access, and the space that was in.
-    last: Pattern,
+    /// The shapes of its last accesses: one by the whole warp, and one by part of it, since a row's end takes turns with the
+    /// rest of the row.
+    last: [Shape; 2],
+}
+
+#[derive(Clone, Default)]
+struct Shape {
+    pattern: Pattern,
     space: Option<Space>,
-    /// What that pattern costs, by where in a sector it starts; nothing where that is yet to be worked out.
+    /// What it costs, by where in a sector it starts; nothing where that is yet to be worked out.
     costs: [Cost; 32],
 }
 
+#[inline(always)]
+fn place_for(mask: Mask) -> usize {
+    usize::from(mask != ALL_LANES)
+}
+
 pub(crate) struct Tally {
-    /// For each instruction: how often it ran, and in how many lanes.
-    runs: Vec<[u64; 2]>,
+    /// For each instruction: how often it ran, and in how many lanes, less the same for the instruction before. So
+    /// counting a run of instructions touches only its two ends.
+    runs: Vec<[i64; 2]>,
     sites: Vec<Option<Box<Site>>>,
 }
 
 impl Tally {
     pub fn new(program: &Program) -> Self {
-        Self { runs: vec![[0; 2]; program.code.len()], sites: vec![None; program.code.len()] }
+        Self { runs: vec![[0; 2]; program.code.len() + 1], sites: vec![None; program.code.len()] }
     }
 
     #[inline(always)]
     pub fn ran(&mut self, pc: Pc, mask: Mask) {
-        let [times, lanes] = &mut self.runs[pc as usize];
-        *times += u64::from(mask != 0);
-        *lanes += u64::from(mask.count_ones());
+        self.ran_all(pc..pc + 1, mask);
+    }
+
+    #[inline(always)]
+    pub fn ran_all(&mut self, code: Range<Pc>, mask: Mask) {
+        for (pc, sign) in [(code.start, 1), (code.end, -1)] {
+            let [times, lanes] = &mut self.runs[pc as usize];
+            *times += sign * i64::from(mask != 0);
+            *lanes += sign * i64::from(mask.count_ones());
+        }
     }
 
     #[inline(always)]
@@ -93,29 +113,39 @@ impl Tally {
         if counted_index(space).is_none() {
             return;
         }
-        if site.last.learn(&addresses.low, mask, bytes) | (site.space.replace(space) != Some(space)) {
-            site.costs = Default::default();
+        let (shape, steps) = (&mut site.last[place_for(mask)], Pattern::steps_of(&addresses.low, mask));
+        if !shape.pattern.is(mask, &steps) || shape.space != Some(space) {
+            *shape = Shape { pattern: Pattern::new(mask, steps, bytes), space: Some(space), costs: Default::default() };
         }
-        let skew = skew(space, addresses.of(first));
-        if site.costs[skew].transactions == 0 {
-            site.costs[skew] = request.cost(space, mask);
-            site.consider(&request, space, mask, site.costs[skew]);
+        let known = &mut shape.costs[skew(space, addresses.of(first))];
+        let is_new = known.transactions == 0;
+        if is_new {
+            *known = request.cost(space, mask);
         }
-        site.add(space, direction, site.costs[skew]);
+        let cost = *known;
+        if is_new {
+            site.consider(&request, space, mask, cost);
+        }
+        site.add(space, direction, cost);
     }
 
-    /// The pattern of this instruction's last access, if the cost of one like it that starts at `address` is known.
+    /// The pattern of this instruction's last access by these lanes, if the cost of one like it that starts at `address` is
+    /// known.
     #[inline(always)]
-    pub fn last_pattern(&self, pc: Pc, space: Space, address: u64) -> Option<&Pattern> {
-        let site = self.sites[pc as usize].as_deref()?;
-        (site.space == Some(space) && site.costs[skew(space, address)].transactions != 0).then_some(&site.last)
+    pub fn last_pattern(&self, pc: Pc, mask: Mask, space: Space, address: u64) -> Option<&Pattern> {
+        let Shape { pattern, space: its_space, costs } = &self.sites[pc as usize].as_deref()?.last[place_for(mask)];
+        (pattern.mask == mask && *its_space == Some(space) && costs[skew(space, address)].transactions != 0)
+            .then_some(pattern)
     }
 
     /// Counts a load in the pattern that `last_pattern` gave.
     #[inline(always)]
-    pub fn loaded_again(&mut self, pc: Pc, space: Space, address: u64) {
+    pub fn loaded_again(&mut self, pc: Pc, mask: Mask, space: Space, address: u64) {
         if let Some(site) = &mut self.sites[pc as usize] {
-            site.add(space, Direction::Load, site.costs[skew(space, address)]);
+            let shape = &mut site.last[place_for(mask)];
+            let cost = shape.costs[skew(space, address)];
+            shape.pattern.start = address;
+            site.add(space, Direction::Load, cost);
         }
     }
 
@@ -123,16 +153,21 @@ impl Tally {
         for (mine, theirs) in self.runs.iter_mut().zip(other.runs) {
             *mine = [mine[0] + theirs[0], mine[1] + theirs[1]];
         }
-        for (mine, theirs) in self.sites.iter_mut().zip(other.sites).filter_map(|(mine, theirs)| Some((mine, theirs?)))
-        {
-            mine.get_or_insert_default().totals.absorb(theirs.totals);
+        for (mine, theirs) in self.sites.iter_mut().zip(other.sites) {
+            match (mine, theirs) {
+                (Some(mine), Some(theirs)) => mine.totals.absorb(theirs.totals),
+                (mine @ None, theirs) => *mine = theirs,
+                (_, None) => {}
+            }
         }
     }
 
     pub fn into_lines(self, program: &Program) -> Vec<LineCost> {
         // Without line information, each PTX line stands alone.
         let mut lines: BTreeMap<(&[SourceLine], u32), (usize, Totals)> = BTreeMap::new();
-        for (pc, ([times, lanes], site)) in self.runs.into_iter().zip(self.sites).enumerate() {
+        let (mut times, mut lanes) = (0u64, 0u64);
+        for (pc, (change, site)) in self.runs.into_iter().zip(self.sites).enumerate() {
+            (times, lanes) = (times.wrapping_add_signed(change[0]), lanes.wrapping_add_signed(change[1]));
             let origin = &program.origins[pc];
             if site.is_none() && (times == 0 || !origin.counted) {
                 continue;

@@ -79,8 +79,10 @@ pub(super) fn load(d: &mut Decoder) -> Decoded {
     if has_policy {
         d.input(Type::B64)?;
     }
-    let is_words = ty.bits() == 32 && outputs.iter().all(|output| !output.wide);
-    let is_plain_words = is_words && strong.is_none() && matches!(space, Space::Global | Space::Shared);
+    let is_words = (ty.bits() == 32 || (ty.bits() == 16 && count == 1 && !ty.is_signed()))
+        && outputs.iter().all(|output| !output.wide);
+    let is_plain_words =
+        is_words && strong.is_none() && matches!(space, Space::Global | Space::Shared | Space::Generic);
     d.emit(Op::Load(Access { strong, is_plain_words, ..access }), &outputs, &[base]);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::softfloat::Rounding;
 use super::{Type, vectorized};
-use crate::lanes::{Register, lanes_of};
+use crate::lanes::{Register, each_lane, lanes_of, with_vectors};
 use crate::load::Builder;
 use crate::program::{Compute, Dependence, Op};
 use crate::syntax::{self, Number, Operand};
@@ -209,12 +209,27 @@ impl<'d, 'a> Decoder<'d, 'a> {
     ) -> Decoded {
         let output = (self.output(result)?, result);
         let inputs = self.typed_inputs(inputs)?;
-        let exact_widths = inputs.iter().chain([&output]).all(|(register, ty)| register.wide == ty.is_wide());
         let name = [&[self.opcode], &self.instruction.modifiers[..]].concat().join(".");
-        let quick = if exact_widths && self.builder.vectorize { vectorized::find(&name) } else { None };
-        let compute = quick.unwrap_or_else(|| lane_by_lane(result, &inputs, f));
-        self.emit_compute(compute, dependence, output.0, &inputs);
+        self.named_step(&name, dependence, output, &inputs, f);
         Ok(())
+    }
+
+    /// A step that may have a quick form of this name.
+    pub(super) fn named_step(
+        &mut self,
+        name: &str,
+        dependence: Dependence,
+        output: Typed,
+        inputs: &[Typed],
+        f: Box<dyn Lanewise>,
+    ) {
+        let exact_widths = inputs.iter().chain([&output]).all(|(register, ty)| register.wide == ty.is_wide());
+        let compute = self.quick(name).filter(|_| exact_widths).unwrap_or_else(|| lane_by_lane(output.1, inputs, f));
+        self.emit_compute(compute, dependence, output.0, inputs);
+    }
+
+    fn quick(&self, name: &str) -> Option<Compute> {
+        self.builder.vectorize.then(|| vectorized::find(name))?
     }
 
     /// One step of an instruction that takes several.
@@ -230,9 +245,9 @@ impl<'d, 'a> Decoder<'d, 'a> {
     }
 
     pub(super) fn assign(&mut self, to: Register, from: Register) {
-        let compute: Compute = Box::new(|registers, operands, mask| match *operands {
-            [to, from] if !to.wide && !from.wide => registers.set_narrow(to, mask, *registers.narrow(from)),
-            _ => registers.set(operands[0], mask, registers.get(operands[1])),
+        let quick = if to.wide == from.wide { self.quick(if to.wide { "mov.b64" } else { "mov.b32" }) } else { None };
+        let compute = quick.unwrap_or_else(|| {
+            Box::new(|registers, operands, mask| registers.set(operands[0], mask, registers.get(operands[1])))
         });
         self.emit(Op::Compute(compute, Dependence::Copy), &[to], &[from]);
     }
@@ -250,14 +265,23 @@ impl<F: Fn(Inputs) -> u64 + Send + Sync + 'static> Lanewise for F {}
 fn lane_by_lane(result: Type, inputs: &[Typed], f: Box<dyn Lanewise>) -> Compute {
     let types: Vec<Type> = inputs.iter().map(|&(_, ty)| ty).collect();
     Box::new(move |registers, operands, mask| {
-        let mut values = [[0; 32]; 4];
-        for ((values, &register), ty) in values.iter_mut().zip(&operands[1..]).zip(&types) {
-            *values = registers.get(register).map(|raw| ty.extend(raw));
-        }
-        let mut results = [0; 32];
-        for lane in lanes_of(mask) {
-            results[lane] = f([values[0][lane], values[1][lane], values[2][lane], values[3][lane]]);
-        }
-        registers.set(operands[0], mask, results.map(|raw| result.extend(raw)));
+        with_vectors(
+            #[inline(always)]
+            || {
+                let input = |index: usize, lane: usize| match (operands.get(1 + index), types.get(index)) {
+                    (Some(&register), Some(ty)) if register.wide => ty.extend(registers.wide(register)[lane]),
+                    (Some(&register), Some(ty)) => ty.extend(registers.narrow(register)[lane].into()),
+                    _ => 0,
+                };
+                let mut results = [0; 32];
+                for lane in lanes_of(mask) {
+                    results[lane] = result.extend(f([input(0, lane), input(1, lane), input(2, lane), input(3, lane)]));
+                }
+                match operands[0] {
+                    output if output.wide => registers.set_wide(output, mask, results),
+                    output => registers.set_narrow(output, mask, each_lane(|lane| results[lane] as u32)),
+                }
+            },
+        )
     })
 }

@@ -116,7 +116,8 @@ pub(super) fn minimum(a: f64, b: f64) -> f64 {
 }
 
 /// `div.approx` multiplies by a reciprocal, which is zero for a divisor above 2^126.
-fn overflow_for_reciprocal(divisor: f64) -> f64 {
+#[inline(always)]
+pub(super) fn overflow_for_reciprocal(divisor: f64) -> f64 {
     if divisor.abs() > 2f64.powi(126) { divisor * f64::INFINITY } else { divisor }
 }
 

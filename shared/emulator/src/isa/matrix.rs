@@ -3,7 +3,7 @@
 use super::access::{address, space};
 use super::softfloat::{Format, Rounding};
 use super::tensor_core::{Arithmetic, Role, per_register};
-use super::{Decoded, Decoder, Fragment, Multiply, Type};
+use super::{Decoded, Decoder, Fragment, Multiply, QuickMultiply, Type};
 use crate::program::{Access, Op};
 
 const F16: Type = Type::Float(Format::Half);
@@ -167,7 +167,9 @@ pub(super) fn multiply(d: &mut Decoder) -> Decoded {
         inputs.push(d.input(Type::B32)?);
         sparse = Some(d.immediate()? as usize % 4);
     }
-    d.emit(Op::Multiply(Box::new(Multiply { a, b, c, d: sum, arithmetic, sparse })), &outputs, &inputs);
+    let multiply = Multiply { a, b, c, d: sum, arithmetic, sparse };
+    let quick = d.builder.vectorize.then(|| QuickMultiply::of(&multiply)).flatten();
+    d.emit(Op::Multiply(Box::new((multiply, quick))), &outputs, &inputs);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ mod float;
 mod integer;
 mod matrix;
 mod moves;
+mod quick_multiply;
 mod softfloat;
 mod synchronize;
 mod tensor_core;
@@ -19,6 +20,7 @@ mod video;
 
 pub(crate) use decoder::{Decoded, Decoder};
 pub(crate) use matrix::Tile;
+pub(crate) use quick_multiply::QuickMultiply;
 pub(crate) use tensor_core::{Fragment, Multiply};
 pub(crate) use types::Type;
 

@@ -1,6 +1,7 @@
 //! Moves between registers, and between address spaces.
 
 use super::access::space;
+use super::decoder::Inputs;
 use super::{Decoded, Decoder, Type};
 use crate::memory::address;
 use crate::program::{Dependence, Space};
@@ -29,16 +30,30 @@ pub(super) fn copy(d: &mut Decoder) -> Decoded {
                 whole = d.derive(ty, &[(whole, ty)], |[a, ..]| a);
             }
             for (i, output) in (0..).zip(outputs) {
-                d.step(Dependence::Packed, (output, part), &[(whole, ty)], move |[a, ..]| a >> (i * part.bits()));
+                let take = Box::new(move |[a, ..]: Inputs| a >> (i * part.bits()));
+                d.named_step(
+                    &format!("{part} {i} of b{}", ty.bits()),
+                    Dependence::Packed,
+                    (output, part),
+                    &[(whole, ty)],
+                    take,
+                );
             }
         }
         [_, Some(parts)] => {
             let part = part(parts)?;
             let output = d.output(ty)?;
             let inputs: Vec<_> = d.vector(part, parts.len(), false)?.into_iter().map(|input| (input, part)).collect();
-            d.step(Dependence::Packed, (output, ty), &inputs, move |parts| {
+            let join = move |parts: Inputs| {
                 parts.iter().rev().fold(0, |whole: u64, low| whole.unbounded_shl(part.bits()) | low)
-            });
+            };
+            d.named_step(
+                &format!("b{} of {part}", ty.bits()),
+                Dependence::Packed,
+                (output, ty),
+                &inputs,
+                Box::new(join),
+            );
         }
         _ => {
             let (output, input) = (d.output(ty)?, d.input(ty)?);

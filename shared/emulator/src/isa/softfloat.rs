@@ -174,7 +174,9 @@ impl Exact {
 }
 
 pub(crate) fn convert(value: f64, format: Format, rounding: Rounding) -> u64 {
-    if value.is_finite() {
+    if value.is_finite() && (format, rounding) == (Format::Single, Rounding::Nearest) {
+        (value as f32).to_bits().into()
+    } else if value.is_finite() {
         Exact::of(value).round(format, rounding)
     } else if value.is_nan() {
         if format == Format::Double { value.to_bits() | 1 << 51 } else { format.nan() }

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::lanes::{Register, SCRATCH};
+use crate::lanes::{RESERVED_SLOTS, Register};
 use crate::program::{Function, Instruction, Place};
 
 /// The instructions over which a register must keep its value.
@@ -20,7 +20,7 @@ struct Life {
 pub(super) fn assign_slots(code: &mut [Instruction], function: &mut Function, register_count: u32) {
     let mut lives = lives(code, register_count);
     let mut slots = vec![0; lives.len()];
-    let mut slot_count = SCRATCH.len() as u32;
+    let mut slot_count = RESERVED_SLOTS;
     let mut new_slot = |wide: bool| {
         slot_count += 1 + u32::from(wide);
         slot_count - 1 - u32::from(wide)

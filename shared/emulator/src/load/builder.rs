@@ -75,7 +75,7 @@ impl<'a> Builder<'a> {
             self.guard = Some(Guard { register, ..guard });
         }
         let (registers, written) = ([outputs, inputs].concat().into(), outputs.len() as u8);
-        self.code.push((Instruction { op, guard: self.guard, registers, written }, self.origin.clone()));
+        self.code.push((Instruction { op, guard: self.guard, registers, written, straight: 0 }, self.origin.clone()));
         self.origin.counted = false;
     }
 

@@ -72,6 +72,12 @@ pub(super) fn decode<'a>(
     function.presets = builder.presets;
     super::flow::analyse(&mut code, &mut function, builder.register_count);
     allocate::assign_slots(&mut code, &mut function, builder.register_count);
+    let mut straight: u16 = 0;
+    for instruction in code.iter_mut().rev() {
+        let is_plain = matches!(instruction.op, Op::Compute(..)) && instruction.guard.is_none();
+        straight = if is_plain { straight.saturating_add(1) } else { 0 };
+        instruction.straight = straight;
+    }
 
     let start = program.code.len() as Pc;
     code.iter_mut().flat_map(|instruction| instruction.op.targets()).for_each(|target| *target += start);

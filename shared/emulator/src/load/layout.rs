@@ -47,7 +47,13 @@ pub(super) fn arrange(mut code: Vec<(Instruction, Origin)>) -> (Vec<Instruction>
             let origin =
                 Origin { counted: false, ..arranged.last().map(|(_, origin)| origin.clone()).unwrap_or_default() };
             arranged.push((
-                Instruction { op: Op::Branch(starts[next]), guard: None, registers: [].into(), written: 0 },
+                Instruction {
+                    op: Op::Branch(starts[next]),
+                    guard: None,
+                    registers: [].into(),
+                    written: 0,
+                    straight: 0,
+                },
                 origin,
             ));
         }

@@ -35,6 +35,18 @@ impl Buffer {
         Some(Self { start, bytes, owner: Owner::Heap(layout) })
     }
 
+    /// Asks for huge pages, where the kernel has them. A walk through a large array then spends less time on page faults and
+    /// in the TLB.
+    pub(super) fn prefer_huge_pages(&self) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = self.start().align_offset(HUGE_PAGE);
+        let bytes = self.bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if bytes > 0 {
+            // SAFETY: the range lies within the buffer, and the advice changes none of its bytes.
+            unsafe { libc::madvise(self.start().add(skipped).cast(), bytes, libc::MADV_HUGEPAGE) };
+        }
+    }
+
     /// For the bounded sizes of a block's own memory: running out ends the process, as it does for a `Vec`.
     pub fn zeroed(bytes: usize) -> Self {
         Self::try_zeroed(bytes).unwrap_or_else(|| alloc::handle_alloc_error(Layout::new::<u8>()))

@@ -195,6 +195,7 @@ impl Memory {
         }
         let (address, data, written) = if kind == MemoryKind::Device {
             let (data, written) = Buffer::try_zeroed(bytes).zip(Buffer::try_zeroed(bytes)).ok_or_else(out_of_memory)?;
+            data.prefer_huge_pages();
             let constant = variable.as_ref().is_some_and(|variable| variable.constant);
             (table.next_address() | if constant { address::CONSTANT } else { 0 }, data, Some(written))
         } else {

@@ -7,7 +7,7 @@ use crate::check::shadow::Kind;
 use crate::check::taint::{Cause, Taint};
 use crate::check::tally::Direction;
 use crate::isa::Type;
-use crate::lanes::{ALL_LANES, Lanes, Mask, Register, SCRATCH, each_lane, lanes_of, mask_where};
+use crate::lanes::{ALL_LANES, Lanes, Mask, Register, SCRATCH, each_lane, lanes_of, mask_where, with_vectors};
 use crate::program::{Access, Instruction, Op, Semantics, Space};
 
 impl Interpreter<'_> {
@@ -20,12 +20,12 @@ impl Interpreter<'_> {
 
     #[inline(always)]
     pub(super) fn load_instruction(&mut self, access: &Access, instruction: &Instruction, mask: Mask) -> Fallible {
-        if mask == ALL_LANES && self.repeat_load(access, instruction) {
+        if self.repeat_load(access, instruction, mask) {
             return Ok(());
         }
         let addresses = self.addresses(access, instruction.inputs()[0], mask);
         self.count(access, &addresses, mask, Direction::Load);
-        self.load_inline(access, &addresses, mask, instruction.outputs())
+        self.load(access, &addresses, mask, instruction.outputs())
     }
 
     #[inline(always)]
@@ -49,7 +49,10 @@ impl Interpreter<'_> {
         mask: Mask,
         outputs: &[Register],
     ) -> Fallible {
-        self.load_inline(access, addresses, mask, outputs)
+        with_vectors(
+            #[inline(always)]
+            || self.load_inline(access, addresses, mask, outputs),
+        )
     }
 
     #[inline(always)]
@@ -64,9 +67,11 @@ impl Interpreter<'_> {
         while rest != 0 {
             let piece = self.locate(access, addresses, rest, false)?;
             rest &= !piece.lanes;
+            let four_words = if size == 4 && outputs.len() == 4 { piece.read_four_words() } else { None };
             for (at, &output) in (0..).map(|index| index * size).zip(outputs) {
                 if size == 4 && !output.wide {
-                    self.frame.registers.set_narrow(output, piece.lanes, read_words(&piece, at));
+                    let words = four_words.as_ref().map_or_else(|| read_words(&piece, at), |all| all[at as usize / 4]);
+                    self.frame.registers.set_narrow(output, piece.lanes, words);
                 } else {
                     self.frame.registers.set(output, piece.lanes, read_elements(&piece, at, access.element));
                 }
@@ -168,7 +173,12 @@ impl Interpreter<'_> {
             for (at, &input) in (0..).map(|index| index * size).zip(inputs) {
                 if size == 4 && !input.wide {
                     let values = self.frame.registers.narrow(input);
-                    lanes_of(piece.lanes).for_each(|lane| piece.write(lane, at, 4, values[lane].into()));
+                    let write = |lane: usize| piece.write(lane, at, 4, values[lane].into());
+                    if piece.lanes == ALL_LANES {
+                        (0..32).for_each(write)
+                    } else {
+                        lanes_of(piece.lanes).for_each(write)
+                    }
                 } else {
                     let values = self.frame.registers.get(input);
                     lanes_of(piece.lanes).for_each(|lane| piece.write(lane, at, size, values[lane]));
@@ -283,5 +293,5 @@ fn read_elements(piece: &Piece, at: u32, element: Type) -> Lanes<u64> {
         4 => each_lane(|lane| piece.read(lane, at, 4)),
         _ => each_lane(|lane| piece.read(lane, at, 8)),
     };
-    if element.is_signed() { raw.map(|raw| element.extend(raw)) } else { raw }
+    if element.is_signed() { each_lane(|lane| element.extend(raw[lane])) } else { raw }
 }

@@ -5,7 +5,7 @@ use super::interpreter::Interpreter;
 use super::warp::PathState;
 use crate::FindingKind;
 use crate::check::order::{BlockOrder, Meeting};
-use crate::lanes::{first_lane, lanes_of};
+use crate::lanes::{first_lane, lanes_of, mask_where};
 use crate::program::{BarrierOp, Scope};
 
 #[derive(Default)]
@@ -44,14 +44,18 @@ impl Barriers {
 
     pub fn warp_exited(&mut self, order: &mut BlockOrder) {
         self.live_warps -= 1;
-        (0..self.barriers.len()).for_each(|number| self.open_if_complete(number, order));
+        for number in 0..self.barriers.len() {
+            if self.barriers[number].arrivals != 0 {
+                self.open_if_complete(number, order);
+            }
+        }
     }
 
     fn open_if_complete(&mut self, number: usize, order: &mut BlockOrder) {
         let barrier = &mut self.barriers[number];
         let all_wait =
             barrier.waiting.count_ones() == self.live_warps && barrier.expected.is_none_or(|n| n == self.warps);
-        if barrier.arrivals == 0 || !(all_wait || barrier.arrivals >= barrier.expected.unwrap_or(self.live_warps)) {
+        if !all_wait && barrier.arrivals < barrier.expected.unwrap_or(self.live_warps) {
             return;
         }
         let Barrier { waiting, votes, mut meeting, .. } = std::mem::take(barrier);
@@ -68,18 +72,18 @@ impl Interpreter<'_> {
         let (live, warp) = (self.warp.live, self.warp.index);
         let [numbers, counts, predicates] = &self.warp.exchange.operands;
         let (number, threads) = (numbers[first_lane(live)] as usize, counts[first_lane(live)]);
-        let is_split = lanes_of(live).any(|lane| numbers[lane] != number as u64);
+        let is_split = live & mask_where(|lane| numbers[lane] as u32 != number as u32) != 0;
         if number >= 16 || threads % 32 != 0 || is_split || (op == BarrierOp::Arrive && threads == 0) {
             let message = format!(
                 "barrier {number} for {threads} threads: a warp must name one barrier below 16, and a multiple of 32 threads"
             );
             return Err(self.fault(FindingKind::IllegalInstruction, live, message, "arrives"));
         }
-        let agreeing = lanes_of(live).filter(|&lane| predicates[lane] & 1 != 0).count() as u64;
+        let agreeing = u64::from((live & mask_where(|lane| predicates[lane] & 1 != 0)).count_ones());
         let exchange = &self.warp.exchange;
-        let elsewhere = lanes_of(live).find(|&lane| exchange.places[lane] != exchange.places[first_lane(live)]);
-        if let Some(lane) = elsewhere.filter(|_| self.checks() && exchange.aligned & live != 0) {
-            self.report_divergent_barrier([first_lane(live), lane]);
+        let elsewhere = || live & mask_where(|lane| exchange.places[lane] != exchange.places[first_lane(live)]);
+        if self.checks() && exchange.aligned & live != 0 && elsewhere() != 0 {
+            self.report_divergent_barrier([first_lane(live), first_lane(elsewhere())]);
         }
         self.warp.order.take_offered(Scope::Block);
         let own = (self.checks() && threads != 0).then(|| self.warp.order.snapshot(&mut self.block.order, warp, live));

@@ -9,7 +9,7 @@ use super::grid::{Grid, RESERVED_SHARED_BYTES};
 use super::interpreter::Interpreter;
 use super::races::SharedShadow;
 use super::report;
-use super::warp::{Turn, Warp};
+use super::warp::{Legacy, Turn, Warp};
 use super::worker::Worker;
 use crate::check::clock::Clock;
 use crate::check::order::{BlockOrder, Flags};
@@ -58,7 +58,7 @@ pub(super) struct BlockState {
 }
 
 impl Block {
-    pub fn new(grid: &Grid, index: u64) -> Self {
+    pub fn new(grid: &Grid, index: u64, legacies: &mut [Legacy; 32]) -> Self {
         let reserved = grid.shared[0].offset;
         let mut shared = Tracked::new(reserved + RESERVED_SHARED_BYTES);
         shared.written.bytes_mut()[reserved..].fill(u8::MAX);
@@ -81,7 +81,8 @@ impl Block {
             stored_taints: HashMap::new(),
             repeated_writers: HashMap::new(),
         };
-        Self { state, warps: (0..warp_count).map(|warp| Warp::new(grid, index, warp)).collect() }
+        let warps = (0..warp_count).map(|warp| Warp::new(grid, index, warp, std::mem::take(&mut legacies[warp])));
+        Self { state, warps: warps.collect() }
     }
 
     /// Runs until the block has ended, which gives true, or waits for another block.
@@ -101,7 +102,10 @@ impl Block {
                     Turn::Blocked => {}
                 }
             }
-            self.warps.retain(|warp| warp.live != 0);
+            for ended in self.warps.extract_if(.., |warp| warp.live == 0) {
+                let index = ended.index;
+                worker.legacies[index] = ended.into_legacy();
+            }
             if !works && !spins {
                 return Err(report::deadlock(grid, state.index, &self.warps));
             }

@@ -8,8 +8,13 @@ use super::interpreter::{Held, Interpreter};
 use super::warp::PathState;
 use crate::FindingKind;
 use crate::check::taint::{Cause, Taint};
-use crate::lanes::{Lanes, Mask, blend, first_lane, has_lane, lanes_of, mask_where};
+use crate::lanes::{
+    ALL_LANES, Bits, Lanes, Mask, any_bits, blend, each_lane, first_lane, has_lane, lanes_of, mask_where, spread,
+};
 use crate::program::{Collective, Instruction, Pc, Reduction, Shuffle, Vote};
+
+/// A shuffle's source that lies outside its lane's segment.
+const OUTSIDE: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Exchange {
@@ -17,7 +22,9 @@ pub(super) struct Exchange {
     pub arrived: Mask,
     pub parked: Mask,
     pub served: Mask,
-    wanted: Lanes<Option<(Collective, Mask)>>,
+    /// What each lane wants to do, and with whom.
+    collectives: Lanes<Option<Collective>>,
+    members: Lanes<Mask>,
     /// Whether all that have arrived want the same, as they nearly always do.
     is_uniform: bool,
     pub operands: [Lanes<u64>; 3],
@@ -54,13 +61,18 @@ impl Exchange {
             ),
             _ => (0, false),
         };
+        let narrow = |operand: &Lanes<u64>| each_lane(|lane| operand[lane] as u32);
+        let sources = match collective {
+            Collective::Shuffle(mode) => shuffle_sources(mode, &narrow(&self.operands[1]), &narrow(&self.operands[2])),
+            _ => [OUTSIDE; 32],
+        };
         let taint_of = |lane| if has_lane(self.tainted, lane) { self.taints[lane] } else { Taint::CLEAN };
         let any_taint = lanes_of(group & self.tainted).map(taint_of).fold(Taint::CLEAN, Taint::or).in_bits(u64::MAX);
         self.tainted_results &= !group;
         for lane in lanes_of(group) {
             let (value, flag, taint) = match collective {
-                Collective::Shuffle(mode) => {
-                    let source = shuffle_source(mode, lane, self.operands[1][lane], self.operands[2][lane]);
+                Collective::Shuffle(_) => {
+                    let source = (sources[lane] != OUTSIDE).then_some(sources[lane] as usize);
                     let from = source.unwrap_or(lane);
                     // PTX leaves the value from a lane that takes no part undefined; a GPU gives 0.
                     if has_lane(group, from) {
@@ -100,20 +112,52 @@ fn reduce(reduction: Reduction, a: u32, b: u32) -> u32 {
     }
 }
 
-/// The lane that `lane` reads from, unless that is outside its segment. `bounds` holds the segment mask and the clamp.
-fn shuffle_source(mode: Shuffle, lane: usize, operand: u64, bounds: u64) -> Option<usize> {
-    let [lane, operand, clamp, segment] = [lane as u64, operand, bounds, bounds >> 8].map(|bits| (bits % 32) as i32);
-    let limit = lane & segment | clamp & !segment;
-    let source = match mode {
-        Shuffle::Up => lane - operand,
-        Shuffle::Down => lane + operand,
-        Shuffle::Butterfly => lane ^ operand,
-        Shuffle::Index => lane & segment | operand & !segment,
+/// The lane that each reads from, or `OUTSIDE`. `bounds` hold the segment mask and the clamp.
+#[inline(always)]
+fn shuffle_sources(mode: Shuffle, operands: &Lanes<u32>, bounds: &Lanes<u32>) -> Lanes<u32> {
+    let (operand, segment) = (|lane: usize| operands[lane] as i32 & 31, |lane: usize| (bounds[lane] >> 8) as i32 & 31);
+    let limits = each_lane(|lane| lane as i32 & segment(lane) | bounds[lane] as i32 & 31 & !segment(lane));
+    let sources = match mode {
+        Shuffle::Up => each_lane(|lane| lane as i32 - operand(lane)),
+        Shuffle::Down => each_lane(|lane| lane as i32 + operand(lane)),
+        Shuffle::Butterfly => each_lane(|lane| lane as i32 ^ operand(lane)),
+        Shuffle::Index => each_lane(|lane| lane as i32 & segment(lane) | operand(lane) & !segment(lane)),
     };
-    (if mode == Shuffle::Up { source >= limit } else { source <= limit }).then_some(source as usize)
+    // How far past its limit a source lies. The limit is a lower one for `Up`.
+    let sign = if mode == Shuffle::Up { -1 } else { 1 };
+    each_lane(|lane| if sign * (sources[lane] - limits[lane]) > 0 { OUTSIDE } else { sources[lane] as u32 })
 }
 
 impl Interpreter<'_> {
+    /// The quick way for the usual shuffle, in which all members are here and every value is defined. Does it and returns
+    /// true, or does nothing.
+    #[inline(always)]
+    pub(super) fn shuffle_at_once(&mut self, mode: Shuffle, instruction: &Instruction, mask: Mask) -> bool {
+        let (registers, exchange) = (&mut self.frame.registers, &self.warp.exchange);
+        let &[members, values, operands, bounds] = instruction.inputs() else { return false };
+        let members = registers.narrow(members);
+        let present = spread(mask);
+        let others = any_bits(|lane| (members[lane] ^ mask).kept_by(present[lane]));
+        if exchange.arrived | exchange.served | others != 0 || self.frame.taints.touches(instruction.inputs(), mask) {
+            return false;
+        }
+        let sources = shuffle_sources(mode, registers.narrow(operands), registers.narrow(bounds));
+        let from = each_lane(|lane| if sources[lane] == OUTSIDE { lane as u32 } else { sources[lane] });
+        if mask != ALL_LANES && lanes_of(mask).any(|lane| !has_lane(mask, from[lane] as usize)) {
+            return false;
+        }
+        registers.set_by(instruction.outputs()[0], mask, |registers| {
+            let values = registers.narrow(values);
+            each_lane(|lane| values[from[lane] as usize % 32])
+        });
+        if let Some(&flag) = instruction.outputs().get(1) {
+            registers.set_by(flag, mask, |_| each_lane(|lane| u32::from(sources[lane] != OUTSIDE)));
+        }
+        self.frame.taints.clear(instruction.outputs(), mask);
+        self.meet(mask, false);
+        true
+    }
+
     pub(super) fn collective(
         &mut self,
         collective: Collective,
@@ -130,9 +174,9 @@ impl Interpreter<'_> {
         self.warp.exchange.served &= !done;
         if let Some((&value, flags)) = instruction.outputs().split_first() {
             if !flags.is_empty() {
-                self.set_clean(flags, done, self.warp.exchange.results.map(|(_, flag)| flag.into()));
+                self.set_clean(flags, done, each_lane(|lane| self.warp.exchange.results[lane].1.into()));
             }
-            self.set_clean(&[value], done, self.warp.exchange.results.map(|(value, _)| value));
+            self.set_clean(&[value], done, each_lane(|lane| self.warp.exchange.results[lane].0));
             let exchange = &self.warp.exchange;
             self.frame.taints.set(value, done & exchange.tainted_results, |lane| exchange.result_taints[lane]);
         }
@@ -166,17 +210,22 @@ impl Interpreter<'_> {
         let exchange = &mut *self.warp.exchange;
         for (kept, &operand) in exchange.operands.iter_mut().zip(operands) {
             let values = self.frame.registers.get(operand);
-            blend(kept, lanes, values);
+            blend(kept, lanes, &values);
         }
-        blend(&mut exchange.wanted, lanes, members.map(|members| Some((collective, members))));
-        blend(&mut exchange.places, lanes, [self.pc; 32]);
+        if lanes == ALL_LANES {
+            exchange.collectives = [Some(collective); 32];
+        } else {
+            lanes_of(lanes).for_each(|lane| exchange.collectives[lane] = Some(collective));
+        }
+        blend(&mut exchange.members, lanes, &members);
+        blend(&mut exchange.places, lanes, &[self.pc; 32]);
         let aligned = operands.get(3).map_or(0, |&aligned| self.frame.registers.predicate(aligned));
         exchange.aligned = exchange.aligned & !lanes | aligned & lanes;
         let tainted = lanes & operands.first().map_or(0, |&value| self.frame.taints.lanes(value));
         exchange.tainted = exchange.tainted & !lanes | tainted;
         lanes_of(tainted)
             .for_each(|lane| exchange.taints[lane] = self.frame.taints.of(operands[0], lane).used_at(self.pc));
-        exchange.is_uniform = exchange.arrived == 0 && members == [members[0]; 32];
+        exchange.is_uniform = exchange.arrived == 0 && any_bits(|lane| members[lane] ^ members[0]) == 0;
         exchange.arrived |= lanes;
         Ok(())
     }
@@ -186,12 +235,10 @@ impl Interpreter<'_> {
         let mut unchecked = self.warp.exchange.arrived;
         while unchecked != 0 {
             let exchange = &mut *self.warp.exchange;
-            let wanted = exchange.wanted[first_lane(unchecked)];
-            let group = if exchange.is_uniform {
-                unchecked
-            } else {
-                unchecked & mask_where(|lane| exchange.wanted[lane] == wanted)
-            };
+            let wanted_by = |lane: usize| exchange.collectives[lane].zip(Some(exchange.members[lane]));
+            let wanted = wanted_by(first_lane(unchecked));
+            let group =
+                if exchange.is_uniform { unchecked } else { unchecked & mask_where(|lane| wanted_by(lane) == wanted) };
             unchecked &= !group;
             let Some((collective, _)) = wanted.filter(|(_, members)| group == members & self.warp.live) else {
                 continue;

@@ -30,6 +30,13 @@ impl<T> Slab<T> {
         index
     }
 
+    /// Empty, with the memory that this one had.
+    pub fn cleared(mut self) -> Self {
+        self.items.clear();
+        self.free.clear();
+        self
+    }
+
     pub fn remove(&mut self, index: usize) -> Option<T> {
         self.items[index].take().inspect(|_| self.free.push(index))
     }
@@ -91,30 +98,20 @@ impl Frame {
         let definition = &grid.program.functions[function];
         let locals: Vec<_> =
             definition.locals.iter().map(|local| warp.locals.insert(Local::new(local.clone()))).collect();
-        let mut registers = Registers::zeroed(definition.slots);
+        let inherited = warp.kernel_registers.take();
+        let mut registers = inherited.unwrap_or_else(|| alike_in_every_block(grid, warp.index, function));
         let mut taints = Taints::default();
         for &(register, preset) in &definition.presets {
             let uniform = match preset {
-                Preset::Constant(bits) => bits,
                 Preset::Undefined => {
                     let taint = |lane| Taint::new(Cause::UnusedRegister, 32 * warp.index + lane, 0);
                     taints.set(register, if grid.settings.checks { lanes } else { 0 }, taint);
-                    continue;
+                    0
                 }
-                Preset::Function(index) => address::function(index),
                 Preset::Local { variable, offset } => address::local(locals[variable]) + offset as u64,
-                Preset::Shared { index, generic } => {
-                    grid.shared_addresses[index] | if generic { address::SHARED } else { 0 }
-                }
-                Preset::Argument { offset, ty } => {
-                    let mut bytes = [0; 8];
-                    bytes[..ty.bytes()].copy_from_slice(&grid.launch.arguments[offset..][..ty.bytes()]);
-                    ty.extend(u64::from_le_bytes(bytes))
-                }
-                Preset::Special(special) => {
-                    registers.set(register, ALL_LANES, special_value(grid, block, warp.index, special));
-                    continue;
-                }
+                Preset::Special(Special::BlockIndex(axis)) => coordinates(block, grid.launch.grid)[axis].into(),
+                Preset::Special(Special::Multiprocessor) => block % u64::from(grid.settings.multiprocessors.max(1)),
+                _ => continue,
             };
             registers.set(register, ALL_LANES, [uniform; 32]);
         }
@@ -130,7 +127,34 @@ impl Frame {
     }
 }
 
-fn special_value(grid: &Grid, block: u64, warp: usize, special: Special) -> Lanes<u64> {
+/// A function's registers, with those presets that depend on neither the block nor the call.
+fn alike_in_every_block(grid: &Grid, warp: usize, function: usize) -> Registers {
+    let definition = &grid.program.functions[function];
+    let mut registers = Registers::zeroed(definition.slots);
+    for &(register, preset) in &definition.presets {
+        let uniform = match preset {
+            Preset::Constant(bits) => bits,
+            Preset::Function(index) => address::function(index),
+            Preset::Shared { index, generic } => {
+                grid.shared_addresses[index] | if generic { address::SHARED } else { 0 }
+            }
+            Preset::Argument { offset, ty } => {
+                let mut bytes = [0; 8];
+                bytes[..ty.bytes()].copy_from_slice(&grid.launch.arguments[offset..][..ty.bytes()]);
+                ty.extend(u64::from_le_bytes(bytes))
+            }
+            Preset::Special(special) => {
+                registers.set(register, ALL_LANES, special_value(grid, warp, special));
+                continue;
+            }
+            Preset::Undefined | Preset::Local { .. } => continue,
+        };
+        registers.set(register, ALL_LANES, [uniform; 32]);
+    }
+    registers
+}
+
+fn special_value(grid: &Grid, warp: usize, special: Special) -> Lanes<u64> {
     let launch = grid.launch;
     let uniform = match special {
         Special::ThreadIndex(axis) => {
@@ -143,10 +167,10 @@ fn special_value(grid: &Grid, block: u64, warp: usize, special: Special) -> Lane
             return each_lane(|lane| (below * ((1 << lane) - 1)) | (at << lane) | (above * (0xffff_fffe << lane)));
         }
         Special::BlockSize(axis) => launch.block[axis].into(),
-        Special::BlockIndex(axis) => coordinates(block, launch.grid)[axis].into(),
+        // `Frame::new` sets these.
+        Special::BlockIndex(_) | Special::Multiprocessor => 0,
         Special::GridSize(axis) => launch.grid[axis].into(),
         Special::Warp => warp as u64,
-        Special::Multiprocessor => block % u64::from(grid.settings.multiprocessors.max(1)),
         Special::Multiprocessors => grid.settings.multiprocessors.into(),
         Special::DynamicSharedBytes => launch.dynamic_shared_bytes as u64,
         Special::TotalSharedBytes => grid.shared[0].offset as u64,
@@ -165,6 +189,9 @@ impl Warp {
         {
             frame.locals.iter().for_each(|&local| _ = self.locals.remove(local));
             next = frame.caller.map(|(caller, _)| caller);
+            if next.is_none() {
+                self.kernel_registers = Some(frame.registers);
+            }
         }
     }
 }

@@ -7,8 +7,8 @@ use super::grid::Grid;
 use super::warp::{Path, PathState, Warp};
 use super::worker::Worker;
 use crate::FindingKind;
-use crate::lanes::{Lanes, Mask, Register, lanes_of};
-use crate::program::{Instruction, Op, Pc};
+use crate::lanes::{Lanes, Mask, Register, lanes_of, with_vectors};
+use crate::program::{Collective, Instruction, Op, Pc};
 
 /// How far `clock()` and the global timer move for each instruction of the block.
 const TICKS_PER_INSTRUCTION: u64 = 32;
@@ -52,16 +52,10 @@ impl<'a> Interpreter<'a> {
 
     /// Runs `path` until it reaches `meeting`, splits or waits. Its lanes are then back among the warp's paths.
     pub fn run_path(&mut self, path: Path, meeting: Pc) -> Fallible {
-        #[cfg(target_arch = "x86_64")]
-        if crate::lanes::host_has_vectors() {
-            #[target_feature(enable = "avx2,fma,popcnt")]
-            fn with_vectors(interpreter: &mut Interpreter, path: Path, meeting: Pc) -> Fallible {
-                interpreter.run_instructions(path, meeting)
-            }
-            // SAFETY: the host has the instructions that it is compiled with.
-            return unsafe { with_vectors(self, path, meeting) };
-        }
-        self.run_instructions(path, meeting)
+        with_vectors(
+            #[inline(always)]
+            || self.run_instructions(path, meeting),
+        )
     }
 
     #[inline(always)]
@@ -70,6 +64,17 @@ impl<'a> Interpreter<'a> {
         self.pc = pc;
         while self.pc < meeting {
             let instruction = &code[self.pc as usize];
+            if instruction.straight != 0 && self.frame.taints.is_empty() {
+                let end = meeting.min(self.pc + Pc::from(instruction.straight));
+                for Instruction { op, registers, .. } in &code[self.pc as usize..end as usize] {
+                    let Op::Compute(compute, _) = op else { continue };
+                    compute(&mut self.frame.registers, registers, lanes);
+                }
+                self.block.executed += u64::from(end - self.pc);
+                self.worker.harvest.tally.ran_all(self.pc..end, lanes);
+                self.pc = end;
+                continue;
+            }
             let mut mask = lanes;
             if let Some(guard) = instruction.guard {
                 self.observe(guard.register, lanes, "decides a branch");
@@ -115,6 +120,7 @@ impl<'a> Interpreter<'a> {
                     return Ok(());
                 }
                 Op::Store(access) => self.store_instruction(access, instruction, mask)?,
+                Op::Collective(Collective::Shuffle(mode)) if self.shuffle_at_once(*mode, instruction, mask) => {}
                 _ => {
                     let held = self.run_other(instruction, mask)?;
                     mask &= !held.blocked;

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Rel
 
 use super::Fallible;
 use super::interpreter::Interpreter;
+use super::transposed_read::read_four_words;
 use super::worker::Recent;
 use crate::check::pattern::Pattern;
-use crate::lanes::{ALL_LANES, Lanes, Mask, Register, each_lane, first_lane, has_lane, mask_where};
+use crate::lanes::{Bits, Lanes, Mask, Register, each_lane, first_lane, has_lane, mask_where, spread};
 use crate::memory::address;
 use crate::program::{Access, Space};
 
@@ -63,7 +64,7 @@ pub(super) struct Window {
 }
 
 impl Window {
-    /// The piece of a whole warp that accesses global or shared memory in `pattern`, its first lane at `start`.
+    /// The piece of a warp that accesses global or shared memory in `pattern`, its first lane at `start`.
     ///
     /// # Safety
     /// Each lane's `bytes` must be aligned, and lie in the window.
@@ -72,7 +73,7 @@ impl Window {
         // An allocation may be too large for 32-bit offsets from its own start.
         let skipped = if space == Space::Shared { 0 } else { start.wrapping_add_signed(pattern.lowest as isize) };
         let offsets = each_lane(|lane| ((start - skipped) as u32).wrapping_add_signed(pattern.steps[lane]));
-        self.piece_at(skipped, space, ALL_LANES, offsets, bytes)
+        self.piece_at(skipped, space, pattern.mask, offsets, bytes)
     }
 
     #[inline(always)]
@@ -108,6 +109,13 @@ impl Piece {
     pub fn read(&self, lane: usize, at: u32, size: u32) -> u64 {
         // SAFETY: `locate` and `place` have checked the bounds and the alignment.
         unsafe { read(self.place(self.data, lane, at, size), size) }
+    }
+
+    /// All of an access of 16 bytes, if the host has a quick way.
+    #[inline(always)]
+    pub fn read_four_words(&self) -> Option<[Lanes<u32>; 4]> {
+        // SAFETY: as in `read`.
+        unsafe { read_four_words(|lane| self.place(self.data, lane, 0, 16)) }
     }
 
     #[inline(always)]
@@ -245,8 +253,8 @@ impl Interpreter<'_> {
         let offset = |lane: usize| {
             addresses.low[lane].wrapping_sub(low).wrapping_add(window.start as u32 + lane as u32 * window.stride as u32)
         };
-        let of_first = offset(first);
-        let offsets = each_lane(|lane| if has_lane(inside, lane) { offset(lane) } else { of_first });
+        let (of_first, kept) = (offset(first), spread(inside));
+        let offsets = each_lane(|lane| of_first ^ (of_first ^ offset(lane)).kept_by(kept[lane]));
         Ok(window.piece_at((begin - window.address) as usize, space, inside, offsets, bytes))
     }
 

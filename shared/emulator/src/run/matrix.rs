@@ -10,7 +10,7 @@ use super::locate::Addresses;
 use crate::check::shadow::Kind;
 use crate::check::taint::Taint;
 use crate::check::tally::Direction;
-use crate::isa::{Fragment, Multiply, Tile, Type};
+use crate::isa::{Fragment, Multiply, QuickMultiply, Tile, Type};
 use crate::lanes::{ALL_LANES, Lanes, Register, SCRATCH, each_lane, first_lane};
 use crate::program::{Access, Instruction};
 
@@ -26,6 +26,10 @@ fn transposed(pairs: &Lanes<u64>, join: impl Fn(u64, u64, usize) -> u64) -> Lane
     each_lane(|lane| join(pairs[lane % 4 * 8 + lane / 8], pairs[lane % 4 * 8 + 4 + lane / 8], lane / 4 % 2))
 }
 
+fn halves(low: u64, high: u64, half: usize) -> u64 {
+    low >> (16 * half) & 0xffff | (high >> (16 * half) & 0xffff) << 16
+}
+
 fn either(a: u64, b: u64) -> u64 {
     if a == 0 { b } else { a }
 }
@@ -37,7 +41,6 @@ fn both(a: u64, b: u64) -> u64 {
 
 impl Contents {
     fn transposed(self) -> Self {
-        let halves = |low: u64, high: u64, half| low >> (16 * half) & 0xffff | (high >> (16 * half) & 0xffff) << 16;
         Self {
             values: self.values.iter().map(|pairs| transposed(pairs, halves)).collect(),
             taints: self.taints.map(|all| all.iter().map(|pairs| transposed(pairs, |a, b, _| both(a, b))).collect()),
@@ -74,6 +77,14 @@ impl Interpreter<'_> {
         self.meet(self.warp.live, false);
 
         // Each lane has read one row; every row is now dealt out to four lanes.
+        if !self.frame.taints.touches(&SCRATCH, ALL_LANES) {
+            let words = SCRATCH.map(|scratch| *self.frame.registers.narrow(scratch));
+            for (matrix, &output) in instruction.outputs().iter().enumerate() {
+                let pairs = each_lane(|lane| words[lane % 4][(8 * matrix + lane / 4) % 32].into());
+                self.set_clean(&[output], ALL_LANES, if transpose { transposed(&pairs, halves) } else { pairs });
+            }
+            return Ok(());
+        }
         let deal = |words: &Vec<Lanes<u64>>| {
             (0..count).map(|matrix| each_lane(|lane| words[lane % 4][8 * matrix + lane / 4])).collect()
         };
@@ -88,7 +99,18 @@ impl Interpreter<'_> {
         self.set_contents(&[output], self.contents(&[input]).transposed());
     }
 
-    pub(super) fn multiply(&mut self, multiply: &Multiply, instruction: &Instruction) {
+    pub(super) fn multiply(
+        &mut self,
+        (multiply, quick): &(Multiply, Option<QuickMultiply>),
+        instruction: &Instruction,
+    ) {
+        let quick = quick.as_ref().filter(|_| !self.frame.taints.touches(instruction.inputs(), ALL_LANES));
+        if quick.is_some_and(|quick| {
+            quick.apply(multiply, &mut self.frame.registers, instruction.outputs(), instruction.inputs())
+        }) {
+            self.frame.taints.clear(instruction.outputs(), ALL_LANES);
+            return self.meet(self.warp.live, false);
+        }
         let inputs = self.contents(instruction.inputs());
         let taints = inputs.taints.map(|taints| {
             let [a, b, c, _] = multiply.operands(&taints);

@@ -24,6 +24,7 @@ mod races;
 mod racing_loads;
 mod repeated_load;
 mod report;
+mod transposed_read;
 mod warp;
 mod watchdog;
 mod worker;

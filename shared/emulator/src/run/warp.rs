@@ -14,7 +14,7 @@ use super::interpreter::Interpreter;
 use super::overtaking::Hesitation;
 use super::progress::Exits;
 use crate::check::order::WarpOrder;
-use crate::lanes::{ALL_LANES, Mask};
+use crate::lanes::{ALL_LANES, Mask, Registers};
 use crate::program::Pc;
 
 /// How long a warp runs before the next gets a turn, in instructions.
@@ -85,28 +85,47 @@ pub(super) struct Warp {
     pub copies: PendingCopies,
     pub exits: Exits,
     pub hesitation: Hesitation,
+    /// The kernel's registers, before its frame is made and after that has ended.
+    pub kernel_registers: Option<Registers>,
+}
+
+/// What a warp that has ended leaves to the same warp of a later block. For a short kernel, making these anew would take
+/// as long as running it. Most presets are still right, and every other register is written before it is read.
+#[derive(Default)]
+pub(super) struct Legacy {
+    paths: Vec<Path>,
+    frames: Slab<Frame>,
+    locals: Slab<Local>,
+    exchange: Option<Box<Exchange>>,
+    registers: Option<Registers>,
 }
 
 impl Warp {
-    pub fn new(grid: &Grid, block: u64, index: usize) -> Self {
+    pub fn new(grid: &Grid, block: u64, index: usize, legacy: Legacy) -> Self {
         let live = ALL_LANES >> (32 - (grid.threads - 32 * index).min(32));
         let mut warp = Self {
             index,
             live,
-            paths: Vec::new(),
-            frames: Slab::default(),
-            locals: Slab::default(),
-            exchange: Box::default(),
+            paths: legacy.paths,
+            frames: legacy.frames.cleared(),
+            locals: legacy.locals.cleared(),
+            exchange: legacy.exchange.unwrap_or_default(),
             polling: Polling::default(),
             order: WarpOrder::default(),
             copies: PendingCopies::default(),
             exits: Exits::default(),
             hesitation: Hesitation::new(grid, block),
+            kernel_registers: legacy.registers,
         };
         let frame = Frame::new(grid, block, &mut warp, grid.kernel.function, live);
         let frame = warp.frames.insert(frame);
         warp.add_path(frame, grid.program.functions[grid.kernel.function].code.start, live, PathState::Ready);
         warp
+    }
+
+    pub fn into_legacy(self) -> Legacy {
+        let Self { paths, frames, locals, exchange, kernel_registers, .. } = self;
+        Legacy { paths, frames, locals, exchange: Some(exchange), registers: kernel_registers }
     }
 
     pub fn add_path(&mut self, frame: usize, pc: Pc, lanes: Mask, state: PathState) {
@@ -121,6 +140,7 @@ impl Warp {
     }
 
     /// Takes the path to run next, joined with all others at its place. Also gives the place where it meets the next.
+    #[inline(always)]
     fn next_path(&mut self) -> Option<(Path, Pc)> {
         let ready = self.paths.iter().filter(|path| path.state == PathState::Ready);
         let mut next = *ready.min_by_key(|path| (Reverse(self.frames[path.frame].depth), path.frame, path.pc))?;

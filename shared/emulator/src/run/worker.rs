@@ -11,6 +11,7 @@ use super::hand_over::StrongReads;
 use super::overtaking::HESITANT_BLOCKS;
 use super::racing_loads::RacingLoads;
 use super::report::Findings;
+use super::warp::Legacy;
 use super::watchdog::Watchdog;
 use crate::check::global_shadow::RegionShadow;
 use crate::check::order::Flags;
@@ -33,6 +34,8 @@ pub(super) struct Worker {
     pub flags: Flags,
     pub strong_reads: StrongReads,
     pub watchdog: Watchdog,
+    /// For each warp of a block.
+    pub legacies: [Legacy; 32],
     /// The `printf` text that it has kept, in bytes.
     pub printed_bytes: usize,
 }
@@ -65,6 +68,7 @@ pub(super) fn run(grid: &Grid) -> Harvest {
         flags: Flags::default(),
         strong_reads: StrongReads::default(),
         watchdog: Watchdog::default(),
+        legacies: Default::default(),
         printed_bytes: 0,
     };
     // A fault is already among the findings.
@@ -91,7 +95,8 @@ impl Worker {
                 if index >= grid.blocks || grid.is_called_off(index) {
                     break;
                 }
-                match self.turn(grid, Block::new(grid, index))? {
+                let block = Block::new(grid, index, &mut self.legacies);
+                match self.turn(grid, block)? {
                     Some(waiting) => resident.push(waiting),
                     None if resident.is_empty() => {}
                     None => break,
