@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import resource
 import subprocess
 import tempfile
 import time
@@ -20,6 +21,8 @@ from .mutants import Mutant, kernel_files
 BUDGET = 2_000_000
 ENVIRONMENT = {"CUDA_KERNELS_DEVICE": "emulator", "CUDA_EMU_THREADS": "1", "RAYON_NUM_THREADS": "1"}
 FAILED_ROW = re.compile(r"^  \S+ +FAIL\b")
+# What an optimiser can hide. A debug build also branches on undefined values that are later dropped, which is no bug.
+HIDDEN_BUG = re.compile(r"\b(out of bounds|uninitialized) in kernel (?!.*decides a branch)")
 
 
 def digest(data: bytes) -> str:
@@ -59,6 +62,11 @@ def file_digest(file: Path) -> str:
     return digest(file.read_bytes())
 
 
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 @dataclass
 class Outcome:
     passed: bool
@@ -70,22 +78,27 @@ class Outcome:
 class Judge:
     arguments: list[str]
     budget: int | None = BUDGET
+    # Whether a warning of the emulator's fails it.
+    strict: bool = True
     seconds: float = 0
     kernels: dict[str, Kernel] = field(default_factory=dict)
+
+    def start(self, program: Path, variables: dict[str, str]) -> "subprocess.Popen[str]":
+        return subprocess.Popen(
+            [program, *self.arguments],
+            env={**os.environ, **ENVIRONMENT, **variables},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
 
     def run(self, program: Path, variables: dict[str, str]) -> Outcome:
         """Stops at the first case that fails."""
         with tempfile.TemporaryDirectory() as kept:
             budget = {"CUDA_EMU_BUDGET": str(self.budget)} if self.budget else {}
-            environment = {**os.environ, **ENVIRONMENT, **budget, **variables, "CUDA_KERNELS_KEEP": kept}
-            with subprocess.Popen(
-                [program, *self.arguments],
-                env=environment,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                errors="replace",
-            ) as process:
+            settings = {"CUDA_EMU_STRICT": str(int(self.strict)), **budget, **variables, "CUDA_KERNELS_KEEP": kept}
+            with self.start(program, settings) as process:
                 lines = []
                 for line in process.stdout or []:
                     lines.append(line)
@@ -97,9 +110,18 @@ class Judge:
             folders = [folder for folder in Path(kept).iterdir() if not (folder / "compiled.cubin").exists()]
             return Outcome(True, "", {folder.name: Kernel.read(folder) for folder in folders})
 
+    def seconds_to_hidden_bug(self, program: Path, swap: str, limit: float) -> float | None:
+        """Builds the swapped file without optimisation. Gives the processor time to a finding, if within `limit`."""
+        before = children_seconds()
+        with self.start(program, {"CUDA_KERNELS_SWAP": swap, "CUDA_KERNELS_SWAP_FLAG": "-G"}) as process:
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (int(limit) + 1, int(limit) + 1))
+            is_found = any(map(HIDDEN_BUG.search, process.stdout or []))
+            process.kill()
+        return children_seconds() - before if is_found else None
+
     def measure(self, program: Path) -> None:
         """Runs it with no mutant, on half the budget, so that a mutant which only does a little more is not killed."""
-        for self.budget in BUDGET, None:
+        for self.budget, self.strict in (BUDGET, True), (None, True), (None, False):
             start = time.monotonic()
             outcome = self.run(program, {"CUDA_EMU_BUDGET": str(self.budget // 2)} if self.budget else {})
             if outcome.passed:
@@ -174,9 +196,10 @@ def embedded_files(program: Path) -> set[Path]:
     return {file for file in kernel_files() if file.read_bytes() in contents}
 
 
-def build_suites(folder: Path) -> list[Suite]:
-    """Builds as `cargo test` does, so that after it there is nothing to build."""
-    messages = output_of(["cargo", "test", "--workspace", "--no-run", "--message-format=json-render-diagnostics"])
+def build_suites(folder: Path, packages: list[str]) -> list[Suite]:
+    """Builds these packages, or all, as `cargo test` does, so that after it there is nothing to build."""
+    chosen = [f"--package={package}" for package in packages] or ["--workspace"]
+    messages = output_of(["cargo", "test", *chosen, "--no-run", "--message-format=json-render-diagnostics"])
     suites = []
     for built in map(json.loads, messages.splitlines()):
         if not built.get("executable"):

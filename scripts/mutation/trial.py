@@ -12,6 +12,8 @@ from .mutants import Mutant
 
 KILLED, SURVIVED, SAME_PTX = "killed", "survived", "same PTX"
 NOT_RUN, NOT_COMPILED = "no code on the emulator", "does not compile"
+# The processor time that a judge gets in a debug build, which is many times slower.
+DEBUG_SECONDS = 20
 
 
 @dataclass
@@ -22,6 +24,8 @@ class Record:
     passed: list[str] = field(default_factory=list)
     # The kernels whose PTX it leaves as it was.
     unchanged: list[str] = field(default_factory=list)
+    # The kernels that it has survived in a debug build too.
+    debugged: list[str] = field(default_factory=list)
 
 
 class Court:
@@ -53,6 +57,8 @@ class Court:
             if (found := next(judges, None)) is None:
                 return
             ask(*found, mutant, edited, record)
+            if record.fate == SURVIVED and patience and mutant.kind != "barrier" and mutant.file.suffix != ".ptx":
+                ask_in_debug_build(*found, mutant, edited, record)
 
     def judges(self, mutant: Mutant) -> Iterator[tuple[Suite, Judge]]:
         """Learning what a suite compiles means running it, so one that is not known yet waits until it is needed."""
@@ -96,3 +102,17 @@ def ask(suite: Suite, judge: Judge, mutant: Mutant, edited: Path, record: Record
     record.passed.append(version)
     record.unchanged = sorted({*record.unchanged, *same & reached(judge, mutant)})
     record.fate = SAME_PTX if record.fate != SURVIVED and same == judge.kernels.keys() else SURVIVED
+
+
+def ask_in_debug_build(suite: Suite, judge: Judge, mutant: Mutant, edited: Path, record: Record) -> None:
+    """An optimiser drops an access past an array in registers, and picks a value for an unset variable."""
+    if reached(judge, mutant).issubset([*record.unchanged, *record.debugged]):
+        return
+    record.debugged = sorted({*record.debugged, *reached(judge, mutant)})
+    if (seconds := judge.seconds_to_hidden_bug(suite.program, f"{mutant.file}:{edited}", DEBUG_SECONDS)) is None:
+        return
+    # The finding counts only if the file as it was gets well past that point.
+    control = edited.with_name(f"control{edited.suffix}")
+    control.write_text(mutant.file.read_text() + "\n")
+    if judge.seconds_to_hidden_bug(suite.program, f"{mutant.file}:{control}", 1.5 * seconds) is None:
+        record.fate, record.killer = KILLED, title(suite, judge)

@@ -1,5 +1,5 @@
-//! Two variables for experiments on the kernels that are built into a program: one swaps a file for an edited copy,
-//! and one keeps what was compiled. docs/toolkit.md describes both.
+//! Variables for experiments on the kernels that are built into a program: to swap a file for an edited copy, and to
+//! keep what was compiled. docs/toolkit.md describes them.
 
 use crate::{Error, Image, Result, Source, cache::checksum, environment::Environment};
 use std::{
@@ -10,6 +10,7 @@ use std::{
 };
 
 const SWAP: &str = "CUDA_KERNELS_SWAP";
+const SWAP_FLAG: &str = "CUDA_KERNELS_SWAP_FLAG";
 const KEEP: &str = "CUDA_KERNELS_KEEP";
 
 /// `source` with the edited copy in the original's place, and the folder to cache it in. `None` if it does not hold
@@ -24,7 +25,12 @@ pub(crate) fn swap(env: &Environment, source: &Source) -> Result<Option<(Source,
     let mut swapped = source.clone();
     let texts = swapped.headers.iter_mut().map(|(_, text)| text).chain([&mut swapped.text]);
     texts.filter(|text| **text == old).for_each(|text| text.clone_from(&new));
-    Ok((swapped != *source).then(|| (swapped, edited.with_extension("cache"))))
+    if swapped == *source {
+        return Ok(None);
+    }
+    let flag = env.variables.get(OsStr::new(SWAP_FLAG)).filter(|flag| !flag.is_empty());
+    swapped.flags.extend(flag.map(|flag| flag.to_string_lossy().into_owned()));
+    Ok(Some((swapped, edited.with_extension("cache"))))
 }
 
 /// Saves a compilation in a folder of its own. That is named after the source before any swap, so that the results

@@ -54,3 +54,20 @@ fn the_cases_after_an_endless_loop_are_skipped() {
     assert!(rows[0].reason.as_ref().unwrap().contains("endless loop"), "{rows:#?}");
     assert!(rows.len() > 1 && rows[1..].iter().all(|row| row.reason.as_deref() == Some("an earlier case never ended")));
 }
+
+#[test]
+fn a_bug_that_the_optimiser_hides_shows_in_a_debug_build() {
+    let run = |body: &str| {
+        let file = edited_kernel!("2_square.cu", "if (i < n) y[i] = x[i] * x[i];", body);
+        testing::run(BINARY, &["--only", "square", "--kernel", &file, "--size", "100"])
+    };
+    let powers = |bound| {
+        format!(
+            "if (i >= n) return; float p[3] = {{1}}; for (int k = 1; k {bound} 3; k++) p[k] = p[k - 1] * x[i]; y[i] = p[2];"
+        )
+    };
+    run(&powers("<")).assert_prints(0, &["1 passed"]);
+    run(&powers("<=")).assert_prints(1, &["out of bounds", "the local variable `p` (12 bytes)", "(-G)"]);
+    // There it also branches on `v` in the spare threads, which store nothing.
+    run("float v; if (i < n) v = x[i]; v = v < 0 ? -v : v; if (i < n) y[i] = v * v;").assert_prints(0, &["1 passed"]);
+}

@@ -34,21 +34,31 @@ struct Exit {
     addresses: Cycle,
 }
 
-/// Notices that a sequence has come back to an earlier value, by Brent's method: in at most three times round.
+/// Notices that a sequence comes back to an earlier value, by Brent's method: it keeps the 1st, 2nd, 4th, 8th and so on.
 #[derive(Default)]
 struct Cycle {
     kept: u64,
     length: u64,
-    is_closed: bool,
+    /// When the kept value was last seen.
+    seen_at: u64,
+    /// How long a value last took to come back, if one has.
+    gap: Option<u64>,
 }
 
 impl Cycle {
     fn add(&mut self, value: u64) {
-        self.is_closed |= self.length > 0 && value == self.kept;
         self.length += 1;
-        if self.length.is_power_of_two() {
-            self.kept = value;
+        if self.length > 1 && value == self.kept {
+            self.gap = Some(self.length - std::mem::replace(&mut self.seen_at, self.length));
         }
+        if self.length.is_power_of_two() {
+            (self.kept, self.seen_at) = (value, self.length);
+        }
+    }
+
+    /// A value that came back by chance will be late sooner or later.
+    fn is_periodic(&self) -> bool {
+        self.gap.is_some_and(|gap| self.length - self.seen_at < gap)
     }
 }
 
@@ -79,7 +89,7 @@ impl Course {
     }
 
     fn wanders(&self) -> bool {
-        self.has_risen && self.has_fallen && !self.cycle.is_closed
+        self.has_risen && self.has_fallen && !self.cycle.is_periodic()
     }
 
     fn stands_still(&self) -> bool {
@@ -155,7 +165,7 @@ impl Interpreter<'_> {
         let at = self.exit_here(lane, None);
         let addresses = &mut self.warp.exits.0[at].addresses;
         addresses.add(address);
-        if !addresses.is_closed {
+        if addresses.gap.is_none() {
             self.note_progress(at);
         }
     }

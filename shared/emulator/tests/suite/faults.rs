@@ -119,9 +119,12 @@ fn an_endless_loop_of_slow_instructions_is_stopped_at_the_default_budget() {
 #[test]
 fn a_loop_with_no_counter_may_outlast_the_budget() {
     let source = "extern \"C\" __global__ void k(unsigned* x) {
-        unsigned state = x[0];
-        _Pragma(\"unroll 1\") do state = (state * 1664525 + 1013904223) % (1 << 25); while (state != x[0]);
-        x[1] = state;
+        unsigned state = x[0], v = 0;
+        _Pragma(\"unroll 1\") do {
+            state = (state * 1664525 + 1013904223) % (1 << 20);
+            _Pragma(\"unroll\") for (int k = 0; k < 110; ++k) v = v * v + state;
+        } while (state != x[0]);
+        x[1] = v;
     }";
     let outcome = launch(source, "k", 1, None).unwrap();
     assert_eq!(rendered(&outcome), "");

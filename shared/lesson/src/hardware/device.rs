@@ -11,7 +11,7 @@ use crate::report::{Device, DeviceKind};
 use crate::{Error, Result, kernel, progress};
 
 pub(crate) fn open(options: &Options) -> Result<(Arc<CudaContext>, Device)> {
-    open_with(options, 0, &|emulator| {
+    open_with(options, 0, cuda_emu::relay::install, &|emulator| {
         // Both go into the report.
         emulator.print_findings = false;
         emulator.capture_printf = true;
@@ -29,7 +29,7 @@ pub fn open_for_command(device: Option<&str>, checks: bool, turn: usize) -> Resu
     let arguments = device.into_iter().flat_map(|device| ["--device".into(), device.into()]).collect();
     let options = Options::parse(arguments, std::env::var_os(options::DEVICE_VARIABLE))?;
     kernel::listen_to_emulator();
-    open_with(&options, turn, &|emulator| {
+    open_with(&options, turn, || Ok(()), &|emulator| {
         emulator.checks = checks || (emulator.checks && !is_unset("CUDA_EMU_CHECKS"));
         if is_unset("CUDA_EMU_SMS") {
             emulator.multiprocessors = emulator.threads as u32;
@@ -43,7 +43,13 @@ fn is_unset(variable: &str) -> bool {
 
 type Adjust<'a> = &'a dyn Fn(&mut cuda_emu::Options);
 
-fn open_with(options: &Options, turn: usize, adjust: Adjust) -> Result<(Arc<CudaContext>, Device)> {
+/// `prepare_gpu` runs once a GPU is chosen, before cudarc opens its driver.
+fn open_with(
+    options: &Options,
+    turn: usize,
+    prepare_gpu: fn() -> std::result::Result<(), cuda_emu::Error>,
+    adjust: Adjust,
+) -> Result<(Arc<CudaContext>, Device)> {
     let asked = format!("asked for by {}", options.device_chosen_by);
     let (gpu, reason) = match options.device {
         DeviceChoice::Emulator => (None, asked),
@@ -61,8 +67,9 @@ fn open_with(options: &Options, turn: usize, adjust: Adjust) -> Result<(Arc<Cuda
         },
     };
     let kind = if gpu.is_some() { DeviceKind::Gpu } else { DeviceKind::Emulator };
-    if kind == DeviceKind::Emulator {
-        install_emulator(adjust)?;
+    match kind {
+        DeviceKind::Emulator => install_emulator(adjust)?,
+        DeviceKind::Gpu => prepare_gpu().map_err(|error| Error::unavailable(error.to_string()))?,
     }
     let context = CudaContext::device_count().and_then(|count| CudaContext::new(turn % count.max(1) as usize));
     let context = context.map_err(|error| Error::unavailable(Error::from(error).to_string()))?;

@@ -88,6 +88,7 @@ mod tests {
             let stream = CudaContext::new(0)?.default_stream();
             let read = |bytes: &[u8]| {
                 let array = stream.clone_htod(bytes).unwrap();
+                // SAFETY: the array is that large, and nothing else uses it.
                 unsafe { Contents::read(&stream, array.device_ptr(&stream).0, bytes.len(), true) }.unwrap()
             };
             let bytes: Vec<u8> = (0..20_003_u32).map(|index| (index * index % 251) as u8).collect();

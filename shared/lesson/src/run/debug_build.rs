@@ -18,8 +18,13 @@ use crate::{FindingKind, Result, kernel};
 pub(crate) const FLAG: &str = "-G";
 /// It runs many times the instructions, so it is kept for cases that took at most this many.
 const MOST_INSTRUCTIONS: u64 = 200_000;
-/// What an optimiser can hide. The other checks have seen all that there is to see.
-const HIDDEN: [FindingKind; 2] = [FindingKind::OutOfBounds, FindingKind::Uninitialized];
+
+/// Whether it is of a kind that an optimiser can hide. A debug build branches for every `?:`, also on values that are
+/// later dropped, so an undefined value in a branch proves nothing there.
+fn was_hidden(finding: &Finding) -> bool {
+    let is = |kind: FindingKind| finding.kind == kind.to_string();
+    is(FindingKind::OutOfBounds) || (is(FindingKind::Uninitialized) && !finding.text.contains("decides a branch"))
+}
 
 /// The user's file, and a kernel that was loaded from it.
 pub(super) struct Replacement {
@@ -57,7 +62,7 @@ impl Run {
         let _ = context.check_err();
         self.inputs.restore(&[], "")?;
 
-        findings.retain(|finding| HIDDEN.iter().any(|kind| finding.kind == kind.to_string()));
+        findings.retain(was_hidden);
         for finding in &mut findings {
             finding.text +=
                 "\n  note: This shows in a build without optimisation (-G). In the usual build, the compiler hides it.";

@@ -44,11 +44,13 @@ impl Launch {
         })
     }
 
-    fn describe(&self, source: &str) -> String {
+    fn describe(&self, source: &str, with_sizes: bool) -> String {
         let parameters = self.parameters(source);
         let argument = |(index, bytes): (usize, &Vec<u8>)| match &parameters {
-            Some(parameters) => format!("\n    {} = {}", parameters[index], value(bytes, &parameters[index])),
-            None => format!("\n    argument {} = {}", index + 1, value(bytes, "")),
+            Some(parameters) => {
+                format!("\n    {} = {}", parameters[index], value(bytes, &parameters[index], with_sizes))
+            }
+            None => format!("\n    argument {} = {}", index + 1, value(bytes, "", with_sizes)),
         };
         format!(
             "`{}` was launched with a grid of {}, blocks of {} threads and {} bytes of dynamic shared memory{}",
@@ -67,10 +69,11 @@ pub(super) fn parameters(kernel: &str, source: &str) -> Option<Vec<String>> {
     signature::parameters(source, without_template.rsplit("::").next().unwrap_or_default())
 }
 
-/// A few lines for each different launch. `source` gives the arguments their names and types.
-pub(crate) fn describe(launches: &[Launch], source: &str) -> String {
+/// A few lines for each different launch. `source` gives the arguments their names and types. An array's size is
+/// that of its allocation, which misleads on a GPU, where an output has guards around it.
+pub(crate) fn describe(launches: &[Launch], source: &str, with_sizes: bool) -> String {
     let mut texts: Vec<String> = Vec::new();
-    for text in launches.iter().map(|launch| launch.describe(source)) {
+    for text in launches.iter().map(|launch| launch.describe(source, with_sizes)) {
         if texts.len() == SHOWN && !texts.contains(&text) {
             texts.push(format!("These are the first of {} launches", launches.len()));
             break;
@@ -86,7 +89,7 @@ fn extents(size: [u32; 3]) -> String {
     size[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join(" × ")
 }
 
-fn value(bytes: &[u8], declaration: &str) -> String {
+fn value(bytes: &[u8], declaration: &str, with_sizes: bool) -> String {
     let is = |kind: &str| declaration.split(' ').any(|word| word.starts_with(kind)) && !declaration.contains('*');
     let is_unsigned = is("unsigned") || is("uint") || is("size_t");
     if let Ok(word) = <[u8; 4]>::try_from(bytes) {
@@ -98,7 +101,8 @@ fn value(bytes: &[u8], declaration: &str) -> String {
     } else if let Ok(word) = <[u8; 8]>::try_from(bytes) {
         match bytes_from(u64::from_ne_bytes(word)) {
             _ if is("double") => format!("{:?}", f64::from_ne_bytes(word)),
-            Some(bytes) => format!("the address of {bytes} bytes"),
+            Some(bytes) if with_sizes => format!("the address of {bytes} bytes"),
+            Some(_) => "an address".to_owned(),
             None if declaration.contains('*') => if word == [0; 8] { "null" } else { "an address" }.to_owned(),
             None if is_unsigned => u64::from_ne_bytes(word).to_string(),
             None => i64::from_ne_bytes(word).to_string(),

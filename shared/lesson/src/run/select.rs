@@ -187,7 +187,7 @@ impl Run {
         if let Some(OpenRow { name, baseline, replaced, source, .. }) = self.open.take() {
             let shows_launches = replaced && row.status == Status::Fail && !launches.is_empty();
             if let Some(reason) = row.reason.as_mut().filter(|_| shows_launches) {
-                *reason += &format!("\n{}", launches::describe(&launches, source));
+                *reason += &format!("\n{}", launches::describe(&launches, source, !self.on_gpu()));
             }
             self.state.report.results.push(Row {
                 case: self.state.case_name.clone(),
