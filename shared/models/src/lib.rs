@@ -11,7 +11,6 @@ pub mod generation;
 mod model;
 #[doc(hidden)]
 pub mod testing;
-pub mod weights;
 
 pub use model::Model;
-pub use weights::Weights;
+pub use tensors::{self as weights, Weights};

@@ -47,8 +47,9 @@ impl Model {
     /// Where one of its files is, or `None` if it has no such file.
     pub fn optional_file(&self, file: &str) -> Result<Option<PathBuf>> {
         let (Some(hub), None) = (&self.hub, self.at_hand(file)) else { return Ok(self.at_hand(file)) };
-        let is_set = |name: &&str| std::env::var(name).is_ok_and(|value| !["", "0"].contains(&value.as_str()));
-        if let Some(setting) = ["HF_HUB_OFFLINE", "CUDA_KERNELS_OFFLINE"].into_iter().find(is_set) {
+        let is_hub_offline = std::env::var("HF_HUB_OFFLINE").is_ok_and(|value| !["", "0"].contains(&value.as_str()));
+        if is_hub_offline || toolkit::is_offline() {
+            let setting = if is_hub_offline { "HF_HUB_OFFLINE" } else { "CUDA_KERNELS_OFFLINE" };
             return Err(Error::unavailable(format!(
                 "{file} of {self} is not in the cache, and {setting} forbids downloads"
             )));

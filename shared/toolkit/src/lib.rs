@@ -46,6 +46,18 @@ use std::{
     sync::Once,
 };
 
+/// Where what is fetched or compiled is kept.
+#[doc(hidden)]
+pub fn cache_folder() -> Option<PathBuf> {
+    Environment::of_process().cache_folder()
+}
+
+/// Whether `CUDA_KERNELS_OFFLINE` forbids downloads.
+#[doc(hidden)]
+pub fn is_offline() -> bool {
+    Environment::of_process().offline()
+}
+
 /// Code that a driver can load.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Image {

@@ -92,7 +92,7 @@ impl Case {
             let share = chosen.iter().filter(|&&other| other == number).count() as f64 / batch as f64;
             loss += share * loss_and_gradient(config, &wide, &sequence(number), share, &mut gradient);
         }
-        let norm = length(gradient.iter().copied());
+        let norm = gradient.iter().map(|value| value * value).sum::<f64>().sqrt();
         gradient.iter_mut().for_each(|value| *value /= (norm + 1e-6).max(1.0));
 
         let passes = if run.kind()? == Some(Kind::Accumulated) && batch % 2 == 0 { 2 } else { 1 };
@@ -113,24 +113,10 @@ impl Case {
 
     /// The loss, and the clipped gradient. Each parameter's gradient is judged as a whole, by the length of its error.
     fn expect<T: Float>(&self) -> (Expected<f32>, Expected<f32>) {
-        let (tolerance, tensors, exact) = (self.tolerance::<T>(), self.config.tensors(), self.gradient.clone());
-        let judge = move |actual: &[f32]| {
-            // Where a gradient's terms cancel, their errors remain.
-            let floor = 0.1 * length(exact.iter().copied()) / (exact.len() as f64).sqrt();
-            tensors.iter().try_fold(0.0, |worst: f64, tensor| {
-                let (exact, actual) = (&exact[tensor.range.clone()], &actual[tensor.range.clone()]);
-                let size = length(exact.iter().copied()).max(floor * (exact.len() as f64).sqrt());
-                let error = length(exact.iter().zip(actual).map(|(exact, &actual)| f64::from(actual) - exact)) / size;
-                if error <= tolerance {
-                    return Ok(worst.max(error));
-                }
-                Err(Error::failure(format!(
-                    "the gradient of {} is out by {error:.1e} of its length; {tolerance:.1e} is allowed",
-                    tensor.name
-                )))
-            })
-        };
-        (Expected::close(vec![self.loss], 0.0, tolerance), Expected::judged_by(judge))
+        let tolerance = self.tolerance::<T>();
+        let parts = self.config.tensors().into_iter().map(|own| (format!("the gradient of {}", own.name), own.range));
+        let gradient = Expected::by_parts(self.gradient.clone(), parts.collect(), tolerance);
+        (Expected::close(vec![self.loss], 0.0, tolerance), gradient)
     }
 
     fn rung<T: Float>(&self, run: &mut Run, name: &'static str, fuses: bool, is_graph: bool) -> Result<()> {
@@ -197,8 +183,4 @@ impl Case {
         Expected::exact(rounded).check("the working weights", &flat, &working)?;
         Ok(error)
     }
-}
-
-fn length(values: impl Iterator<Item = f64>) -> f64 {
-    values.map(|value| value * value).sum::<f64>().sqrt()
 }

@@ -1,10 +1,11 @@
 //! What an output should hold, and how far from that it may be.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use crate::compare::{Reference, Tolerance};
 use crate::element::{self, Element, ElementType};
-use crate::{Result, parallel};
+use crate::{Error, Result, parallel};
 
 /// What an output of `T`s should hold, and how far from that each element may be.
 ///
@@ -76,6 +77,29 @@ impl<T: Element> Expected<T> {
 
     fn new(reference: Reference) -> Self {
         Self { reference, element: PhantomData }
+    }
+}
+
+impl Expected<f32> {
+    /// Each named part is judged as a whole, such as the gradient of one of a network's tensors: the length of its error
+    /// may be `tolerance` times its own. Where a part's terms cancel their errors remain, so its elements count as no
+    /// smaller than a tenth of what is usual in the whole array.
+    pub fn by_parts(values: Vec<f64>, parts: Vec<(String, Range<usize>)>, tolerance: f64) -> Self {
+        let squares = |values: &[f64]| values.iter().map(|value| value * value).sum::<f64>();
+        let least_square = (0.01 * squares(&values) / values.len() as f64).max(f64::MIN_POSITIVE);
+        Self::judged_by(move |actual| {
+            parts.iter().try_fold(0.0, |worst: f64, (name, range)| {
+                let (exact, actual) = (&values[range.clone()], &actual[range.clone()]);
+                let misses = exact.iter().zip(actual).map(|(exact, &actual)| (f64::from(actual) - exact).powi(2));
+                let error = (misses.sum::<f64>() / squares(exact).max(least_square * exact.len() as f64)).sqrt();
+                if error <= tolerance {
+                    return Ok(worst.max(error));
+                }
+                Err(Error::failure(format!(
+                    "{name} is out by {error:.1e} of its length, and may be by {tolerance:.1e}"
+                )))
+            })
+        })
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use cuda_kernels::{Float, bf16, f16};
+use cuda_kernels_runtime::Float;
 use cuda_kernels_runtime::element::{ElementType, as_bytes, as_bytes_mut};
+use half::{bf16, f16};
 use lesson::{Error, Result, parallel};
 use memmap2::Mmap;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};
@@ -61,7 +62,7 @@ impl Weights {
         if info.shape != shape {
             let (path, found) = (file.path.display(), &info.shape);
             return Err(Error::input(format!(
-                "{name} in {path} has the shape {found:?}, and config.json needs {shape:?}"
+                "{name} in {path} has the shape {found:?}, and the model needs {shape:?}"
             )));
         }
         // Opening the file checked these offsets against its length, and against the shape.
