@@ -1,8 +1,10 @@
 //! `--ranks N`: a small launcher, for one machine.
 
 use std::convert::Infallible;
+use std::io::{self, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use application::{interrupt, say};
@@ -11,14 +13,15 @@ use lesson::{Error, Result};
 use crate::launcher::OWN;
 
 /// Once one rank has failed, the others have this long to end by themselves, and perhaps to finish a checkpoint.
-const GRACE: Duration = Duration::from_secs(10);
+const GRACE: Duration = Duration::from_secs(30);
 const INTERRUPTED: i32 = 130;
 
 /// Runs this program `ranks` times over with the same arguments, and exits when they have.
 pub fn run_copies(ranks: usize) -> Result<Infallible> {
+    let input = stdin_if_named()?;
     // It fails only if the command is listening already, which serves as well.
     let _ = interrupt::catch("");
-    let started: std::io::Result<Vec<_>> = (0..ranks).map(|rank| Ok((rank, start(rank, ranks)?))).collect();
+    let started: io::Result<Vec<_>> = (0..ranks).map(|rank| Ok((rank, start(rank, ranks, input.clone())?))).collect();
     let mut running = started.map_err(|cause| Error::failure(format!("cannot start {ranks} ranks: {cause}")))?;
 
     let (mut worst, mut failed_at, mut is_interrupted) = (0, None, false);
@@ -48,9 +51,18 @@ pub fn run_copies(ranks: usize) -> Result<Infallible> {
     std::process::exit(if worst == 0 && is_interrupted { INTERRUPTED } else { worst })
 }
 
-fn start(rank: usize, ranks: usize) -> std::io::Result<Child> {
+/// A command reads stdin if it is given `-` for a file, and then every rank needs all of it.
+fn stdin_if_named() -> Result<Arc<[u8]>> {
+    let mut input = Vec::new();
+    if std::env::args_os().any(|argument| argument == "-") {
+        io::stdin().read_to_end(&mut input).map_err(|cause| Error::input(format!("cannot read stdin: {cause}")))?;
+    }
+    Ok(input.into())
+}
+
+fn start(rank: usize, ranks: usize, input: Arc<[u8]>) -> io::Result<Child> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(std::env::args_os().skip(1)).stdin(Stdio::null());
+    command.args(std::env::args_os().skip(1)).stdin(Stdio::piped());
     command.env(OWN.rank, rank.to_string()).env(OWN.size, ranks.to_string());
     // Containers that share a network may have the same process ids, but not the same namespace of them.
     let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
@@ -59,7 +71,10 @@ fn start(rank: usize, ranks: usize) -> std::io::Result<Child> {
     command.process_group(0);
     // SAFETY: `prctl` is one system call, which may be made between `fork` and `exec`. No rank outlives this process.
     unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))) };
-    command.spawn()
+    let mut child = command.spawn()?;
+    let stdin = child.stdin.take();
+    std::thread::Builder::new().spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)))?;
+    Ok(child)
 }
 
 fn signal(child: &Child, signal: i32) {
