@@ -3,10 +3,10 @@
 
 #include "job.cuh"
 
-// Launch: a thread for each word of start_bits, and one more, where the scan will leave the total.
+// Launch: a thread for each word of start_bits.
 extern "C" __global__ void count_starts(Job job, unsigned* counts) {
     const int word = thread_in_grid(), words = (job.bytes + WARP_SIZE - 1) / WARP_SIZE;
-    if (word <= words) counts[word] = word < words ? __popc(job.start_bits[word]) : 0;
+    if (word < words) counts[word] = __popc(job.start_bits[word]);
 }
 
 // The warp takes its 32 words in turn, with a lane for each bit, so that neighbouring lanes write neighbouring starts.

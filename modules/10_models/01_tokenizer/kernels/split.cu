@@ -47,9 +47,7 @@ struct Text {
 
 // 's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+
 __device__ bool starts_for_gpt2(const Text& text, int at, int before, int here) {
-    const auto stands_alone = [&](int kind) {
-        return kind == EDGE || (kind == NUMBER && text.single_digits);
-    };
+    const auto stands_alone = [&](int kind) { return kind == EDGE || (kind == NUMBER && text.single_digits); };
     if (stands_alone(before) || stands_alone(here)) return true;
     if (here == WHITESPACE) {
         if (before != WHITESPACE) return true;

@@ -154,7 +154,7 @@ impl<'g> Encoder<'g> {
         Ok(stream.memcpy_dtod(&self.offsets.slice(groups - 1..groups), count)?)
     }
 
-    /// The last group is always empty, so its offset is the total.
+    /// There is one group too many, so that its offset is the total.
     fn groups(&self) -> usize {
         (self.job.bytes as usize).div_ceil(WARP) + 1
     }

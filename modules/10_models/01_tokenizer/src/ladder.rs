@@ -27,6 +27,8 @@ lesson::data_kinds!(Text {
     Runs = "runs",
     RunsSmolLm2 = "runs-smollm2",
     RunsLlama3 = "runs-llama3",
+    Digits = "digits",
+    Ends = "ends",
 });
 
 pub fn encoding() -> Operation<1> {
@@ -43,6 +45,9 @@ pub fn encoding() -> Operation<1> {
         .edges([[1], [3], [31], [32], [33], [1025]])
         .edges([Unicode, UnicodeSmolLm2, UnicodeLlama3, UnicodeQwen2].map(|kind| ([20_011], kind)))
         .edges([Runs, RunsSmolLm2, RunsLlama3].map(|kind| ([8192], kind)))
+        .edges([5, 9, 32].map(|bytes| ([bytes], Ends)))
+        // More pieces than the emulator's blocks take in one round.
+        .edges([([33_001], Digits)])
 }
 
 pub fn decoding() -> Operation<1> {
@@ -110,6 +115,8 @@ fn inputs(run: &Run, bytes: usize) -> Result<(String, String, Tokenizer)> {
         Some(Text::Runs) => (samples::runs, Pattern::Gpt2),
         Some(Text::RunsSmolLm2) => (samples::runs, Pattern::Gpt2SingleDigits),
         Some(Text::RunsLlama3) => (samples::runs, Pattern::Llama3),
+        Some(Text::Digits) => (samples::digits, Pattern::Gpt2SingleDigits),
+        Some(Text::Ends) => (samples::ends, Pattern::Llama3),
     };
     let text = match run.file("text") {
         Some(path) => read_text(path)?,
@@ -118,6 +125,8 @@ fn inputs(run: &Run, bytes: usize) -> Result<(String, String, Tokenizer)> {
     let (json, tokenizer) = match run.file("tokenizer") {
         Some(path) => read_tokenizer(path)?,
         None => {
+            // Trained on so few words, a tokenizer would merge nothing across a cut that is missed.
+            let write = if run.kind()? == Some(Text::Ends) { samples::prose } else { write };
             let sample = samples::text(write, run.random("sample"), bytes.clamp(1 << 16, 1 << 22));
             let json = trainer::train(pattern, &sample, (sample.len() / 32).min(50_000)).to_string();
             let tokenizer = Tokenizer::from_json(&json).map_err(|cause| Error::failure(cause.to_string()))?;

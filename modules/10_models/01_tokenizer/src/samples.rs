@@ -1,4 +1,4 @@
-//! Texts made on the spot: one like English, and two that are hard.
+//! Texts made on the spot: one like English, and some that are hard.
 
 use lesson::{Random, parallel};
 
@@ -70,4 +70,14 @@ pub fn runs(text: &mut String, random: Random, n: usize) {
     let random = Random::new(random.bits(n), "run");
     let length = LENGTHS[random.bits(0) as usize % LENGTHS.len()];
     text.extend((1..=length).map(|i| alphabet[random.bits(i) as usize % alphabet.len()]));
+}
+
+/// With SmolLM2's pattern, as many pieces as bytes.
+pub fn digits(text: &mut String, random: Random, n: usize) {
+    text.push(char::from(b'0' + (random.bits(n) % 10) as u8));
+}
+
+/// It starts with a contraction. Cut at 5, 9 or 32 bytes, it ends with an added token, nearly one, or a mark's line end.
+pub fn ends(text: &mut String, _: Random, _: usize) {
+    text.push_str("'tea~[NUL\0 and then a line end.\n");
 }

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
 use byte_pair::{Pattern, spell};
 use serde_json::{Value, json};
 
-pub const ADDED: [&str; 5] = ["<|endoftext|>", "[END]", "[END]s", "<|an_added_token_that_is_no_short_piece|>", "~"];
+pub const ADDED: [&str; 6] =
+    ["<|endoftext|>", "[END]", "[END]s", "<|an_added_token_that_is_no_short_piece|>", "~", "[NUL\0"];
 /// The byte that the tokenizer of SmolLM2's kind has no token for.
 const UNKNOWN: u8 = 4;
 const LONGEST_TOKEN: usize = 100;

@@ -1,5 +1,6 @@
 //! `encode` and `decode` on the emulator, and `byte_pair` itself, against Hugging Face's `tokenizers`.
 
+#[expect(dead_code, reason = "some are for the lesson's edge cases alone")]
 #[path = "../src/samples.rs"]
 mod samples;
 #[path = "../src/trainer.rs"]

@@ -1,8 +1,8 @@
 // The whole ring in one launch, as NCCL runs it. The array is cut into slices, and each slice has a ring of its own, so
 // no link waits for a whole step to end elsewhere. Here a block is one such ring, and each of its warps plays a rank.
 //
-// Separate GPUs have no __syncthreads() between them. So a rank counts its finished steps in global memory, and the next
-// one spins on that count.
+// Separate GPUs have no __syncthreads() between them. So a rank counts its finished steps in global memory, and the
+// next one spins on that count.
 //
 // Launch: a block for each CHUNK * ranks elements, with a warp for each rank. `steps_done` is a zero for each warp.
 
@@ -19,7 +19,8 @@ extern "C" __global__ void pipelined(float* arrays, volatile int* steps_done, in
 
     for (int step = 0; step < 2 * (ranks - 1); ++step) {
         // It takes the chunk that the previous rank wrote one step earlier.
-        while (steps_done[previous] < step) {}
+        while (steps_done[previous] < step) {
+        }
         __threadfence();  // What was written before that count is visible now.
 
         const int first = (blockIdx.x * ranks + (rank + 2 * ranks - step - 1) % ranks) * CHUNK + lane;
