@@ -61,5 +61,5 @@ pub use forward::{Attention, attention};
 /// What the lesson needs.
 pub mod internals {
     pub use super::job::{Job, Role};
-    pub use super::variant::{Cores, HOPPER_SHARED_BYTES, Variant};
+    pub use super::variant::{Cores, HEADERS, HOPPER_SHARED_BYTES, Variant};
 }

@@ -15,7 +15,8 @@ const OWN_HEADERS: [SourceFile; 8] = [
     source!("wgmma_tiles.cuh"),
     position::HEADER,
 ];
-static HEADERS: [SourceFile; OWN_HEADERS.len() + tensor_core::HEADERS.len()] =
+/// All that these kernels include. The lesson `sparse_attention` builds on them too.
+pub static HEADERS: [SourceFile; OWN_HEADERS.len() + tensor_core::HEADERS.len()] =
     tensor_core::joined(&OWN_HEADERS, &tensor_core::HEADERS);
 
 /// All that a Hopper block may have. Those kernels run one block a multiprocessor, whatever they take of it.

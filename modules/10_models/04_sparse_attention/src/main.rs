@@ -1,0 +1,146 @@
+//! Native Sparse Attention: each token reads a summary of the past, the few blocks that matter to it, and a window.
+
+mod case;
+mod checks;
+mod dense;
+mod layer;
+mod reference;
+mod rungs;
+mod shape;
+mod softmax;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use case::{Case, Data, Pass};
+use checks::Judge;
+use cuda_kernels::Gpu;
+use half::bf16;
+use layer::{Backward, Forward, Layer};
+use lesson::{Kernel, Operation, Result, Run, Rung, Work};
+use rungs::{BACKWARD, DECODE, FORWARD, Method, compiled_for};
+use shape::Shape;
+
+/// The paper's layer, for this batch and length: 64 heads in 4 groups, 16 selected blocks and a window of 512.
+const fn paper(batch: usize, tokens: usize) -> [usize; 7] {
+    [batch, tokens, 64, 4, 128, 16, 512]
+}
+
+/// The multiply-adds of one product, past which a naive rung would take seconds on a GPU.
+const TOO_SLOW: usize = 1 << 37;
+
+fn main() -> ExitCode {
+    let training = |name, pass| {
+        operation(name, pass)
+            .on_gpu([65536, 16384, 8192, 4096].map(|tokens| paper(1, tokens)))
+            .on_gpu([[3, 10007, 24, 2, 64, 8, 300]])
+            // Files take N and W from the first case. The second is long enough to have to choose.
+            .on_emulator([[1, 48, 16, 1, 128, 16, 512], [1, 330, 2, 1, 64, 4, 32]])
+            // One token; then a group that fills a tile, and one that spills into a second.
+            .edges([[1, 1, 2, 1, 64, 3, 1], [1, 33, 16, 1, 128, 3, 5], [1, 47, 19, 1, 8, 3, 512]])
+            .edges([([2, 321, 4, 2, 64, 4, 67], Data::Sharp), ([1, 391, 2, 1, 64, 5, 1], Data::Tied)])
+    };
+    let decode = operation("decode", Pass::Decode)
+        .on_gpu([paper(8, 65536), paper(1, 65536), paper(8, 8192)])
+        .on_emulator([[1, 2048, 16, 1, 128, 16, 512]])
+        .edges([[1, 1, 2, 1, 64, 3, 1], [1, 4112, 2, 1, 64, 32, 100]])
+        .edges([([12, 701, 4, 2, 64, 5, 67], Data::Ragged), ([4, 1000, 19, 1, 8, 6, 33], Data::Ragged)])
+        .edges([([1, 1007, 16, 1, 128, 6, 512], Data::Sharp), ([1, 500, 2, 1, 64, 5, 1], Data::Tied)]);
+    lesson::run!(training("forward", Pass::Forward), training("backward", Pass::Backward), decode)
+}
+
+fn operation(name: &'static str, pass: Pass) -> Operation<7> {
+    let [of_q, of_gates, of_blocks] = match pass {
+        Pass::Decode => ["Bx1xHxD", "Bx1xHx3", "Bx1xGxN"],
+        _ => ["BxTxHxD", "BxTxHx3", "BxTxGxN"],
+    };
+    let (of_k, of_pooling) = ("3xBxTxGxD", "2x32xD");
+    let body = if pass == Pass::Backward { backward } else { forward };
+    let operation = Operation::new("BxTxHxGxDxNxW", move |run, size| body(run, size, pass))
+        .named(name)
+        .input::<bf16>("q", of_q)
+        .input::<bf16>("k", of_k)
+        .input::<bf16>("v", of_k)
+        .input::<f32>("gates", of_gates)
+        .input::<f32>("pooling", of_pooling);
+    let with_results = |operation: Operation<7>| {
+        operation.output::<bf16>("out", of_q).output::<i32>("blocks", of_blocks).output::<bf16>("compressed", "2xBx_xGxD")
+    };
+    // The workspaces count each branch's output, the baseline's arrays, and the sums and marks of the backward pass.
+    match pass {
+        Pass::Forward => with_results(operation).workspace(|[b, t, h, g, d, ..]| b * t * (h * 7.0 + g * 6.0) * d),
+        Pass::Decode => {
+            with_results(operation.input::<i32>("positions", "B")).workspace(|[b, t, _, g, d, ..]| b * t * g * d * 5.0)
+        }
+        Pass::Backward => (operation.input::<bf16>("d_out", of_q).output::<bf16>("dq", of_q))
+            .output::<bf16>("dk", of_k)
+            .output::<bf16>("dv", of_k)
+            .output::<f32>("d_gates", of_gates)
+            .output::<f32>("d_pooling", of_pooling)
+            .workspace(|[b, t, h, g, d, ..]| b * t * (h * d * 19.0 + g * (d * 24.0 + t / 512.0))),
+    }
+}
+
+/// The forward pass, or one step of decoding.
+fn forward(run: &mut Run, size: [usize; 7], pass: Pass) -> Result<()> {
+    let case = Arc::new(Case::new(run, size, pass)?);
+    let gpu = Gpu::on_stream(&run.stream())?.fetching_compiler();
+    let layer = Layer::upload(&gpu, &case.inputs, case.positions.as_deref())?;
+    let mut outputs = Judge::new(&case).forward_outputs(run)?;
+
+    run.work(work(layer.shape));
+    if pass == Pass::Forward {
+        let reference::Inputs { q, k, v, gates, pooling, .. } = &case.inputs;
+        run.solve(&[("q", q), ("k", k), ("v", v), ("gates", gates), ("pooling", pooling)], &mut outputs)?;
+    }
+    for &(method, rung) in if pass == Pass::Decode { &DECODE[..] } else { &FORWARD } {
+        let Some(kernel) = start(run, layer.shape, method, rung)? else { continue };
+        let mut forward = Forward::new(&layer, method, kernel)?;
+        run.check_and_time(&mut outputs, |(compressed, blocks, out)| forward.run((compressed, blocks), out))?;
+    }
+    dense::baseline(run, &case, &layer, None)
+}
+
+fn backward(run: &mut Run, size: [usize; 7], pass: Pass) -> Result<()> {
+    let case = Arc::new(Case::new(run, size, pass)?);
+    let (shape, stream) = (case.shape(), run.stream());
+    let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
+    let (layer, d_out) = (Layer::upload(&gpu, &case.inputs, None)?, stream.clone_htod(&case.d_out)?);
+
+    // Every rung starts from what the device's best forward pass has saved.
+    let runs_here = |(_, rung): &&(Method, Rung)| rung.runs_on(stream.context()) == Ok(true);
+    let (method, rung) = *FORWARD.iter().rfind(runs_here).unwrap_or(&FORWARD[0]);
+    let mut forward = Forward::new(&layer, method, compiled_for(rung, shape).load(stream.context())?)?;
+    let mut compressed = stream.alloc_zeros(shape.of_compressed().iter().product())?;
+    let mut blocks = stream.alloc_zeros(shape.of_blocks().iter().product())?;
+    forward.run((&mut compressed, &mut blocks), &mut stream.alloc_zeros(layer.q.len())?)?;
+    let outs = case.checked.iter().map(|&token| Ok(gpu.download(forward.outs.view().select(1, shape.number(token))?)?));
+    let (saved, outs) = ((stream.clone_dtoh(&compressed)?, stream.clone_dtoh(&blocks)?), outs.collect::<Result<Vec<_>>>()?);
+    let mut outputs = Judge::new(&case).backward_outputs(run, (&saved.0, &saved.1), &outs)?;
+
+    run.work(work(shape));
+    for (method, rung) in BACKWARD {
+        let Some(kernel) = start(run, shape, method, rung)? else { continue };
+        let mut backward = Backward::new(&forward, method, kernel)?;
+        // SAFETY: the choices are the forward pass's, and the judge has made the gradients in their inputs' shapes.
+        run.check_and_time(&mut outputs, |((dq, dk, dv), (d_gates, d_pooling))| unsafe {
+            backward.run((&mut compressed, &mut blocks), &d_out, ([dq, dk, dv], [d_gates, d_pooling]))
+        })?;
+    }
+    dense::baseline(run, &case, &layer, Some(&d_out))
+}
+
+/// Sparse and dense attention do different arithmetic for the same tokens, so the rate counts tokens.
+fn work(shape: Shape) -> Work {
+    let elements = 2 * shape.rows() + 2 * shape.batch * shape.groups * shape.keys_seen(shape.tokens - 1);
+    Work::items(shape.batch * shape.queries, "tokens", elements * shape.size * size_of::<bf16>())
+}
+
+/// Starts a rung's row. `None` means that it is not to run.
+fn start(run: &mut Run, shape: Shape, method: Method, rung: Rung) -> Result<Option<Kernel>> {
+    if method == Method::Naive && shape.rows() * shape.keys_seen(shape.tokens / 2) * shape.size > TOO_SLOW {
+        run.skip_rung(rung, "too slow at this size")?;
+        return Ok(None);
+    }
+    run.rung(compiled_for(rung, shape))
+}
