@@ -9,7 +9,7 @@
 constexpr int ROWS = 2 * WARPGROUP_ROWS, KEYS = 64;
 
 struct Shared {
-    Tile<ROWS> q;
+    Tile<ROWS> q[1];
     Tile<KEYS> stages[2][2];
 };
 
@@ -19,14 +19,14 @@ struct Shared {
 extern "C" __global__ void __launch_bounds__(2 * ROWS, WGMMA ? 2 : 1) shared_keys(Layer layer, int branch) {
     Shared& shared = dynamic_shared<Shared>();
     const Band<ROWS> band(layer, branch);
-    band.start_own(shared.q, layer.q);
+    band.start_own(shared.q, {layer.q});
     // The shuffle tells the compiler that all lanes agree, so it works out wgmma's descriptors once for the warp.
     const int row0 = __shfl_sync(ALL_LANES, threadIdx.x / WARPGROUP, 0) * WARPGROUP_ROWS;
 
     RunningAttention attention;
-    band.for_each_tile(shared.stages, branch, [&](Tile<KEYS>& k, Tile<KEYS>& v, int key0) {
+    band.for_each_tile(shared.stages, [&](Tile<KEYS>& k, Tile<KEYS>& v, int key0) {
         float dots[KEYS / 2];
-        start_dots(dots, shared.q, row0, k);
+        start_dots(dots, shared.q[0], row0, k);
         wait_for(dots);
         band.hide(dots, key0);
         Operand<KEYS> weights;
@@ -34,7 +34,7 @@ extern "C" __global__ void __launch_bounds__(2 * ROWS, WGMMA ? 2 : 1) shared_key
         start_weighted(attention.sums, weights, v);
         wait_for(attention.sums);
     });
-    attention.store(layer, branch, band.rows);
+    attention.store(layer, branch, {band.row(own_row(0)), band.row(own_row(1))});
 }
 
 constexpr int SCORED_KEYS = 128;
@@ -62,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(WARPGROUP, WGMMA ? 3 : 2) score_blo
     const Rows<const Float> k = layer.keys(0, COMPRESSED, group);
     start_run<WARPGROUP>(shared.k, k, block0 * KEYS_IN_BLOCK - 1, (last + 1) * KEYS_IN_BLOCK);
     auto load = [&](Tile<BLOCK>& q, int member) {
-        const Rows<const Float> of_head{layer.q + layer.row(group, 0, member) * SIZE, 1u * layer.groups * GROUP * SIZE};
+        const Rows<const Float> of_head{layer.q + layer.row(group, 0, member) * SIZE, 1u * GROUPS * GROUP * SIZE};
         start_run<WARPGROUP>(q, of_head, query0, layer.queries);
     };
 

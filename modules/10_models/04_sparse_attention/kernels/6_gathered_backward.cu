@@ -81,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(WARP_SIZE, 8) selected_dq(Layer lay
 }
 
 struct BandShared {
-    Tile<OWN> q, d_out;
+    Tile<OWN> own[2];  // Q and dOut
     Tile<PASSING> stages[2][2];
 };
 
@@ -91,14 +91,14 @@ struct BandShared {
 extern "C" __global__ void __launch_bounds__(WARPGROUP, 2) band_dq(Layer layer, Gradients gradients, int branch) {
     BandShared& shared = dynamic_shared<BandShared>();
     const Band<OWN> band(layer, branch);
-    band.start_own(shared.q, layer.q);
-    band.start_own(shared.d_out, gradients.d_out);
+    band.start_own(shared.own, {layer.q, gradients.d_out});
+    const int rows[2] = {band.row(own_row(0)), band.row(own_row(1))};
 
-    QueryGradient dq(layer, gradients, branch, band.rows);
-    band.for_each_tile(shared.stages, branch, [&](Tile<PASSING>& k, Tile<PASSING>& v, int key0) {
+    QueryGradient dq(layer, gradients, branch, rows);
+    band.for_each_tile(shared.stages, [&](Tile<PASSING>& k, Tile<PASSING>& v, int key0) {
         float dots[PASSING / 2], d_weights[PASSING / 2];
-        start_dots(dots, shared.q, 0, k);
-        start_dots(d_weights, shared.d_out, 0, v);
+        start_dots(dots, shared.own[0], 0, k);
+        start_dots(d_weights, shared.own[1], 0, v);
         wait_for(dots);
         wait_for(d_weights);
         band.hide(dots, key0);
@@ -107,7 +107,7 @@ extern "C" __global__ void __launch_bounds__(WARPGROUP, 2) band_dq(Layer layer, 
         start_weighted(dq.sums, d_scores, k);
         wait_for(dq.sums);
     });
-    dq.store(gradients.dq, branch, band.rows, layer.scale);
+    dq.store(gradients.dq, branch, rows, layer.scale);
 }
 
 // Turns each token's list of blocks into each block's set of tokens. The marks start as zeros.
@@ -123,7 +123,7 @@ extern "C" __global__ void mark_tokens(Layer layer, Gradients gradients) {
 constexpr int LONGEST_SPAN = 32 * WARPGROUP;  // A word of marks for each thread.
 
 struct Passing {
-    Tile<PASSING> q, d_out;
+    Tile<PASSING> rows[2];  // Q and dOut
     Terms terms[PASSING];
 };
 
@@ -145,7 +145,6 @@ __device__ __forceinline__ int list_marks(KeyShared& shared, const unsigned* mar
         total += shared.counts[thread];
     }
     for (; word != 0; word &= word - 1) shared.listed[place++] = threadIdx.x * 32 + __ffs(word) - 1;
-    __syncthreads();  // The list is whole.
     return total;
 }
 
@@ -173,18 +172,21 @@ extern "C" __global__ void __launch_bounds__(WARPGROUP, 2)
         const unsigned* marks = gradients.marks_of(layer, group, key0 / BLOCK) + span0 / 32;
         viewers = list_marks(shared, marks, pieces_of(32, end - span0));
         if (viewers == 0) return;
+    } else {
+        for (int i = threadIdx.x; i < viewers; i += WARPGROUP) shared.listed[i] = first - span0 + i;
     }
+    __syncthreads();  // The list is whole.
 
     start_run<WARPGROUP>(shared.k, layer.keys(0, branch, group), key0, keys);
     start_run<WARPGROUP>(shared.v, layer.keys(1, branch, group), key0, keys);
+    const int row0 = layer.row(group, span0, 0);
     auto load = [&](Passing& stage, int tile) {
         auto source = [&](int y) -> int {
             const unsigned viewer = unsigned(tile * PASSING + y) / GROUP, member = unsigned(tile * PASSING + y) % GROUP;
-            if (viewer >= viewers) return NO_ROW;
-            return layer.row(group, branch == SELECTED ? span0 + shared.listed[viewer] : first + viewer, member);
+            const int row = row0 + shared.listed[min(viewer, viewers - 1)] * (GROUPS * GROUP) + member;
+            return viewer < viewers ? row : NO_ROW;
         };
-        start_gather<WARPGROUP>(stage.q, all_rows(layer.q), source);
-        start_gather<WARPGROUP>(stage.d_out, all_rows(gradients.d_out), source);
+        start_gather<WARPGROUP>(stage.rows, {layer.q, gradients.d_out}, source);
         if (threadIdx.x >= PASSING) return;
         const int row = source(threadIdx.x);
         copy_async<16>(&stage.terms[threadIdx.x], gradients.terms + layer.in_branch(branch, row), row != NO_ROW);
@@ -194,22 +196,24 @@ extern "C" __global__ void __launch_bounds__(WARPGROUP, 2)
     float dk[HEAD / 2] = {}, dv[HEAD / 2] = {};
     for_each_stage(shared.stages, pieces_of(PASSING, viewers * GROUP), load, [&](Passing& stage, int) {
         float weights[PASSING / 2], d_scores[PASSING / 2];
-        start_dots(weights, shared.k, 0, stage.q);
-        start_dots(d_scores, shared.v, 0, stage.d_out);
-        wait_for(weights);
-        wait_for(d_scores);
+        start_dots(weights, shared.k, 0, stage.rows[0]);
+        start_dots(d_scores, shared.v, 0, stage.rows[1]);
+        wait_for<1>(weights);  // The exponentials run beside the second product.
 #pragma unroll
         for (int i = 0; i < PASSING / 2; i++) {
             const Terms terms = stage.terms[column_of(i)];
             const bool is_seen = unsigned(terms.token - since[half_of(i)]) < reach;
             weights[i] = terms.weight(is_seen ? weights[i] : -infinity(), layer.scale);
-            d_scores[i] = weights[i] * (d_scores[i] - terms.d_gate);
         }
+        pin(weights);
+        wait_for(d_scores);
+#pragma unroll
+        for (int i = 0; i < PASSING / 2; i++) d_scores[i] = weights[i] * (d_scores[i] - stage.terms[column_of(i)].d_gate);
         Operand<PASSING> rounded_weights, rounded_d_scores;
         round_pairs(rounded_weights, weights);
         round_pairs(rounded_d_scores, d_scores);
-        start_weighted(dv, rounded_weights, stage.d_out);
-        start_weighted(dk, rounded_d_scores, stage.q);
+        start_weighted(dv, rounded_weights, stage.rows[1]);
+        start_weighted(dk, rounded_d_scores, stage.rows[0]);
         wait_for(dv);
         wait_for(dk);
     });

@@ -4,8 +4,6 @@
 
 #include "gradients.cuh"
 
-constexpr int PACK = Pack<Float>::SIZE, PACKS = SIZE / PACK;
-
 // Makes the gates' gradient, and each row's terms.
 //
 // Launch: 16 threads for each row.
@@ -44,7 +42,7 @@ extern "C" __global__ void prepare(Layer layer, Gradients gradients, float* d_ga
 // Launch: a thread for each 8 elements of dk, and of dv.
 extern "C" __global__ void finish_keys(Layer layer, Gradients gradients, Float* dk, Float* dv) {
     size_t number = thread_number();
-    const int d = take_digit(number, PACKS) * PACK, index = take_digit(number, layer.groups);
+    const int d = take_digit(number, PACKS) * PACK, index = take_digit(number, GROUPS);
     const int token = take_digit(number, layer.tokens);
     const Group group{take_digit(number, layer.batch), index};
     const int branch = take_digit(number, BRANCHES), side = number;

@@ -24,6 +24,8 @@ __device__ __forceinline__ void start_weighted(float (&sums)[HEAD / 2], Operand<
 // mma.sync does not run in the background.
 template <int LATER = 0, int COUNT>
 __device__ __forceinline__ void wait_for(float (&)[COUNT]) {}
+template <int COUNT>
+__device__ __forceinline__ void pin(float (&)[COUNT]) {}
 #endif
 
 // Which of the block's own rows is the lane's upper (0) or lower (1) one.
@@ -51,34 +53,34 @@ template <int ROWS>
 struct Band {
     const Layer& layer;
     Group group;
-    int first_row;
+    int branch, first_row;
     Seen oldest, newest;  // What its first and its last token see.
-    int rows[2];          // The lane's two,
-    Seen seen[2];         // and what they see.
 
     // Late rows have the most keys, so they go first, and short blocks fill the end of the launch.
-    __device__ Band(const Layer& layer, int branch) : layer(layer) {
-        const int bands = pieces_of(ROWS, layer.queries * GROUP), groups = layer.batch * layer.groups;
-        group = layer.group(blockIdx.x % groups);
-        first_row = (bands - 1 - blockIdx.x / groups) * ROWS;
-        auto seen_by = [&](int y) { return layer.seen(branch, group, min((first_row + y) / GROUP, layer.queries - 1)); };
+    __device__ Band(const Layer& layer, int branch) : layer(layer), branch(branch) {
+        __builtin_assume(branch != SELECTED && !layer.positions);
+        unsigned number = blockIdx.x;
+        group = layer.group(take_digit(number, layer.batch * GROUPS));
+        first_row = (pieces_of(ROWS, layer.queries * GROUP) - 1 - number) * ROWS;
         oldest = seen_by(0), newest = seen_by(ROWS - 1);
-        for (int half = 0; half < 2; half++) rows[half] = row(own_row(half)), seen[half] = seen_by(own_row(half));
     }
 
+    __device__ int query_of(int y) const { return unsigned(first_row + y) / GROUP; }
+    __device__ Seen seen_by(int y) const { return layer.seen(branch, group, min(query_of(y), layer.queries - 1)); }
     __device__ int row(int y) const {
-        const unsigned query = unsigned(first_row + y) / GROUP, member = unsigned(first_row + y) % GROUP;
-        return query < layer.queries ? int(layer.row(group, query, member)) : NO_ROW;
+        const int row = layer.row(group, query_of(y), unsigned(first_row + y) % GROUP);
+        return query_of(y) < layer.queries ? row : NO_ROW;
     }
 
-    // Starts to copy its rows of an array shaped as Q. A block has two threads for each row.
-    __device__ __forceinline__ void start_own(Tile<ROWS>& tile, const Float* array) const {
-        start_gather<2 * ROWS>(tile, all_rows(array), [&](int y) { return row(y); });
+    // Starts to copy its rows of arrays shaped as Q. A block has two threads for each row.
+    template <int COUNT>
+    __device__ __forceinline__ void start_own(Tile<ROWS> (&tiles)[COUNT], const Float* const (&arrays)[COUNT]) const {
+        start_gather<2 * ROWS>(tiles, arrays, [&](int y) { return row(y); });
     }
 
     // Calls use(keys, values, the first key's number) for each tile of keys that any row sees.
     template <int KEYS, class Use>
-    __device__ __forceinline__ void for_each_tile(Tile<KEYS> (&stages)[2][2], int branch, Use use) const {
+    __device__ __forceinline__ void for_each_tile(Tile<KEYS> (&stages)[2][2], Use use) const {
         const Rows<const Float> k = layer.keys(0, branch, group), v = layer.keys(1, branch, group);
         // Rows that see nothing still take a tile, all of it hidden.
         const int tiles = max(pieces_of(KEYS, newest.end() - oldest.first), 1);
@@ -94,6 +96,7 @@ struct Band {
     template <int COUNT>
     __device__ __forceinline__ void hide(float (&dots)[COUNT], int key0) const {
         if (key0 >= newest.first && key0 + 2 * COUNT <= oldest.end()) return;
+        const Seen seen[2] = {seen_by(own_row(0)), seen_by(own_row(1))};
         hide_outside(dots, {seen[0].first - key0, seen[1].first - key0}, {seen[0].end() - key0, seen[1].end() - key0});
     }
 };

@@ -1,8 +1,10 @@
 // What every kernel here is given, and which keys a token sees in each branch.
 //
-// The host sets HEAD_SIZE; HEAD, which is that rounded up to 64 or 128; and GROUP, the number of heads that share their
-// keys. A *row* is one head of one token. As in the attention lesson, scores are kept multiplied by log2(e), and a
-// row's *base* is the log2 of its softmax's denominator.
+// The host sets HEAD_SIZE; HEAD, which is that rounded up to 64 or 128; GROUP, the number of heads that share their
+// keys; and GROUPS. So every stride is a constant, which saves most of the instructions of a copy.
+//
+// A *row* is one head of one token. As in the attention lesson, scores are kept multiplied by log2(e), and a row's
+// *base* is the log2 of its softmax's denominator.
 #pragma once
 
 #include "attention.cuh"
@@ -11,6 +13,8 @@
 enum Branch { COMPRESSED, SELECTED, WINDOW, BRANCHES };
 
 constexpr int SIZE = HEAD_SIZE;  // The length of a query, a key or a value.
+constexpr int PACK = Pack<Float>::SIZE, PACKS = SIZE / PACK;  // A pack is the eight elements of one wide access.
+
 constexpr int POOLED = 32, STRIDE = 16;  // Compressed key j pools tokens 16j to 16j + 31.
 constexpr int BLOCK = 64;                // Tokens are selected in blocks of this many.
 constexpr int FORCED = 3;                // The first block and the two newest are always selected.
@@ -57,15 +61,15 @@ struct Layer {
     Float* outs;        // BRANCHES x rows() x SIZE
     float* bases;       // BRANCHES x rows()
 
-    int batch, queries, tokens, groups, picks, window;
+    int batch, queries, tokens, picks, window;
     float scale;
 
-    __device__ int rows() const { return batch * queries * groups * GROUP; }
+    __device__ int rows() const { return batch * queries * GROUPS * GROUP; }
     __device__ int compressed_room() const { return max(compressed_by(tokens), 1); }
     __device__ int block_room() const { return pieces_of(BLOCK, tokens); }
 
-    __device__ Group group(int number) const { return {number / groups, number % groups}; }
-    __device__ int number(Group group) const { return group.sequence * groups + group.index; }
+    __device__ Group group(unsigned number) const { return {int(number / GROUPS), int(number % GROUPS)}; }
+    __device__ int number(Group group) const { return group.sequence * GROUPS + group.index; }
 
     // Nobody has checked a position on the device, so it is clamped to the cache.
     __device__ int position(Group group, int query) const {
@@ -73,7 +77,7 @@ struct Layer {
     }
 
     __device__ size_t row(Group group, int query, int member) const {
-        return unsigned(((group.sequence * queries + query) * groups + group.index) * GROUP + member);
+        return unsigned(((group.sequence * queries + query) * GROUPS + group.index) * GROUP + member);
     }
     __device__ size_t in_branch(int branch, size_t row) const { return size_t(branch) * rows() + row; }
     __device__ int* blocks_of(Group group, int query) const { return blocks + row(group, query, 0) / GROUP * picks; }
@@ -81,7 +85,7 @@ struct Layer {
     // A group's part of array number `which`, in a stack of arrays of batch x room x groups x SIZE.
     template <class T>
     __device__ Rows<T> part(T* stack, int which, int room, Group group) const {
-        const size_t stride = groups * SIZE;
+        const size_t stride = GROUPS * SIZE;
         return {stack + (size_t(which) * batch + group.sequence) * room * stride + group.index * SIZE, stride, room};
     }
 
@@ -113,7 +117,7 @@ struct Row {
 
     __device__ Row(const Layer& layer, int number) {
         number /= GROUP;
-        group.index = take_digit(number, layer.groups);
+        group.index = take_digit(number, GROUPS);
         query = take_digit(number, layer.queries);
         group.sequence = number;
     }
@@ -134,3 +138,16 @@ struct Slab {
 };
 
 __device__ __forceinline__ size_t thread_number() { return size_t(blockIdx.x) * blockDim.x + threadIdx.x; }
+
+// One thread's dot product of two rows.
+__device__ __forceinline__ float dot(const Float* a, const Float* b) {
+    float sum = 0;
+#pragma unroll 2
+    for (int d = 0; d < SIZE; d += PACK) {
+        float left[PACK], right[PACK];
+        load_pack(left, a + d);
+        load_pack(right, b + d);
+        for (int e = 0; e < PACK; e++) sum += left[e] * right[e];
+    }
+    return sum;
+}

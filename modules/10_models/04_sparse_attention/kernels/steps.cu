@@ -4,14 +4,12 @@
 
 #include "layer.cuh"
 
-constexpr int PACK = Pack<Float>::SIZE, PACKS = SIZE / PACK;
-
 // Pools 32 keys or values into one. When decoding, only the one that the new token completes is missing, if any.
 //
 // Launch: a thread for each 8 elements of `compressed`; when decoding, as if it had room for one key.
 extern "C" __global__ void compress(Layer layer) {
     size_t number = thread_number();
-    const int d = take_digit(number, PACKS) * PACK, index = take_digit(number, layer.groups);
+    const int d = take_digit(number, PACKS) * PACK, index = take_digit(number, GROUPS);
     int key = take_digit(number, layer.positions ? 1 : layer.compressed_room());
     const Group group{take_digit(number, layer.batch), index};
     if (number >= 2) return;
@@ -37,7 +35,7 @@ extern "C" __global__ void compress(Layer layer) {
 extern "C" __global__ void pick_blocks(Layer layer, Slab slab) {
     size_t number = thread_number();
     const int lane = take_digit(number, WARP_SIZE), query = slab.first + take_digit(number, slab.count);
-    if (number >= layer.batch * layer.groups) return;
+    if (number >= layer.batch * GROUPS) return;
     const Group group = layer.group(number);
     const int own = layer.position(group, query) / BLOCK, last = layer.last_candidate(group, query);
     int* blocks = layer.blocks_of(group, query);

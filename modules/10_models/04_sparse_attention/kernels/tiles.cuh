@@ -7,28 +7,40 @@
 
 constexpr int NO_ROW = -1;
 
-// Starts to fill a tile with rows from anywhere, which is a gather. Its row y comes from `from[source(y)]`. A row whose
-// source is NO_ROW arrives as zeros, and so do the columns past SIZE. All COPIERS threads of the block call this.
-template <int COPIERS, int ROWS, class Source>
-__device__ __forceinline__ void start_gather(Tile<ROWS>& tile, Rows<const Float> from, Source source) {
+// Shares a tile among the COPIERS threads of a block, in chunks of 16 bytes. Calls body(y, d, its place in the tile)
+// for each of this thread's, which is in row y from column d.
+template <int COPIERS, int ROWS, class Body>
+__device__ __forceinline__ void for_each_chunk(Tile<ROWS>& tile, Body body) {
     constexpr int IN_A_ROW = ROW_BYTES / 16;
-    const int first = threadIdx.x / IN_A_ROW, d = threadIdx.x % IN_A_ROW * Pack<Float>::SIZE;
+    const int y = threadIdx.x % COPIERS / IN_A_ROW, d = threadIdx.x % IN_A_ROW * PACK;
 #pragma unroll
     for (int down = 0; down < ROWS; down += COPIERS / IN_A_ROW) {
-        const int row = source(first + down);
-        const Float* address = from.first + d + 1ull * unsigned(row) * unsigned(from.stride);
-        copy_async<16>(tile.at(first + down, d * sizeof(Float)), address, row != NO_ROW && d < SIZE);
+        // The swizzle repeats every eight rows.
+        body(y + down, d, tile.at(y + down % 8, d * sizeof(Float)) + down / 8 * 8 * TILE_BYTES);
     }
 }
 
-// The same for neighbouring rows, those from `first` that are before `end`.
+// Starts to fill a tile with the rows from `first`. Those from `end` arrive as zeros, and so do the columns past SIZE.
 template <int COPIERS, int ROWS>
 __device__ __forceinline__ void start_run(Tile<ROWS>& tile, Rows<const Float> from, int first, int end) {
-    start_gather<COPIERS>(tile, from, [&](int y) { return first + y < end ? first + y : NO_ROW; });
+    const Float* corner = from[first];
+    for_each_chunk<COPIERS>(tile, [&](int y, int d, char* place) {
+        copy_async<16>(place, corner + y * from.stride + d, y < end - first && d < SIZE);
+    });
 }
 
-// An array shaped as Q.
-__device__ __forceinline__ Rows<const Float> all_rows(const Float* array) { return {array, SIZE, 0}; }
+// A gather: row y of each tile comes from row source(y) of its array, which is shaped as Q. NO_ROW gives zeros.
+template <int COPIERS, int COUNT, int ROWS, class Source>
+__device__ __forceinline__ void start_gather(Tile<ROWS> (&tiles)[COUNT], const Float* const (&arrays)[COUNT],
+                                             Source source) {
+    for_each_chunk<COPIERS>(tiles[0], [&](int y, int d, char* place) {
+        const int row = source(y);
+        for (int i = 0; i < COUNT; i++) {
+            const Float* from = arrays[i] + d + size_t(unsigned(row)) * SIZE;
+            copy_async<16>(place + i * sizeof(Tile<ROWS>), from, row != NO_ROW && d < SIZE);
+        }
+    });
+}
 
 // Sets the dot products that are outside each row's columns to -inf, whose weight is 0.
 template <int COUNT>

@@ -151,7 +151,9 @@ fn positions(run: &Run, shape: Shape, data: Option<Data>) -> Result<Vec<i32>> {
 /// A rung that reads past a cache's length will spread this NaN, even at a weight of zero.
 fn spoil_the_unused_cache(inputs: &mut Inputs, positions: &[i32]) {
     let shape = inputs.shape.of_k();
-    for (branch, (sequence, &position)) in BRANCHES.into_iter().flat_map(|b| positions.iter().enumerate().map(move |p| (b, p))) {
+    for (branch, (sequence, &position)) in
+        BRANCHES.into_iter().flat_map(|b| positions.iter().enumerate().map(move |p| (b, p)))
+    {
         let used = row_at(&shape, [branch as usize, sequence, position as usize]).end;
         let unused = used..row_at(&shape, [branch as usize, sequence]).end;
         inputs.k[unused.clone()].fill(bf16::NAN);
@@ -167,7 +169,13 @@ fn sample(run: &Run, shape: Shape, positions: Option<&[i32]>) -> Vec<Token> {
     let numbers = (0..count).map(|i| {
         let (first, end) = (i * all / count, (i + 1) * all / count);
         let inside = first + run.random("sample").bits(i) as usize % (end - first);
-        if i + 1 == count { all - 1 } else if i == 0 { 0 } else { inside }
+        if i + 1 == count {
+            all - 1
+        } else if i == 0 {
+            0
+        } else {
+            inside
+        }
     });
     let token = |number: usize| {
         let (sequence, query) = (number / shape.queries, number % shape.queries);

@@ -68,7 +68,10 @@ impl Judge {
         let [of_q, of_k] = [&shape.of_q()[..], &shape.of_k()];
         Ok((
             (run.output("dq", of_q, dq)?, run.output("dk", of_k, dk)?, run.output("dv", of_k, dv)?),
-            (run.output("d_gates", shape.of_gates(), d_gates)?, run.output("d_pooling", shape.of_pooling(), d_pooling)?),
+            (
+                run.output("d_gates", shape.of_gates(), d_gates)?,
+                run.output("d_pooling", shape.of_pooling(), d_pooling)?,
+            ),
         ))
     }
 
@@ -95,7 +98,8 @@ impl Judge {
     fn check_compressed(&self, actual: &[bf16]) -> Result<f64> {
         // The rest of the array is never read, so it may hold anything.
         let kept = parallel::map(actual.len(), |i| if self.is_complete(i, 0) { actual[i] } else { bf16::ZERO });
-        let expected = parallel::map(kept.len(), |i| self.is_complete(i, 0).then(|| self.compressed[i]).unwrap_or_default());
+        let expected =
+            parallel::map(kept.len(), |i| self.is_complete(i, 0).then(|| self.compressed[i]).unwrap_or_default());
         let error = compare("it", &self.case.shape().of_compressed(), &kept, &expected)?;
         let (mut latest, compressed) = (self.latest(), widen(&kept));
         if latest.choices.compressed != compressed {
@@ -110,7 +114,8 @@ impl Judge {
         let is_known = |&token: &Token| latest.choices.blocks[of(token)] == actual[of(token)];
         if !(latest.are_blocks_valid && self.case.checked.iter().all(is_known)) {
             (latest.choices.blocks, latest.are_blocks_valid, latest.out) = (actual.to_vec(), false, None);
-            let check = |i: usize| self.check_picks(&latest.choices, self.case.checked[i / shape.groups], i % shape.groups);
+            let check =
+                |i: usize| self.check_picks(&latest.choices, self.case.checked[i / shape.groups], i % shape.groups);
             parallel::map(self.case.checked.len() * shape.groups, check).into_iter().collect::<Result<()>>()?;
             latest.are_blocks_valid = true;
         }

@@ -40,13 +40,16 @@ pub fn baseline(run: &mut Run, case: &Case, layer: &Layer, d_out: Option<&CudaSl
     let row_of = |array: &Array<bf16>| -> Result<Vec<bf16>> {
         Ok(gpu.download(array.view().select(0, token.sequence)?.select(0, head)?.select(0, token.query)?)?)
     };
-    let check = |array: &Array<bf16>, expected: &[Near]| compare("its last row", &[shape.size], &row_of(array)?, expected);
+    let check =
+        |array: &Array<bf16>, expected: &[Near]| compare("its last row", &[shape.size], &row_of(array)?, expected);
     let Token { sequence, query, position } = token;
     let keys = case.inputs.gather(Branch::Selected, token, shape.groups - 1, &Vec::from_iter(0..=position));
     let last_q = &case.inputs.query(token, head);
 
     let mut forward = |out: &mut Array<bf16>| match &layer.positions {
-        Some(positions) => Ok(attention_decode(&q, &k, &v).position(View::new(positions, [shape.batch])?).run(gpu, out)?),
+        Some(positions) => {
+            Ok(attention_decode(&q, &k, &v).position(View::new(positions, [shape.batch])?).run(gpu, out)?)
+        }
         None => Ok(attention(&q, &k, &v).causal().log_sum_exp(&mut log_sum_exp).run(gpu, out)?),
     };
     let Some(d_out) = d_out else {
@@ -55,7 +58,8 @@ pub fn baseline(run: &mut Run, case: &Case, layer: &Layer, d_out: Option<&CudaSl
 
     forward(&mut out)?;
     let last_d_out = &widen(&case.d_out[row_at(&shape.of_q(), [sequence, query, head])]);
-    let upstream = Upstream { q: last_q, d_out: last_d_out, gate: 1.0, d_gate: dot(last_d_out, &widen(&row_of(&out)?)) };
+    let upstream =
+        Upstream { q: last_q, d_out: last_d_out, gate: 1.0, d_gate: dot(last_d_out, &widen(&row_of(&out)?)) };
     let expected = keys.backward(upstream, &mut [(); 2].map(|()| vec![Near::default(); keys.k.len()]));
     let d_out = by_head(View::new(d_out, shape.of_q())?)?;
     let (mut dq, mut dk, mut dv) = (gpu.zeros(q.shape())?, gpu.zeros(k.shape())?, gpu.zeros(v.shape())?);

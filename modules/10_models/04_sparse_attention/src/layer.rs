@@ -18,7 +18,7 @@ const SLAB_FLOATS: usize = 1 << 26;
 struct LayerArgument {
     inputs: [u64; 6],
     saved: [u64; 4],
-    sizes: [i32; 6],
+    sizes: [i32; 5],
     scale: f32,
 }
 
@@ -191,7 +191,7 @@ impl<'a> Forward<'a> {
         // SAFETY: see `run`.
         unsafe {
             match self.method {
-                Method::Naive => launch!(gpu, self.kernel, thread_each(shape.rows() * WARP), *layer, number),
+                Method::Naive => launch!(gpu, self.kernel, thread_each(shape.rows()), *layer, number),
                 Method::SharedKeys | Method::Wgmma if branch != Branch::Selected => {
                     launch!(gpu, self.kernel, self.layer.bands(128, 128 + 4 * 64), *layer, number)
                 }
@@ -216,7 +216,7 @@ impl<'a> Forward<'a> {
             let count = most.min(shape.queries - first);
             let slab = Slab(self.importance.address(), grid::as_ints([first, count])?);
             let (file, grid) = match self.method {
-                Method::Naive => (&self.kernel, thread_each(groups * count * blocks * WARP)),
+                Method::Naive => (&self.kernel, thread_each(groups * count * blocks)),
                 Method::TokenTile | Method::SplitKeys => {
                     (self.token_tile(), (groups * count * blocks.div_ceil(7), WARP, self.layer.tile_bytes(32)))
                 }
@@ -247,7 +247,7 @@ impl<'a> Forward<'a> {
         Ok(LayerArgument {
             inputs: [address(q), address(k), address(v), address(gates), address(pooling), positions],
             saved: [address(compressed), address(blocks), self.outs.address(), self.bases.address()],
-            sizes: grid::as_ints([shape.batch, shape.queries, shape.tokens, shape.groups, shape.picks, shape.window])?,
+            sizes: grid::as_ints([shape.batch, shape.queries, shape.tokens, shape.picks, shape.window])?,
             scale: shape.scale() as f32,
         })
     }
@@ -291,7 +291,7 @@ impl<'a> Backward<'a> {
         unsafe {
             launch!(gpu, self.steps.function("prepare")?, thread_each(16 * shape.rows()), *layer, gradients, *d_gates);
             if self.method == Method::Naive {
-                launch!(gpu, self.kernel, thread_each(shape.rows() * WARP), *layer, gradients);
+                launch!(gpu, self.kernel, thread_each(shape.rows()), *layer, gradients);
             } else {
                 self.on_tensor_cores(layer, &gradients)?;
             }

@@ -27,25 +27,29 @@ const fn paper(batch: usize, tokens: usize) -> [usize; 7] {
 }
 
 /// The multiply-adds of one product, past which a naive rung would take seconds on a GPU.
-const TOO_SLOW: usize = 1 << 37;
+const TOO_SLOW: usize = 1 << 34;
 
 fn main() -> ExitCode {
+    // Each choice of H, G and D is compiled apart, so the small cases keep to three: a group that fills a tile, one
+    // that spills into a second, and a narrow layer on which the emulator can afford enough tokens to have to choose.
+    let full = |batch, tokens, picks, window| [batch, tokens, 16, 1, 128, picks, window];
+    let wide = |batch, tokens, picks, window| [batch, tokens, 19, 1, 8, picks, window];
+    let narrow = |batch, tokens, picks, window| [batch, tokens, 4, 2, 16, picks, window];
     let training = |name, pass| {
         operation(name, pass)
-            .on_gpu([65536, 16384, 8192, 4096].map(|tokens| paper(1, tokens)))
-            .on_gpu([[3, 10007, 24, 2, 64, 8, 300]])
-            // Files take N and W from the first case. The second is long enough to have to choose.
-            .on_emulator([[1, 48, 16, 1, 128, 16, 512], [1, 330, 2, 1, 64, 4, 32]])
-            // One token; then a group that fills a tile, and one that spills into a second.
-            .edges([[1, 1, 2, 1, 64, 3, 1], [1, 33, 16, 1, 128, 3, 5], [1, 47, 19, 1, 8, 3, 512]])
-            .edges([([2, 321, 4, 2, 64, 4, 67], Data::Sharp), ([1, 391, 2, 1, 64, 5, 1], Data::Tied)])
+            .on_gpu([65536, 16384, 8192, 4096, 1024].map(|tokens| paper(1, tokens)))
+            .on_gpu([[3, 10007, 24, 2, 64, 8, 300], narrow(2, 4201, 7, 100)])
+            // The user's files take N and W from the first case.
+            .on_emulator([full(1, 20, 16, 512), narrow(1, 260, 4, 8)])
+            .edges([narrow(1, 1, 3, 1), full(1, 33, 3, 5), wide(2, 49, 3, 512)])
+            .edges([(narrow(1, 327, 4, 67), Data::Sharp)])
     };
     let decode = operation("decode", Pass::Decode)
         .on_gpu([paper(8, 65536), paper(1, 65536), paper(8, 8192)])
-        .on_emulator([[1, 2048, 16, 1, 128, 16, 512]])
-        .edges([[1, 1, 2, 1, 64, 3, 1], [1, 4112, 2, 1, 64, 32, 100]])
-        .edges([([12, 701, 4, 2, 64, 5, 67], Data::Ragged), ([4, 1000, 19, 1, 8, 6, 33], Data::Ragged)])
-        .edges([([1, 1007, 16, 1, 128, 6, 512], Data::Sharp), ([1, 500, 2, 1, 64, 5, 1], Data::Tied)]);
+        .on_emulator([full(1, 1100, 16, 512)])
+        .edges([narrow(1, 1, 3, 1), narrow(1, 4112, 32, 100)])
+        .edges([(narrow(12, 701, 5, 67), Data::Ragged), (wide(4, 1000, 6, 33), Data::Ragged)])
+        .edges([(full(1, 400, 4, 40), Data::Sharp), (narrow(1, 500, 5, 1), Data::Tied)]);
     lesson::run!(training("forward", Pass::Forward), training("backward", Pass::Backward), decode)
 }
 
@@ -64,7 +68,10 @@ fn operation(name: &'static str, pass: Pass) -> Operation<7> {
         .input::<f32>("gates", of_gates)
         .input::<f32>("pooling", of_pooling);
     let with_results = |operation: Operation<7>| {
-        operation.output::<bf16>("out", of_q).output::<i32>("blocks", of_blocks).output::<bf16>("compressed", "2xBx_xGxD")
+        operation
+            .output::<bf16>("out", of_q)
+            .output::<i32>("blocks", of_blocks)
+            .output::<bf16>("compressed", "2xBx_xGxD")
     };
     // The workspaces count each branch's output, the baseline's arrays, and the sums and marks of the backward pass.
     match pass {
@@ -115,7 +122,8 @@ fn backward(run: &mut Run, size: [usize; 7], pass: Pass) -> Result<()> {
     let mut blocks = stream.alloc_zeros(shape.of_blocks().iter().product())?;
     forward.run((&mut compressed, &mut blocks), &mut stream.alloc_zeros(layer.q.len())?)?;
     let outs = case.checked.iter().map(|&token| Ok(gpu.download(forward.outs.view().select(1, shape.number(token))?)?));
-    let (saved, outs) = ((stream.clone_dtoh(&compressed)?, stream.clone_dtoh(&blocks)?), outs.collect::<Result<Vec<_>>>()?);
+    let (saved, outs) =
+        ((stream.clone_dtoh(&compressed)?, stream.clone_dtoh(&blocks)?), outs.collect::<Result<Vec<_>>>()?);
     let mut outputs = Judge::new(&case).backward_outputs(run, (&saved.0, &saved.1), &outs)?;
 
     run.work(work(shape));

@@ -56,7 +56,10 @@ impl<Narrow: Copy + Into<f64> + Sync, Wide: Copy + Into<f64> + Sync> Inputs<Narr
                 let values = &[&self.k, &self.v][side][row_at(&self.shape.of_k(), [0, sequence, key * STRIDE + i])];
                 let weights = &self.pooling[row_at(&self.shape.of_pooling(), [side, i])];
                 for ((sum, &value), &weight) in sums.iter_mut().zip(values).zip(weights.iter().cycle()) {
-                    sum.add(Near { value: value.into(), bound: 0.0 }.rounded(POOLED as f64 * F32_ROUNDOFF), weight.into());
+                    sum.add(
+                        Near { value: value.into(), bound: 0.0 }.rounded(POOLED as f64 * F32_ROUNDOFF),
+                        weight.into(),
+                    );
                 }
             }
         });

@@ -40,9 +40,8 @@ pub const BACKWARD: [(Method, Rung); 3] = [
 pub const STEPS: Rung = rung!("steps.cu").entry("compress");
 pub const BACKWARD_STEPS: Rung = rung!("backward_steps.cu").entry("prepare");
 
-const OWN_HEADERS: [SourceFile; 6] = [
+const OWN_HEADERS: [SourceFile; 5] = [
     source!("layer.cuh"),
-    source!("warp_row.cuh"),
     source!("tiles.cuh"),
     source!("token_tile.cuh"),
     source!("block_tile.cuh"),
@@ -57,4 +56,5 @@ pub fn compiled_for(rung: Rung, shape: Shape) -> Rung {
         .define("HEAD_SIZE", shape.size as i64)
         .define("HEAD", shape.size.next_multiple_of(64) as i64)
         .define("GROUP", shape.group() as i64)
+        .define("GROUPS", shape.groups as i64)
 }
