@@ -208,7 +208,8 @@ extern "C" __global__ void __launch_bounds__(WARPGROUP, 2)
         pin(weights);
         wait_for(d_scores);
 #pragma unroll
-        for (int i = 0; i < PASSING / 2; i++) d_scores[i] = weights[i] * (d_scores[i] - stage.terms[column_of(i)].d_gate);
+        for (int i = 0; i < PASSING / 2; i++)
+            d_scores[i] = weights[i] * (d_scores[i] - stage.terms[column_of(i)].d_gate);
         Operand<PASSING> rounded_weights, rounded_d_scores;
         round_pairs(rounded_weights, weights);
         round_pairs(rounded_d_scores, d_scores);
@@ -220,7 +221,7 @@ extern "C" __global__ void __launch_bounds__(WARPGROUP, 2)
 
     int rows[2];
     for (int half = 0; half < 2; half++) rows[half] = key0 + own_row(half) < keys ? key0 + own_row(half) : NO_ROW;
-    auto add_to_sums = [&](int side, const float(&gradient)[HEAD / 2], float factor) {
+    auto add_to_sums = [&](int side, const float (&gradient)[HEAD / 2], float factor) {
         const Rows<float> sums = gradients.sums_of(layer, side, branch, group);
         for_each_pair(gradient, rows, [&](int half, int d, float left, float right) {
 #if WGMMA  // Hopper can add two floats with one atomic.

@@ -12,7 +12,7 @@
 
 enum Branch { COMPRESSED, SELECTED, WINDOW, BRANCHES };
 
-constexpr int SIZE = HEAD_SIZE;  // The length of a query, a key or a value.
+constexpr int SIZE = HEAD_SIZE;                               // The length of a query, a key or a value.
 constexpr int PACK = Pack<Float>::SIZE, PACKS = SIZE / PACK;  // A pack is the eight elements of one wide access.
 
 constexpr int POOLED = 32, STRIDE = 16;  // Compressed key j pools tokens 16j to 16j + 31.

@@ -4,7 +4,8 @@ use half::bf16;
 use lesson::{Error, Float, Result, Run, parallel};
 
 use crate::reference::Inputs;
-use crate::shape::{BLOCK, BRANCHES, Shape, Token, row_at};
+use crate::shape::{BLOCK, BRANCHES, POOLED, Shape, Token, row_at};
+use crate::softmax::F32_ROUNDOFF;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pass {
@@ -65,6 +66,9 @@ impl Case {
             case.d_out = input(run, "d_out", &shape.of_q(), |x| x)?;
         }
         case.refuse_what_is_not_finite(run)?;
+        if ["q", "k", "pooling"].iter().any(|name| run.file(name).is_some()) {
+            refuse_huge_scores(&case.inputs)?;
+        }
         if case.checked.len() < shape.batch * shape.queries {
             case.leave_out_the_rest(run);
         }
@@ -129,6 +133,20 @@ fn must_be_finite<T: Float>(run: &Run, name: &str, values: &[T], matters: impl F
         Some(index) => Err(Error::input(format!("{name} must be finite, and its element {index} is not"))),
         None => Ok(()),
     }
+}
+
+/// Where FP32 cannot hold a score to within a fraction of 1, the bounds would let any result pass.
+fn refuse_huge_scores(Inputs { shape, q, k, pooling, .. }: &Inputs) -> Result<()> {
+    let length = |row: &[bf16]| row.iter().map(|x| x.to_f64().powi(2)).sum::<f64>().sqrt();
+    let [q, k] = [q, k].map(|rows| rows.chunks(shape.size).map(length).fold(0.0, f64::max));
+    let gain = |d: usize| (0..POOLED).map(|i| f64::from(pooling[i * shape.size + d].abs())).sum();
+    let score = q * k * (0..shape.size).map(gain).fold(1.0, f64::max) * shape.scale();
+    if score * (shape.size + 4) as f64 * F32_ROUNDOFF > 1.0 {
+        return Err(Error::input(format!(
+            "q, k and pooling allow scores of {score:.1e}, which are too large to check"
+        )));
+    }
+    Ok(())
 }
 
 /// The user's, or else each cache is full. Ragged ones start around the places where a branch gains a key or a block.
