@@ -24,7 +24,7 @@ const QUERY_GAIN: f64 = 4.0;
 /// With this, a compressed key is about as long as a token's.
 const POOLING_GAIN: f64 = 0.3;
 /// The multiply-adds of one product that the reference may take. Past that, it takes a sample of the tokens.
-const AFFORDABLE: usize = 1 << 31;
+const AFFORDABLE: usize = 1 << 30;
 /// The tokens outside the sample have their `d_out` multiplied by this, so that they all but vanish from dk and dv.
 const FADE: f64 = 1.0 / (1_u128 << 70) as f64;
 

@@ -60,7 +60,9 @@ impl Judge {
         // Beside the roundings of its terms, a key's gradient has those of a long sum. They grow as its square root.
         let long_sum = 8.0 * ((case.checked.len() * shape.group()) as f64).sqrt() * F32_ROUNDOFF;
         let widened = |near: Near| (near.value, near.bound * (1.0 + 256.0 * long_sum) + case.unchecked_share);
-        let [dk, dv] = gradients.kv.map(|sums| Expected::each(sums.len(), |i| widened(sums[i])));
+        let [dk, dv] = [0, 1].map(|side| {
+            Expected::each(case.inputs.k.len(), |i| widened(case.inputs.key_gradient(&gradients, side, i)))
+        });
         let d_pooling = Expected::each(gradients.pooling.len(), |i| widened(gradients.pooling[i]));
         let (of_dq, of_gates) = (case.clone(), case.clone());
         let dq = Expected::judged_by(move |actual| compare_tokens(&of_dq, actual, &gradients.q));

@@ -44,7 +44,7 @@ pub fn baseline(run: &mut Run, case: &Case, layer: &Layer, d_out: Option<&CudaSl
         |array: &Array<bf16>, expected: &[Near]| compare("its last row", &[shape.size], &row_of(array)?, expected);
     let Token { sequence, query, position } = token;
     let keys = case.inputs.gather(Branch::Selected, token, shape.groups - 1, &Vec::from_iter(0..=position));
-    let last_q = &case.inputs.query(token, head);
+    let last_q = case.inputs.query(token, head);
 
     let mut forward = |out: &mut Array<bf16>| match &layer.positions {
         Some(positions) => {
@@ -53,14 +53,13 @@ pub fn baseline(run: &mut Run, case: &Case, layer: &Layer, d_out: Option<&CudaSl
         None => Ok(attention(&q, &k, &v).causal().log_sum_exp(&mut log_sum_exp).run(gpu, out)?),
     };
     let Some(d_out) = d_out else {
-        return run.check_and_time_by(&mut out, wipe, forward, |out| check(out, &keys.attend(last_q)));
+        return run.check_and_time_by(&mut out, wipe, forward, |out| check(out, &keys.attend(&last_q)));
     };
 
     forward(&mut out)?;
-    let last_d_out = &widen(&case.d_out[row_at(&shape.of_q(), [sequence, query, head])]);
-    let upstream =
-        Upstream { q: last_q, d_out: last_d_out, gate: 1.0, d_gate: dot(last_d_out, &widen(&row_of(&out)?)) };
-    let expected = keys.backward(upstream, &mut [(); 2].map(|()| vec![Near::default(); keys.k.len()]));
+    let last_d_out = widen(&case.d_out[row_at(&shape.of_q(), [sequence, query, head])]);
+    let d_gate = dot(&last_d_out, &widen(&row_of(&out)?));
+    let expected = keys.backward(&[Upstream { q: last_q, d_out: last_d_out, gate: 1.0, d_gate }], |_, _| {});
     let d_out = by_head(View::new(d_out, shape.of_q())?)?;
     let (mut dq, mut dk, mut dv) = (gpu.zeros(q.shape())?, gpu.zeros(k.shape())?, gpu.zeros(v.shape())?);
     let backward = |dq: &mut Array<bf16>| {

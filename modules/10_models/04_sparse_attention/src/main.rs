@@ -37,15 +37,15 @@ fn main() -> ExitCode {
     let narrow = |batch, tokens, picks, window| [batch, tokens, 4, 2, 16, picks, window];
     let training = |name, pass| {
         operation(name, pass)
-            .on_gpu([65536, 16384, 8192, 4096, 1024].map(|tokens| paper(1, tokens)))
-            .on_gpu([[3, 10007, 24, 2, 64, 8, 300], narrow(2, 4201, 7, 100)])
+            .on_gpu([65536, 16384, 8192].map(|tokens| paper(1, tokens)))
+            .on_gpu([[3, 10007, 24, 2, 64, 8, 300], narrow(2, 4201, 7, 100), full(1, 701, 5, 200)])
             // The user's files take N and W from the first case.
             .on_emulator([full(1, 20, 16, 512), narrow(1, 260, 4, 8)])
             .edges([narrow(1, 1, 3, 1), full(1, 33, 3, 5), wide(2, 49, 3, 512)])
             .edges([(narrow(1, 327, 4, 67), Data::Sharp)])
     };
     let decode = operation("decode", Pass::Decode)
-        .on_gpu([paper(8, 65536), paper(1, 65536), paper(8, 8192)])
+        .on_gpu([paper(4, 65536), paper(1, 65536), paper(4, 8192)])
         .on_emulator([full(1, 1100, 16, 512)])
         .edges([narrow(1, 1, 3, 1), narrow(1, 4112, 32, 100)])
         .edges([(narrow(12, 701, 5, 67), Data::Ragged), (wide(4, 1000, 6, 33), Data::Ragged)])
@@ -138,10 +138,11 @@ fn backward(run: &mut Run, size: [usize; 7], pass: Pass) -> Result<()> {
     dense::baseline(run, &case, &layer, Some(&d_out))
 }
 
-/// Sparse and dense attention do different arithmetic for the same tokens, so the rate counts tokens.
+/// Sparse and dense attention do different arithmetic for the same output, so the rate counts its elements.
 fn work(shape: Shape) -> Work {
-    let elements = 2 * shape.rows() + 2 * shape.batch * shape.groups * shape.keys_seen(shape.tokens - 1);
-    Work::items(shape.batch * shape.queries, "tokens", elements * shape.size * size_of::<bf16>())
+    let keys = if shape.queries == 1 { shape.keys_seen(shape.tokens - 1) } else { 3 * shape.tokens };
+    let rows = 2 * (shape.rows() + shape.batch * shape.groups * keys);
+    Work::items(shape.rows() * shape.size, "elements", rows * shape.size * size_of::<bf16>())
 }
 
 /// Starts a rung's row. `None` means that it is not to run.

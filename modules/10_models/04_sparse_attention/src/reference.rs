@@ -34,8 +34,9 @@ pub struct Choices {
 pub struct Gradients {
     pub q: Vec<Near>,
     pub gates: Vec<Near>,
-    pub kv: [Vec<Near>; 2],
     pub pooling: Vec<Near>,
+    /// What `key_gradient` reads.
+    sums: [Vec<Vec<Near>>; 2],
 }
 
 pub fn widen<T: Copy + Into<f64>>(values: &[T]) -> Vec<f64> {
@@ -116,64 +117,72 @@ impl<Narrow: Copy + Into<f64> + Sync, Wide: Copy + Into<f64> + Sync> Inputs<Narr
     /// `outs` has each token's `branch_outs`.
     pub fn gradients(&self, choices: &Choices, tokens: &[Token], outs: &[Vec<f64>], d_out: &[Narrow]) -> Gradients {
         let (shape, size) = (self.shape, self.shape.size);
-        // As on the device, the first rows of the compressed branch stand for its compressed keys.
-        let sums = [(); 2].map(|()| Mutex::new(vec![Near::default(); self.k.len()]));
+        // A row for each key, which is empty until it is needed. As on the device, the first rows of the compressed
+        // branch stand for its compressed keys.
+        let sums = [(); 2].map(|()| parallel::map(self.k.len() / size, |_| Mutex::new(Vec::new())));
         let of_tokens = parallel::map(tokens.len(), |number| {
             let token = tokens[number];
             let [mut dq, mut d_gates] = [size, BRANCHES.len()].map(|len| vec![Near::default(); shape.heads * len]);
             for (branch, group) in self.branches_and_groups() {
-                let (keys, places) = self.keys(choices, token, group, branch);
-                let mut shares = [(); 2].map(|()| vec![Near::default(); keys.k.len()]);
-                for head in self.heads_of(group) {
-                    let d_out = &widen(&d_out[row_at(&shape.of_q(), [token.sequence, token.query, head])]);
-                    let d_gate = dot(d_out, &outs[number][row_at(&[3, shape.heads, size], [branch as usize, head])]);
+                let upstream = |head: usize| {
+                    let d_out = widen(&d_out[row_at(&shape.of_q(), [token.sequence, token.query, head])]);
+                    let d_gate = dot(&d_out, &outs[number][row_at(&[3, shape.heads, size], [branch as usize, head])]);
                     d_gates[head * BRANCHES.len() + branch as usize] = d_gate;
-                    let (q, gate) = (&self.query(token, head), self.gate(token, head, branch));
-                    let share = keys.backward(Upstream { q, d_out, gate, d_gate }, &mut shares);
-                    for (sum, share) in dq[head * size..].iter_mut().zip(share) {
-                        // The device stores dq in BF16 between one branch and the next.
-                        *sum = sum.rounded(BF16_ROUNDOFF);
-                        sum.add(share, 1.0);
+                    Upstream { q: self.query(token, head), d_out, gate: self.gate(token, head, branch), d_gate }
+                };
+                let (keys, places) = self.keys(choices, token, group, branch);
+                let share = keys.backward(&Vec::from_iter(self.heads_of(group).map(upstream)), |key, shares| {
+                    let row = row_at(&shape.of_k(), [branch as usize, token.sequence, places[key], group]).start / size;
+                    for (sums, share) in sums.iter().zip(shares) {
+                        let mut sums = sums[row].lock().expect("no thread has panicked");
+                        sums.resize(size, Near::default());
+                        sums.iter_mut().zip(share).for_each(|(sum, share)| sum.add(share, 1.0));
                     }
-                }
-                for (sums, shares) in sums.iter().zip(&shares) {
-                    let mut sums = sums.lock().expect("no thread has panicked");
-                    for (&place, share) in places.iter().zip(shares.chunks(size)) {
-                        let row = row_at(&shape.of_k(), [branch as usize, token.sequence, place, group]);
-                        sums[row].iter_mut().zip(share).for_each(|(sum, &share)| sum.add(share, 1.0));
-                    }
+                });
+                for (sum, share) in dq[self.heads_of(group).start * size..].iter_mut().zip(share) {
+                    // The device stores dq in BF16 between one branch and the next.
+                    *sum = sum.rounded(BF16_ROUNDOFF);
+                    sum.add(share, 1.0);
                 }
             }
             [dq, d_gates]
         });
         let [q, gates] = [0, 1].map(|which| of_tokens.iter().flat_map(|of_token| &of_token[which]).copied().collect());
-        let mut kv = sums.map(|sums| sums.into_inner().expect("no thread has panicked"));
-        let pooling = [0, 1].into_iter().flat_map(|side| self.compress_backward(side, &mut kv[side])).collect();
-        Gradients { q, gates, kv, pooling }
+        let sums = sums.map(|rows| Vec::from_iter(rows.into_iter().map(|row| row.into_inner().unwrap_or_default())));
+        let pooling = parallel::map(2 * POOLED, |i| self.pooling_gradient(i / POOLED, i % POOLED, &sums[i / POOLED]));
+        Gradients { q, gates, pooling: pooling.concat(), sums }
     }
 
-    /// Replaces the gradients of the compressed keys or values by their tokens', and returns the pooling weights'.
-    fn compress_backward(&self, side: usize, sums: &mut [Near]) -> Vec<Near> {
-        let (shape, size) = (self.shape, self.shape.size);
-        let of_branch = row_at(&shape.of_k(), [Branch::Compressed as usize]);
-        let d_compressed = sums[of_branch.clone()].to_vec();
-        sums[of_branch].fill(Near::default());
-        let mut d_pooling = vec![Near::default(); POOLED * size];
-        let keys = compressed_by(shape.tokens);
-        let long_sum = (shape.batch * keys * shape.groups) as f64 * F32_ROUNDOFF;
-        for (sequence, key) in (0..shape.batch).flat_map(|sequence| (0..keys).map(move |key| (sequence, key))) {
-            for i in 0..POOLED {
-                let weights = &self.pooling[row_at(&shape.of_pooling(), [side, i])];
-                let pooled = &d_compressed[row_at(&shape.of_k(), [0, sequence, key])];
-                for (place, (pooled, d)) in
-                    row_at(&shape.of_k(), [0, sequence, key * STRIDE + i]).zip(pooled.iter().zip((0..size).cycle()))
-                {
-                    sums[place].add(*pooled, weights[d].into());
-                    d_pooling[i * size + d].add(pooled.rounded(long_sum), [&self.k, &self.v][side][place].into());
-                }
+    /// One element of dk (side 0) or dv (side 1). A token of the compressed branch takes its share of the two
+    /// compressed keys that it went into.
+    pub fn key_gradient(&self, gradients: &Gradients, side: usize, index: usize) -> Near {
+        let Shape { batch, tokens, groups, size, .. } = self.shape;
+        let (row, d) = (index / size, index % size);
+        let sum = |row: usize| gradients.sums[side][row].get(d).copied().unwrap_or_default();
+        if row >= batch * tokens * groups {
+            return sum(row);
+        }
+        let (token, mut gradient) = (row / groups % tokens, Near::default());
+        for key in (token / STRIDE).saturating_sub(1)..=token / STRIDE {
+            let weight = self.pooling[(side * POOLED + token - key * STRIDE) * size + d];
+            gradient.add(sum(row - (token - key) * groups), weight.into());
+        }
+        gradient
+    }
+
+    /// The gradient of the weights that pool each compressed key's token number `i`.
+    fn pooling_gradient(&self, side: usize, i: usize, sums: &[Vec<Near>]) -> Vec<Near> {
+        let Shape { batch, tokens, groups, size, .. } = self.shape;
+        let long_sum = (batch * compressed_by(tokens) * groups) as f64 * F32_ROUNDOFF;
+        let mut gradient = vec![Near::default(); size];
+        for (row, pooled) in sums[..batch * tokens * groups].iter().enumerate().filter(|(_, sums)| !sums.is_empty()) {
+            let key = row / groups % tokens;
+            let values = &[&self.k, &self.v][side][(row + (key * STRIDE + i - key) * groups) * size..];
+            for ((sum, pooled), &value) in gradient.iter_mut().zip(pooled).zip(values) {
+                sum.add(pooled.rounded(long_sum), value.into());
             }
         }
-        d_pooling
+        gradient
     }
 
     /// The keys that the token sees in a branch, and their places.

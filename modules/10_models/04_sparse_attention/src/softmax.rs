@@ -46,9 +46,9 @@ pub struct Keys {
 }
 
 /// What one query brings to the backward pass.
-pub struct Upstream<'a> {
-    pub q: &'a [f64],
-    pub d_out: &'a [f64],
+pub struct Upstream {
+    pub q: Vec<f64>,
+    pub d_out: Vec<f64>,
     pub gate: f64,
     pub d_gate: Near,
 }
@@ -75,21 +75,28 @@ impl Keys {
         out
     }
 
-    /// Adds one query's share to the gradients of these keys and values, and returns its own.
-    pub fn backward(&self, Upstream { q, d_out, gate, d_gate }: Upstream, [dk, dv]: &mut [Vec<Near>; 2]) -> Vec<Near> {
-        let mut dq = vec![Near::default(); q.len()];
-        for (i, weight) in self.weights(q).into_iter().enumerate() {
-            let row = i * q.len()..(i + 1) * q.len();
-            let weight = Near { value: gate * weight.value, bound: gate.abs() * weight.bound + LEAST_WEIGHT };
-            let mut d_weight = dot(d_out, &self.v[row.clone()]);
-            d_weight.add(d_gate, -1.0);
-            let mut d_score = Near::default();
-            d_score.add(weight, d_weight.value * self.scale);
-            d_score.bound += (weight.value.abs() + weight.bound) * d_weight.bound * self.scale;
+    /// Returns the gradients of queries that all see these keys. It calls `add_to_key(i, [dk, dv])` with their share
+    /// of the gradients of each key and its value.
+    pub fn backward(&self, queries: &[Upstream], add_to_key: impl Fn(usize, [Vec<Near>; 2])) -> Vec<Near> {
+        let size = queries[0].q.len();
+        let weights: Vec<_> = queries.iter().map(|query| self.weights(&query.q)).collect();
+        let mut dq = vec![Near::default(); queries.len() * size];
+        for (i, (key, value)) in self.k.chunks(size).zip(self.v.chunks(size)).enumerate() {
+            let [mut dk, mut dv] = [(); 2].map(|()| vec![Near::default(); size]);
+            for ((query, weights), dq) in queries.iter().zip(&weights).zip(dq.chunks_mut(size)) {
+                let mut weight = Near { value: 0.0, bound: LEAST_WEIGHT };
+                weight.add(weights[i], query.gate);
+                let mut d_weight = dot(&query.d_out, value);
+                d_weight.add(query.d_gate, -1.0);
+                let mut d_score = Near::default();
+                d_score.add(weight, d_weight.value * self.scale);
+                d_score.bound += (weight.value.abs() + weight.bound) * d_weight.bound * self.scale;
 
-            add_row(&mut dq, d_score.rounded(BF16_ROUNDOFF), &self.k[row.clone()]);
-            add_row(&mut dk[row.clone()], d_score.rounded(BF16_ROUNDOFF), q);
-            add_row(&mut dv[row], weight.rounded(BF16_ROUNDOFF), d_out);
+                add_row(dq, d_score.rounded(BF16_ROUNDOFF), key);
+                add_row(&mut dk, d_score.rounded(BF16_ROUNDOFF), &query.q);
+                add_row(&mut dv, weight.rounded(BF16_ROUNDOFF), &query.d_out);
+            }
+            add_to_key(i, [dk, dv]);
         }
         dq
     }

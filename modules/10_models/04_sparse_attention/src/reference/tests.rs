@@ -42,7 +42,9 @@ fn forward(inputs: &Exact) -> (Choices, Vec<f64>) {
 fn backward(inputs: &Exact, d_out: &[f64]) -> [Vec<f64>; 5] {
     let (choices, tokens) = (forward(inputs).0, tokens(inputs));
     let outs: Vec<_> = tokens.iter().map(|&token| values(&inputs.branch_outs(&choices, token))).collect();
-    let Gradients { q, gates, kv: [k, v], pooling } = inputs.gradients(&choices, &tokens, &outs, d_out);
+    let gradients = inputs.gradients(&choices, &tokens, &outs, d_out);
+    let [k, v] = [0, 1].map(|side| (0..inputs.k.len()).map(|i| inputs.key_gradient(&gradients, side, i)).collect());
+    let Gradients { q, gates, pooling, .. } = gradients;
     [q, k, v, gates, pooling].map(|gradient| values(&gradient))
 }
 
