@@ -19,7 +19,7 @@ extern "C" __global__ void compress(Layer layer) {
 
     const Rows<const Float> from = layer.part(side ? layer.kv[1] : layer.kv[0], COMPRESSED, layer.tokens, group);
     float sums[PACK] = {};
-#pragma unroll 8
+#pragma unroll
     for (int i = 0; i < POOLED; i++) {
         float values[PACK], weights[PACK];
         load_pack(values, from[key * STRIDE + i] + d);
@@ -45,19 +45,27 @@ extern "C" __global__ void pick_blocks(Layer layer, Slab slab) {
     }
 
     // Positive floats sort as their bits do. With the block's number below those bits no two ranks are equal, and of
-    // two equally important blocks the newer wins. Each round finds the best rank under the last round's.
+    // two equally important blocks the newer wins.
     const float* importance = slab.of(layer, group, query);
-    unsigned long long ceiling = ~0ull;
-    int mine = lane == 0 ? 0 : own + 1 - lane;
-    for (int pick = FORCED; pick < layer.picks; pick++) {
+    auto best_under = [&](unsigned long long ceiling, int first, int step) {
         unsigned long long best = 0;
 #pragma unroll 8
-        for (int block = 1 + lane; block <= last; block += WARP_SIZE) {
+        for (int block = first; block <= last; block += step) {
             const unsigned long long rank = 1ull * __float_as_uint(importance[block]) << 32 | unsigned(block);
             if (rank < ceiling) best = max(best, rank);
         }
-        ceiling = warp_max(best);
-        if (lane == pick) mine = int(ceiling);
+        return best;
+    };
+
+    // A tournament. Each lane enters the best of every 32nd block, and the whole warp finds each winner's successor.
+    unsigned long long entrant = best_under(~0ull, 1 + lane, WARP_SIZE);
+    int mine = lane == 0 ? 0 : own + 1 - lane;
+    for (int pick = FORCED; pick < layer.picks; pick++) {
+        const unsigned long long winner = warp_max(entrant);
+        const int first = 1 + (int(winner) - 1) % WARP_SIZE;
+        const unsigned long long next = warp_max(best_under(winner, first + lane * WARP_SIZE, WARP_SIZE * WARP_SIZE));
+        if (entrant == winner) entrant = next;
+        if (lane == pick) mine = int(winner);
     }
 
     int lower = 0;

@@ -1,7 +1,7 @@
 //! The inputs of one case, and which of its tokens are checked.
 
 use half::bf16;
-use lesson::{Error, Float, Result, Run, parallel};
+use lesson::{Error, Float, Result, Run, SolveInput, parallel};
 
 use crate::reference::Inputs;
 use crate::shape::{BLOCK, BRANCHES, POOLED, Shape, Token, row_at};
@@ -16,7 +16,7 @@ pub enum Pass {
 
 lesson::data_kinds!(
     /// The README says what each tries.
-    pub Data { Sharp = "sharp", Tied = "tied", Ragged = "ragged" }
+    pub Data { Sharp = "sharp", Negative = "negative", Tied = "tied", Ragged = "ragged" }
 );
 
 /// Noise alone gives scores near 0, whose weights are all alike. With this, they spread as a trained model's do.
@@ -50,12 +50,17 @@ impl Case {
         };
         let mut inputs = Inputs {
             shape,
-            q: input(run, "q", &shape.of_q(), |x| gain * x)?,
-            k: input(run, "k", &shape.of_k(), |x| x)?,
-            v: input(run, "v", &shape.of_k(), |x| x)?,
-            gates: input(run, "gates", &shape.of_gates(), |x| (x + 1.0) / 2.0)?,
-            pooling: input(run, "pooling", &shape.of_pooling(), |x| POOLING_GAIN * x)?,
+            q: input(run, "q", &shape.of_q(), gain)?,
+            k: input(run, "k", &shape.of_k(), 1.0)?,
+            v: input(run, "v", &shape.of_k(), 1.0)?,
+            gates: input(run, "gates", &shape.of_gates(), 1.0)?,
+            pooling: input(run, "pooling", &shape.of_pooling(), POOLING_GAIN)?,
         };
+        if data == Some(Data::Negative) {
+            // Every token's key scores about -200, so a key of zeros that only fills a tile would outweigh them all.
+            inputs.q.iter_mut().step_by(shape.size).for_each(|x| *x = bf16::from_f64(-200.0 / shape.scale()));
+            inputs.k.iter_mut().step_by(shape.size).for_each(|x| *x = bf16::ONE);
+        }
         let positions = (pass == Pass::Decode).then(|| positions(run, shape, data)).transpose()?;
         if let Some(positions) = &positions {
             spoil_the_unused_cache(&mut inputs, positions);
@@ -63,7 +68,7 @@ impl Case {
         let checked = sample(run, shape, positions.as_deref());
         let mut case = Self { inputs, d_out: Vec::new(), positions, checked, unchecked_share: 0.0 };
         if pass == Pass::Backward {
-            case.d_out = input(run, "d_out", &shape.of_q(), |x| x)?;
+            case.d_out = input(run, "d_out", &shape.of_q(), 1.0)?;
         }
         case.refuse_what_is_not_finite(run)?;
         if ["q", "k", "pooling"].iter().any(|name| run.file(name).is_some()) {
@@ -77,6 +82,12 @@ impl Case {
 
     pub fn shape(&self) -> Shape {
         self.inputs.shape
+    }
+
+    /// The inputs that a user's `solve` gets in every pass.
+    pub fn for_solve(&self) -> Vec<(&str, &dyn SolveInput)> {
+        let Inputs { q, k, v, gates, pooling, .. } = &self.inputs;
+        vec![("q", q), ("k", k), ("v", v), ("gates", gates), ("pooling", pooling)]
     }
 
     /// The tokens that a sequence has so far.
@@ -116,12 +127,12 @@ impl Case {
     }
 }
 
-/// The user's file as it is, or else noise that has been through `shape_noise`.
-fn input<T: Float>(run: &Run, name: &str, shape: &[usize], shape_noise: impl Fn(f64) -> f64 + Sync) -> Result<Vec<T>> {
+/// The user's file as it is, or else noise times `gain`.
+fn input<T: Float>(run: &Run, name: &str, shape: &[usize], gain: f64) -> Result<Vec<T>> {
     let mut values = run.input::<T>(name, shape)?;
-    if run.file(name).is_none() && shape_noise(1.0) - shape_noise(0.0) != 1.0 {
+    if run.file(name).is_none() && gain != 1.0 {
         parallel::for_chunks(&mut values, 1 << 16, |_, chunk| {
-            chunk.iter_mut().for_each(|x| *x = T::from_f64(shape_noise(x.to_f64())));
+            chunk.iter_mut().for_each(|x| *x = T::from_f64(gain * x.to_f64()));
         });
     }
     Ok(values)

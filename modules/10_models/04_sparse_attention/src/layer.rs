@@ -11,7 +11,7 @@ use crate::shape::{BLOCK, BRANCHES, Branch, Shape, compressed_by};
 
 const WARP: usize = 32;
 /// The most importance that is kept at a time, in floats.
-const SLAB_FLOATS: usize = 1 << 26;
+pub const SLAB_FLOATS: usize = 1 << 26;
 
 /// `Layer` in `layer.cuh`.
 #[repr(C)]
@@ -278,7 +278,7 @@ impl<'a> Backward<'a> {
     /// the shape of its input.
     pub unsafe fn run(&mut self, choices: Choices, d_out: &CudaSlice<bf16>, arrays: GradientArrays) -> Result<()> {
         let ([dq, dk, dv], [d_gates, d_pooling]) = arrays;
-        let (Layer { gpu, shape, .. }, layer) = (*&self.forward.layer, &self.forward.argument(choices)?);
+        let (Layer { gpu, shape, .. }, layer) = (self.forward.layer, &self.forward.argument(choices)?);
         let [key_sums, value_sums] = self.sums.each_ref().map(Array::address);
         let gradients =
             Gradients([address(d_out), address(dq), self.terms.address(), key_sums, value_sums, self.marks.address()]);

@@ -42,12 +42,12 @@ fn main() -> ExitCode {
             // The user's files take N and W from the first case.
             .on_emulator([full(1, 20, 16, 512), narrow(1, 260, 4, 8)])
             .edges([narrow(1, 1, 3, 1), full(1, 33, 3, 5), wide(2, 49, 3, 512)])
-            .edges([(narrow(1, 327, 4, 67), Data::Sharp)])
+            .edges([(narrow(1, 391, 4, 67), Data::Sharp), (narrow(2, 66, 3, 64), Data::Negative)])
     };
     let decode = operation("decode", Pass::Decode)
-        .on_gpu([paper(4, 65536), paper(1, 65536), paper(4, 8192)])
+        .on_gpu([paper(1, 65536), paper(8, 8192)])
         .on_emulator([full(1, 1100, 16, 512)])
-        .edges([narrow(1, 1, 3, 1), narrow(1, 4112, 32, 100)])
+        .edges([narrow(1, 1, 3, 1), narrow(1, 16, 3, 1), narrow(1, 4112, 32, 100)])
         .edges([(narrow(12, 701, 5, 67), Data::Ragged), (wide(4, 1000, 6, 33), Data::Ragged)])
         .edges([(full(1, 400, 4, 40), Data::Sharp), (narrow(1, 500, 5, 1), Data::Tied)]);
     lesson::run!(training("forward", Pass::Forward), training("backward", Pass::Backward), decode)
@@ -73,9 +73,10 @@ fn operation(name: &'static str, pass: Pass) -> Operation<7> {
             .output::<i32>("blocks", of_blocks)
             .output::<bf16>("compressed", "2xBx_xGxD")
     };
-    // The workspaces count each branch's output, the baseline's arrays, and the sums and marks of the backward pass.
+    // The workspaces count each branch's output, the baseline's arrays, the slab, and the backward pass's sums.
     match pass {
-        Pass::Forward => with_results(operation).workspace(|[b, t, h, g, d, ..]| b * t * (h * 7.0 + g * 6.0) * d),
+        Pass::Forward => with_results(operation)
+            .workspace(|[b, t, h, g, d, ..]| b * t * (h * 7.0 + g * 6.0) * d + slab_bytes(b * g, t)),
         Pass::Decode => {
             with_results(operation.input::<i32>("positions", "B")).workspace(|[b, t, _, g, d, ..]| b * t * g * d * 5.0)
         }
@@ -84,8 +85,15 @@ fn operation(name: &'static str, pass: Pass) -> Operation<7> {
             .output::<bf16>("dv", of_k)
             .output::<f32>("d_gates", of_gates)
             .output::<f32>("d_pooling", of_pooling)
-            .workspace(|[b, t, h, g, d, ..]| b * t * (h * d * 19.0 + g * (d * 24.0 + t / 512.0))),
+            .workspace(|[b, t, h, g, d, ..]| {
+                b * t * (h * d * 19.0 + g * (d * 24.0 + t / 512.0)) + slab_bytes(b * g, t)
+            }),
     }
+}
+
+/// About what the blocks' importance takes, for this many groups in the batch.
+fn slab_bytes(groups: f64, tokens: f64) -> f64 {
+    (groups * tokens * tokens / 32.0).min(4.0 * layer::SLAB_FLOATS as f64)
 }
 
 /// The forward pass, or one step of decoding.
@@ -96,10 +104,9 @@ fn forward(run: &mut Run, size: [usize; 7], pass: Pass) -> Result<()> {
     let mut outputs = Judge::new(&case).forward_outputs(run)?;
 
     run.work(work(layer.shape));
-    if pass == Pass::Forward {
-        let reference::Inputs { q, k, v, gates, pooling, .. } = &case.inputs;
-        run.solve(&[("q", q), ("k", k), ("v", v), ("gates", gates), ("pooling", pooling)], &mut outputs)?;
-    }
+    let mut given = case.for_solve();
+    given.extend(case.positions.as_ref().map(|positions| ("positions", positions as _)));
+    run.solve(&given, &mut outputs)?;
     for &(method, rung) in if pass == Pass::Decode { &DECODE[..] } else { &FORWARD } {
         let Some(kernel) = start(run, layer.shape, method, rung)? else { continue };
         let mut forward = Forward::new(&layer, method, kernel)?;
@@ -127,6 +134,12 @@ fn backward(run: &mut Run, size: [usize; 7], pass: Pass) -> Result<()> {
     let mut outputs = Judge::new(&case).backward_outputs(run, (&saved.0, &saved.1), &outs)?;
 
     run.work(work(shape));
+    if run.wants_solve() {
+        let outs = gpu.download(&forward.outs)?;
+        let more =
+            [("compressed", &compressed as _), ("blocks", &blocks as _), ("outs", &outs as _), ("d_out", &d_out as _)];
+        run.solve(&[&case.for_solve()[..], &more].concat(), &mut outputs)?;
+    }
     for (method, rung) in BACKWARD {
         let Some(kernel) = start(run, shape, method, rung)? else { continue };
         let mut backward = Backward::new(&forward, method, kernel)?;

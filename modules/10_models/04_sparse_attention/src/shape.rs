@@ -49,17 +49,17 @@ pub struct Token {
 impl Shape {
     /// Refuses what the kernels cannot do.
     pub fn new([batch, tokens, heads, groups, size, picks, window]: [usize; 7], is_decoding: bool) -> Result<Self> {
-        let rows = batch.saturating_mul(tokens).saturating_mul(heads);
+        let queries = if is_decoding { 1 } else { tokens };
+        let rows = batch.saturating_mul(queries).saturating_mul(heads);
         let refusal = if !heads.is_multiple_of(groups) {
             format!("the {heads} heads (H) do not fall into {groups} equal groups (G)")
         } else if !size.is_multiple_of(8) || size > 128 {
             format!("the head size (D) is {size}, and must be a multiple of 8 up to 128")
         } else if !(FORCED..=32).contains(&picks) {
             format!("a token selects 3 to 32 blocks (N), the first and the two newest among them, and not {picks}")
-        } else if rows > 1 << 30 || heads > 1 << 16 {
-            "there may be 2^16 heads (H) at most, and B x T x H may be 2^30 at most".into()
+        } else if rows.max(tokens) > 1 << 30 || heads > 1 << 16 {
+            "there may be 2^16 heads (H) at most, and 2^30 tokens (T) or rows of q".into()
         } else {
-            let queries = if is_decoding { 1 } else { tokens };
             return Ok(Self { batch, tokens, queries, heads, groups, size, picks, window: window.min(tokens) });
         };
         Err(Error::input(refusal))
