@@ -16,7 +16,7 @@ extern "C" __global__ void __launch_bounds__(WARP_SIZE, 12) token_tile(Layer lay
 
 // The sum over a group runs down the tile's rows, which lie in different lanes.
 //
-// Launch: a block for each 7 blocks of keys, of each group of each query of the slab.
+// Launch: a warp for each 7 blocks of keys, of each group of each query of the slab.
 extern "C" __global__ void __launch_bounds__(WARP_SIZE) score_blocks(Layer layer, Slab slab) {
     constexpr int BLOCKS = BLOCKS_SCORED<TOKEN_KEYS>;
     unsigned number = blockIdx.x;

@@ -1,5 +1,5 @@
 // New: only the selected branch needs a tile for each token. In the other two, neighbours see nearly the same keys, so
-// a block takes 128 rows and reads each key once for all of them, as dense attention does. With 16 heads in a group,
+// a thread block takes 128 rows and reads each key once for all, as dense attention does. With 16 heads in a group,
 // that is an eighth of the traffic. The selected branch stays with 2_token_tile.cu.
 //
 // The rung `wgmma` is this file with Hopper's products, which need 64 rows that share their keys.
@@ -47,7 +47,7 @@ struct Scoring {
 // Here the rows are 64 tokens of one head, and the keys stay while the heads pass by. So the sum over the group is a
 // lane adding to its own registers.
 //
-// Launch: a block of 128 threads for each 31 blocks of keys, of each group of each 64 queries of the slab, with a
+// Launch: a thread block of 128 for each 31 blocks of keys, of each group of each 64 queries of the slab, with a
 // Scoring of dynamic shared memory. The slab starts at a multiple of 64.
 extern "C" __global__ void __launch_bounds__(WARPGROUP, WGMMA ? 3 : 2) score_blocks(Layer layer, Slab slab) {
     constexpr int BLOCKS = BLOCKS_SCORED<SCORED_KEYS>;

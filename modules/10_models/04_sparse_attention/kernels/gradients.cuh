@@ -22,7 +22,7 @@ struct Gradients {
     const Float* d_out;
     Float* dq;
     Terms* terms;  // BRANCHES x rows()
-    // Many blocks add to each key's gradient, in FP32. These start as zeros and are shaped as Layer::kv, but in the
+    // Many threads add to each key's gradient, in FP32. These start as zeros and are shaped as Layer::kv, but in the
     // compressed branch the first rows of each sequence stand for its compressed keys.
     float* sums[2];
     unsigned* marks;  // A bit for each token that selected a block: batch x groups x block_room() x words of 32 tokens
