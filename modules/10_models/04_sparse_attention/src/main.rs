@@ -49,7 +49,7 @@ fn main() -> ExitCode {
         .on_emulator([full(1, 1100, 16, 512)])
         .edges([narrow(1, 1, 3, 1), narrow(1, 16, 3, 1), narrow(1, 4112, 32, 100)])
         .edges([(narrow(12, 701, 5, 67), Data::Ragged), (wide(4, 1000, 6, 33), Data::Ragged)])
-        .edges([(full(1, 400, 4, 40), Data::Sharp), (narrow(1, 500, 5, 1), Data::Tied)]);
+        .edges([(full(1, 384, 4, 40), Data::Sharp), (narrow(1, 500, 5, 1), Data::Tied)]);
     lesson::run!(training("forward", Pass::Forward), training("backward", Pass::Backward), decode)
 }
 
