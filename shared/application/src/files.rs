@@ -5,10 +5,25 @@ use std::path::Path;
 
 use cuda_kernels_runtime::element::{Element, as_bytes};
 use encoding_rs::UTF_8;
+use flate2::read::MultiGzDecoder;
 pub use lesson::parts::{check_file as check, write_file as write_with};
 use lesson::{Error, Result, parts};
 
-/// The text of a file, or of stdin for `-`: UTF-8, or UTF-16 with a byte-order mark. Line ends stay as they are.
+/// The contents of a file that may be packed by gzip. Its name is no guide, since browsers unpack and keep the name.
+pub fn unpack(bytes: Vec<u8>) -> std::io::Result<Vec<u8>> {
+    const MOST_BYTES: usize = 1 << 32;
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Ok(bytes);
+    }
+    let mut unpacked = Vec::new();
+    match MultiGzDecoder::new(&bytes[..]).take(MOST_BYTES as u64).read_to_end(&mut unpacked)? {
+        MOST_BYTES => Err(std::io::Error::other("it unpacks to 4 GiB or more; unpack it first")),
+        _ => Ok(unpacked),
+    }
+}
+
+/// The text of a file, or of stdin for `-`: UTF-8, or UTF-16 with a byte-order mark, and packed or not. Line ends stay as
+/// they are.
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = if path == Path::new("-") {
@@ -16,7 +31,9 @@ pub fn read_text(path: &Path) -> Result<String> {
     } else {
         std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
     };
-    read.map_err(|cause| Error::input(format!("cannot read {}: {cause}", path.display())))?;
+    let bytes = read
+        .and_then(|_| unpack(bytes))
+        .map_err(|cause| Error::input(format!("cannot read {}: {cause}", path.display())))?;
     match UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (text, encoding, true) => {
@@ -27,6 +44,19 @@ pub fn read_text(path: &Path) -> Result<String> {
     }
 }
 
+/// The rows of a `.npy` file with this many `columns`, which `meaning` names. There must be some, and all finite.
+pub fn read_rows<const COLUMNS: usize>(path: &Path, meaning: &str) -> Result<Vec<[f64; COLUMNS]>> {
+    let (shape, name) = (lesson::npy_complex_shape(path)?, path.display());
+    if shape.len() < 2 || shape.last() != Some(&COLUMNS) || shape.contains(&0) {
+        return Err(Error::input(format!("{name} has the shape {shape:?}, and needs rows of {COLUMNS}: {meaning}")));
+    }
+    let rows = lesson::npy_values::<f64>(path, &shape)?.as_chunks::<COLUMNS>().0.to_vec();
+    match rows.iter().position(|row| row.iter().any(|value| !value.is_finite())) {
+        Some(row) => Err(Error::input(format!("row {row} of {name} has a number that is not finite"))),
+        None => Ok(rows),
+    }
+}
+
 /// Writes a file beside `path`, and moves it there once it is complete.
 pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
     write_with(path, &|file| file.write_all(contents))
@@ -34,8 +64,12 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
 
 /// As [`check`], for a file that [`write_npy`] is to write.
 pub fn check_npy(path: &Path) -> Result<()> {
-    if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("npy")) {
-        return Err(Error::input(format!("{} would hold a NumPy array, so it should end in .npy", path.display())));
+    check_as(path, "a NumPy array", "npy")
+}
+
+pub(crate) fn check_as(path: &Path, contents: &str, ending: &str) -> Result<()> {
+    if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case(ending)) {
+        return Err(Error::input(format!("{} would hold {contents}, so it should end in .{ending}", path.display())));
     }
     check(path)
 }

@@ -1,4 +1,4 @@
-//! What the lessons with commands share: options, the device, progress, files and Ctrl-C.
+//! What the lessons with commands share: options, the device, progress, files, pictures and Ctrl-C.
 //!
 //! With no command, an application is a lesson like any other. A command does the real job.
 //!
@@ -31,6 +31,7 @@
 
 mod common;
 pub mod files;
+mod film;
 pub mod interrupt;
 pub mod values;
 
@@ -38,6 +39,7 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 pub use common::{Common, Device};
+pub use film::Film;
 pub use lesson::plot::{Chart, Curve};
 use lesson::{Result, parts};
 

@@ -14,3 +14,8 @@ pub fn not_negative(text: &str) -> Result<f32, &'static str> {
 pub fn share(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|x| (0.0..=1.0).contains(x)).ok_or("it must be a number from 0 to 1")
 }
+
+/// A finite number above 0.
+pub fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|x: &f64| x.is_finite() && *x > 0.0).ok_or("it must be a number above 0")
+}

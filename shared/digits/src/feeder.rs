@@ -2,10 +2,10 @@
 
 use cuda_kernels::{Array, Gpu, Graph, fill};
 use cudarc::driver::{CudaFunction, DeviceRepr};
-use lesson::{Error, Result, grid};
+use lesson::{Error, Result, grid, launch};
 
 use crate::dataset::Images;
-use crate::{CLASSES, Network, PIXELS, Parameters, launch};
+use crate::{CLASSES, Network, PIXELS, Parameters};
 
 /// The most images of a batch. Kernels may count a batch's elements in an `int`.
 pub const MOST_IMAGES: usize = 1 << 16;

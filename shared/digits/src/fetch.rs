@@ -8,7 +8,6 @@ use lesson::{Error, Result};
 use sha2::{Digest, Sha256};
 
 use crate::dataset::FILES;
-use crate::idx;
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum Known {
@@ -50,7 +49,7 @@ impl Known {
             toolkit::cache_folder().ok_or_else(|| Error::input("there is no home for the cache; give --data"))?;
         let folder = cache.join("data").join(name);
         for (file, digest) in FILES.into_iter().zip(digests) {
-            let is_known = |bytes: Vec<u8>| idx::unpack(bytes).is_ok_and(|bytes| sha256(&bytes) == digest);
+            let is_known = |bytes: Vec<u8>| files::unpack(bytes).is_ok_and(|bytes| sha256(&bytes) == digest);
             let path = folder.join(format!("{file}.gz"));
             if std::fs::read(&path).is_ok_and(is_known) {
                 continue;

@@ -1,23 +1,11 @@
 //! IDX, the format of MNIST's files: two zero bytes, a type, the number of dimensions, their extents, and the elements.
 
-use std::io::Read;
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
+use application::files::unpack;
 use lesson::{Error, Result};
 
 const UNSIGNED_BYTES: u8 = 8;
-/// A packed file may unpack to no more than this.
-pub const MOST_BYTES: u64 = 1 << 32;
-
-/// The contents of a file that may be packed by gzip. Its name is no guide, since browsers unpack and keep the name.
-pub fn unpack(bytes: Vec<u8>) -> std::io::Result<Vec<u8>> {
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
-        return Ok(bytes);
-    }
-    let mut unpacked = Vec::new();
-    MultiGzDecoder::new(&bytes[..]).take(MOST_BYTES).read_to_end(&mut unpacked).map(|_| unpacked)
-}
 
 /// The extents and the elements of an array of bytes with `N` dimensions, which holds `what`.
 pub fn read<const N: usize>(path: &Path, what: &str) -> Result<([usize; N], Vec<u8>)> {

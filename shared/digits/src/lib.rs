@@ -34,12 +34,3 @@ pub trait Network {
     /// Returns a row of [`CLASSES`] scores for each image, of which the largest is its answer.
     fn score(&mut self, gpu: &Gpu, images: &Array<f32>, weights: &Array<f32>) -> Result<&Array<f32>>;
 }
-
-/// Launches a lesson's kernel on the handle's stream: `launch!(gpu, kernel, config, arguments...)`. It is `unsafe`.
-#[macro_export]
-macro_rules! launch {
-    ($gpu:expr, $kernel:expr, $config:expr $(, $argument:expr)* $(,)?) => {{
-        use cudarc::driver::PushKernelArg;
-        $gpu.stream().launch_builder(&$kernel)$(.arg(&$argument))*.launch($config).map(drop)
-    }};
-}

@@ -71,7 +71,7 @@ pub use hardware::grid;
 pub use hardware::rows;
 pub use kernel::Kernel;
 #[doc(hidden)]
-pub use ladder::gemm;
+pub use ladder::{cusparse as cusparse_descriptors, gemm};
 pub use memory::check_host as check_host_memory;
 pub use npy::shape as npy_shape;
 #[doc(hidden)]

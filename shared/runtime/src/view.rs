@@ -223,6 +223,11 @@ impl<'a, T: Element, Access> ViewOf<'a, T, Access> {
         Ok(front)
     }
 
+    /// The address of its first element, for a kernel of your own on the stream that allocated it.
+    pub fn address(&self) -> u64 {
+        self.owner.claim(&self.owner.stream()) + (self.offset * size_of::<T>()) as u64
+    }
+
     /// Its buffer, the offset of its first element there, and its layout.
     #[doc(hidden)]
     pub fn into_parts(self) -> (Owner<'a, T>, usize, Layout) {

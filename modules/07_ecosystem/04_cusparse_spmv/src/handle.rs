@@ -9,9 +9,9 @@ use cudarc::cusparse::sys::{
 };
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut};
 use formats::Csr;
-use lesson::{Error, Result};
+use lesson::{Error, Result, cusparse_descriptors as descriptors};
 
-use crate::{DeviceCsr, descriptors};
+use crate::DeviceCsr;
 
 const AS_IT_IS: cusparseOperation_t = cusparseOperation_t::CUSPARSE_OPERATION_NON_TRANSPOSE;
 /// alpha and beta of y = alpha·A·x + beta·y. They are read on the host.

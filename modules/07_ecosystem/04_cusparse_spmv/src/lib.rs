@@ -1,6 +1,5 @@
 //! cuSPARSE behind small owning types, and a plain kernel to compare it with.
 
-mod descriptors;
 mod handle;
 
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! One layer on the device: its arrays, and the launches of its forward and backward passes.
 
 use cuda_kernels::{Array, Gpu, fill};
-use cudarc::driver::{CudaFunction, CudaSlice, DevicePtr, DeviceRepr, PushKernelArg};
+use cudarc::driver::{CudaFunction, CudaSlice, DevicePtr, DeviceRepr};
 use half::bf16;
 use lesson::{Kernel, Result, grid};
 
@@ -55,7 +55,7 @@ macro_rules! launch {
     ($gpu:expr, $kernel:expr, $grid:expr, $($argument:expr),+) => {{
         let (kernel, (blocks, threads, bytes)): (&CudaFunction, Grid) = (&$kernel, $grid);
         let config = grid::blocks_with_shared(kernel, blocks, threads as u32, bytes)?;
-        $gpu.stream().launch_builder(kernel)$(.arg(&$argument))+.launch(config)?;
+        lesson::launch!($gpu, *kernel, config, $($argument),+)?;
     }};
 }
 

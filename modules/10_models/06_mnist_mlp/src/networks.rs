@@ -2,8 +2,8 @@
 
 use cuda_kernels::{Activation::Relu, Array, Gpu, Reduction, cross_entropy, matmul, sum_rows};
 use cudarc::driver::{CudaFunction, LaunchConfig};
-use digits::{Batch, CLASSES, Layout, MOMENTUM, Network, PIXELS, Parameters, launch};
-use lesson::{Error, Kernel, Result, Rung};
+use digits::{Batch, CLASSES, Layout, MOMENTUM, Network, PIXELS, Parameters};
+use lesson::{Error, Kernel, Result, Rung, launch};
 
 pub const OWN_KERNELS: Rung = lesson::rung!("1_own_kernels.cu").entry("forward");
 /// With this many, the kernels can still count a batch's hidden units in an `int`.

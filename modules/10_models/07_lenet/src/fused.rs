@@ -2,8 +2,8 @@
 
 use cuda_kernels::{Array, Gpu};
 use cudarc::driver::CudaFunction;
-use digits::{Batch, MOMENTUM, Network, Parameters, launch};
-use lesson::{Kernel, Result, Rung, grid};
+use digits::{Batch, MOMENTUM, Network, Parameters};
+use lesson::{Kernel, Result, Rung, grid, launch};
 
 use crate::layers::{LayerByLayer, Ours, WIDTHS, layout};
 

@@ -2,8 +2,8 @@
 
 use cuda_kernels::{Activation::Relu, Array, Gpu, fill, matmul, rms_norm, rms_norm_backward, sum_rows};
 use cudarc::driver::{CudaFunction, LaunchConfig};
-use digits::{Batch, CLASSES, Layout, Network, PIXELS, Parameters, launch};
-use lesson::{Error, Kernel, Result};
+use digits::{Batch, CLASSES, Layout, Network, PIXELS, Parameters};
+use lesson::{Error, Kernel, Result, launch};
 
 /// Of the norm.
 pub const EPSILON: f32 = 1e-6;

@@ -15,6 +15,11 @@ pub fn blocks(count: usize, threads: u32) -> Result<LaunchConfig> {
     Ok(grid::blocks(count, threads)?)
 }
 
+/// Enough blocks of 256 threads that each of `count` items has a thread.
+pub fn thread_for_each(count: usize) -> Result<LaunchConfig> {
+    blocks(count.div_ceil(256), 256)
+}
+
 /// As [`blocks`], each with this much dynamic shared memory. Past 48 KiB a kernel must be told to allow that, so it is.
 pub fn blocks_with_shared(kernel: &CudaFunction, count: usize, threads: u32, bytes: usize) -> Result<LaunchConfig> {
     Ok(grid::blocks_with_shared(kernel, count, threads, bytes)?)

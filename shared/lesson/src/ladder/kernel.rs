@@ -12,6 +12,17 @@ use toolkit::{Source, Toolkit};
 
 use crate::{Element, Error, Result, Rung, element};
 
+/// Queues a kernel on the stream of the library's handle: `launch!(gpu, kernel, config, arguments...)`. It is as
+/// `unsafe` as cudarc's `launch`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! launch {
+    ($gpu:expr, $kernel:expr, $config:expr $(, $argument:expr)* $(,)?) => {{
+        use cudarc::driver::PushKernelArg;
+        $gpu.stream().launch_builder(&$kernel)$(.arg(&$argument))*.launch($config).map(drop)
+    }};
+}
+
 /// A rung's file, loaded on a device. It stands for the main kernel's [`CudaFunction`], so it can be given straight
 /// to `launch_builder`.
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! What a lesson declares: its operations and cases, its rungs, and its baselines.
 
 pub(crate) mod cub;
+pub mod cusparse;
 pub(crate) mod data_kind;
 pub mod gemm;
 pub(crate) mod kernel;

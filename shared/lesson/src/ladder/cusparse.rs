@@ -5,10 +5,12 @@ use std::ptr::null_mut;
 use cudarc::cusparse::sys::cudaDataType::CUDA_R_32F;
 use cudarc::cusparse::sys::{self, cusparseIndexBase_t, cusparseIndexType_t, cusparseOrder_t, cusparseStatus_t};
 use cudarc::driver::sys::CUdeviceptr;
-use lesson::Result;
+
+use crate::Result;
 
 /// A raw descriptor, and the function that destroys it.
-pub(crate) struct Descriptor<T> {
+pub struct Descriptor<T> {
+    /// What cuSPARSE takes.
     pub raw: *mut T,
     destroy: unsafe fn(*const T) -> cusparseStatus_t,
 }
@@ -31,25 +33,23 @@ impl<T> Drop for Descriptor<T> {
     }
 }
 
-pub(crate) fn vector(length: usize, values: CUdeviceptr) -> Result<Descriptor<sys::cusparseDnVecDescr>> {
+/// A dense vector.
+pub fn vector(length: usize, values: CUdeviceptr) -> Result<Descriptor<sys::cusparseDnVecDescr>> {
     // SAFETY: it only writes down its arguments.
     let create = |raw| unsafe { sys::cusparseCreateDnVec(raw, length as i64, values as _, CUDA_R_32F) };
     Descriptor::new(create, sys::cusparseDestroyDnVec)
 }
 
 /// Unlike cuBLAS, cuSPARSE takes row-major matrices as they are.
-pub(crate) fn dense([rows, columns]: [usize; 2], values: CUdeviceptr) -> Result<Descriptor<sys::cusparseDnMatDescr>> {
+pub fn dense([rows, columns]: [usize; 2], values: CUdeviceptr) -> Result<Descriptor<sys::cusparseDnMatDescr>> {
     let (rows, columns, order) = (rows as i64, columns as i64, cusparseOrder_t::CUSPARSE_ORDER_ROW);
     // SAFETY: it only writes down its arguments.
     let create = |raw| unsafe { sys::cusparseCreateDnMat(raw, rows, columns, columns, values as _, CUDA_R_32F, order) };
     Descriptor::new(create, sys::cusparseDestroyDnMat)
 }
 
-pub(crate) fn csr(
-    shape: [usize; 2],
-    entries: usize,
-    arrays: [CUdeviceptr; 3],
-) -> Result<Descriptor<sys::cusparseSpMatDescr>> {
+/// `arrays` are the offsets, the columns and the values.
+pub fn csr(shape: [usize; 2], entries: usize, arrays: [CUdeviceptr; 3]) -> Result<Descriptor<sys::cusparseSpMatDescr>> {
     let ([rows, width], [offsets, columns, values]) = (shape.map(|side| side as i64), arrays.map(|array| array as _));
     let (index, base) = (cusparseIndexType_t::CUSPARSE_INDEX_32I, cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO);
     // SAFETY: it only writes down its arguments.
