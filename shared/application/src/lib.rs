@@ -33,6 +33,8 @@ mod common;
 pub mod files;
 mod film;
 pub mod interrupt;
+#[doc(hidden)]
+pub mod testing;
 pub mod values;
 
 use std::process::ExitCode;

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+pub use application::testing::{report, run};
 use lesson::Random;
-use lesson::testing::{Finished, command};
-use serde_json::Value;
 
 pub use crate::dataset::FILES;
 use crate::{CLASSES, Judged, Layout, PIXELS, SIDE, Sample};
@@ -28,19 +27,6 @@ pub fn write_stripes(folder: &Path, counts: [usize; 2]) {
         std::fs::write(folder.join(names[0]), idx(&[count, SIDE, SIDE], &pixels)).unwrap();
         std::fs::write(folder.join(names[1]), idx(&[count], &labels)).unwrap();
     }
-}
-
-/// Runs a lesson on the emulator, in `folder`.
-pub fn run(binary: &str, folder: &Path, arguments: &str) -> Finished {
-    Finished::of(command(binary).current_dir(folder).args(arguments.split(' ')))
-}
-
-/// What a run that must succeed prints under `--json`.
-#[track_caller]
-pub fn report(binary: &str, folder: &Path, arguments: &str) -> Value {
-    let finished = run(binary, folder, &format!("{arguments} --json"));
-    assert_eq!(finished.status, Some(0), "{finished:#?}");
-    serde_json::from_str(&finished.stdout).unwrap()
 }
 
 /// Asserts that for each tensor from `first` on, a reference's gradient is the slope of its loss in a random direction.

@@ -53,8 +53,9 @@ pub struct Train {
     /// Save the weights
     #[arg(long, value_name = "FILE.safetensors")]
     output: Option<PathBuf>,
+    /// Those of every command.
     #[command(flatten)]
-    common: Common,
+    pub common: Common,
 }
 
 /// A lesson's own defaults for the options of the same names.

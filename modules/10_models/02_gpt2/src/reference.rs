@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_2_PI;
 use std::ops::Range;
 
 use lesson::parallel;
-use lesson::reference::{product, softmax_in_place};
+use lesson::reference::{product, softmax_in_place, transposed};
 
 use crate::config::Config;
 
@@ -163,11 +163,6 @@ impl<'a> Chain<'a> {
 
 fn add(total: &mut [f64], x: &[f64]) {
     total.iter_mut().zip(x).for_each(|(total, x)| *total += x);
-}
-
-fn transposed(x: &[f64], columns: usize) -> Vec<f64> {
-    let rows = x.len() / columns;
-    parallel::map(x.len(), |i| x[i % rows * columns + i / rows])
 }
 
 #[cfg(test)]

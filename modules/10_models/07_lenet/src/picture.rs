@@ -4,7 +4,6 @@
 use std::ops::Range;
 
 use digits::{PIXELS, SIDE};
-use formats::image::Image;
 
 const BOX: usize = 20;
 /// The width of MNIST's strokes, roughly, in its pixels.
@@ -18,9 +17,9 @@ struct Plane {
     values: Vec<f32>,
 }
 
-/// The 28 × 28 pixels, or `None` if the picture is blank.
-pub fn as_mnist(image: &Image) -> Option<Vec<f32>> {
-    let mut ink = Plane::ink_of(image)?;
+/// The 28 × 28 pixels, or `None` if the picture is blank. The arguments are those of a `formats::image::Image`.
+pub fn as_mnist(samples: &[u8], width: usize, channels: usize) -> Option<Vec<f32>> {
+    let mut ink = Plane::ink_of(samples, width, channels)?;
     ink.keep_large_marks();
     let (rows, columns) = ink.bounds()?;
     let mut digit = ink.crop(rows, columns);
@@ -48,19 +47,19 @@ pub fn as_mnist(image: &Image) -> Option<Vec<f32>> {
 
 impl Plane {
     /// From 0 for paper to 1 for ink, whichever of them is the darker.
-    fn ink_of(image: &Image) -> Option<Self> {
-        let (colours, has_alpha) = (if image.channels < 3 { 1 } else { 3 }, image.channels % 2 == 0);
+    fn ink_of(samples: &[u8], width: usize, channels: usize) -> Option<Self> {
+        let (colours, has_alpha) = (if channels < 3 { 1 } else { 3 }, channels % 2 == 0);
         let grey = |pixel: &[u8]| {
             pixel[..colours].iter().map(|&sample| f32::from(sample)).sum::<f32>() / (255.0 * colours as f32)
         };
         let alpha = |pixel: &[u8]| if has_alpha { f32::from(pixel[colours]) / 255.0 } else { 1.0 };
-        let pixels = || image.samples.chunks(image.channels);
+        let pixels = || samples.chunks(channels);
         // Where it is transparent, the paper is the opposite of what is drawn.
         let is_light = pixels().map(|pixel| (grey(pixel) - 0.5) * alpha(pixel)).sum::<f32>() > 0.0;
         let is_mostly_clear = 2.0 * pixels().map(alpha).sum::<f32>() < pixels().len() as f32;
         let paper = f32::from(is_light != is_mostly_clear);
         let values = pixels().map(|pixel| paper + (grey(pixel) - paper) * alpha(pixel)).collect();
-        let mut plane = Self { width: image.width, values };
+        let mut plane = Self { width, values };
 
         // The paper's own shade may change across a photograph, so it is taken from the border, as a slope.
         let [[top, bottom], [left, right]] = [plane.edges(), plane.turned().edges()];
@@ -193,8 +192,8 @@ mod tests {
             let in_stem = (x - 0.7 + 0.4 * y).abs() < pen && (0.0..1.0).contains(&y);
             paint(in_bar || in_stem || at == 5 * size * size, x / 3.0)
         };
-        let samples = (0..6 * size * size).flat_map(pixel).collect();
-        as_mnist(&Image { height: 2 * size, width: 3 * size, channels: CHANNELS, samples }).unwrap()
+        let samples: Vec<u8> = (0..6 * size * size).flat_map(pixel).collect();
+        as_mnist(&samples, 3 * size, CHANNELS).unwrap()
     }
 
     #[test]
@@ -217,9 +216,7 @@ mod tests {
 
     #[test]
     fn the_least_pictures_are_blank_or_a_mark() {
-        let grey = |width: usize, samples: &[u8]| {
-            as_mnist(&Image { height: samples.len() / width, width, channels: 1, samples: samples.into() })
-        };
+        let grey = |width: usize, samples: &[u8]| as_mnist(samples, width, 1);
         assert_eq!(grey(1, &[9]), None);
         assert!(grey(3, &[0, 0, 0, 0, 255, 0, 0, 0, 0]).is_some_and(|pixels| pixels.contains(&1.0)));
     }

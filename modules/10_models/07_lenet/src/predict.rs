@@ -31,7 +31,8 @@ impl Predict {
         for path in &self.pictures {
             let blank =
                 || Error::input(format!("{} is blank: nothing in it stands out from its border", path.display()));
-            images.extend(picture::as_mnist(&formats::image::read(path)?).ok_or_else(blank)?);
+            let image = formats::image::read(path)?;
+            images.extend(picture::as_mnist(&image.samples, image.width, image.channels).ok_or_else(blank)?);
         }
         let device = self.common.open()?;
         let (gpu, mut network) = (&device.gpu, LayerByLayer::new(&device.gpu, count, Ours)?);

@@ -69,6 +69,13 @@ pub fn product(a: &[f64], b: &[f64], [m, n, k]: [usize; 3]) -> Vec<f64> {
     c
 }
 
+/// The transpose of a row-major matrix of this many columns.
+#[doc(hidden)]
+pub fn transposed(matrix: &[f64], columns: usize) -> Vec<f64> {
+    let rows = matrix.len() / columns;
+    crate::parallel::map(matrix.len(), |at| matrix[at % rows * columns + at / rows])
+}
+
 /// Replaces each row of `cols` values by its softmax. A row with NaN or +∞, or of nothing but −∞, becomes NaN.
 pub fn softmax_in_place(values: &mut [f64], cols: usize) {
     // Short rows are handed out many at a time.
