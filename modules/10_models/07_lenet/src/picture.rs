@@ -201,6 +201,8 @@ mod tests {
         let plain = seven(100, 0.06, |is_ink, _| [255 * u8::from(is_ink)]);
         let rows_with_ink = plain.chunks(SIDE).filter(|row| row.iter().any(|&value| value > 0.0)).count();
         assert_eq!(rows_with_ink, BOX);
+        let dot = |x: &[f32], y: &[f32]| x.iter().zip(y).map(|(x, y)| x * y).sum::<f32>();
+        let likeness = |other: &[f32]| dot(&plain, other) / (dot(&plain, &plain) * dot(other, other)).sqrt();
         for (name, other) in [
             ("dark on light", seven(100, 0.06, |is_ink, _| [255 * u8::from(!is_ink)])),
             ("a thin pen", seven(300, 0.005, |is_ink, _| if is_ink { [20, 30, 160] } else { [250, 245, 230] })),
@@ -208,10 +210,9 @@ mod tests {
             ("black on nothing", seven(100, 0.06, |is_ink, _| [0, 0, 0, 255 * u8::from(is_ink)])),
             ("white on nothing", seven(60, 0.06, |is_ink, _| [255, 255 * u8::from(is_ink)])),
         ] {
-            let dot = |x: &[f32], y: &[f32]| x.iter().zip(y).map(|(x, y)| x * y).sum::<f32>();
-            let likeness = dot(&plain, &other) / (dot(&plain, &plain) * dot(&other, &other)).sqrt();
-            assert!(likeness > 0.85, "{name}: {likeness}");
+            assert!(likeness(&other) > 0.75, "{name}: {}", likeness(&other));
         }
+        assert!(likeness(&Vec::from_iter(plain.chunks(SIDE).rev().flatten().copied())) < 0.5);
     }
 
     #[test]

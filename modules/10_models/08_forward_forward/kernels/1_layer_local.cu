@@ -4,6 +4,8 @@
 #include "warp.cuh"
 
 constexpr int PIXELS = 28 * 28, CLASSES = 10;
+// Brighter than any pixel, so that one among a hundred is noticed sooner.
+constexpr float LIT = 5;
 
 // Writes a label over an image's first ten pixels, which are background: one of them is lit. In training, the first
 // label is the right one, and the second is a wrong one at random. With no `labels` they are `guess` and the next.
@@ -15,7 +17,7 @@ extern "C" __global__ void write_labels(const float* images, const int* labels, 
     if (labels) label = (labels[image] + (is_second ? 1 + (draws[image] >> 16) % (CLASSES - 1) : 0)) % CLASSES;
     float* row = rows + size_t(is_second * gridDim.x + image) * PIXELS;
     for (int pixel = threadIdx.x; pixel < PIXELS; pixel += blockDim.x) {
-        row[pixel] = pixel < CLASSES ? pixel == label : images[image * PIXELS + pixel];
+        row[pixel] = pixel < CLASSES ? LIT * (pixel == label) : images[image * PIXELS + pixel];
     }
 }
 

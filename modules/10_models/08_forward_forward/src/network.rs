@@ -1,6 +1,6 @@
 //! A stack of layers, each a norm, a matrix and ReLU, and each with a loss of its own.
 
-use cuda_kernels::{Activation::Relu, Array, Gpu, fill, matmul, rms_norm, rms_norm_backward, sum_rows};
+use cuda_kernels::{Activation::Relu, Array, Gpu, fill, layer_norm, layer_norm_backward, matmul, sum_rows};
 use cudarc::driver::{CudaFunction, LaunchConfig};
 use digits::{Batch, CLASSES, Layout, Network, PIXELS, Parameters};
 use lesson::{Error, Kernel, Result, launch};
@@ -97,7 +97,7 @@ impl Stack {
         let (below, own) = self.layers.split_at_mut(number);
         let (x, layer) = (below.last().map_or(&self.labelled, |layer| &layer.activations), &mut own[0]);
         let [w, bias] = self.layout.views(weights.view(), number)?;
-        rms_norm(x).epsilon(EPSILON).statistics(&mut layer.statistics).run(gpu, &mut layer.normed)?;
+        layer_norm(x).epsilon(EPSILON).statistics(&mut layer.statistics).run(gpu, &mut layer.normed)?;
         Ok(matmul(&layer.normed, w).bias(bias).activation(Relu).run(gpu, &mut layer.activations)?)
     }
 
@@ -138,7 +138,7 @@ impl Stack {
         let ([w, _], [dnormed, dx]) = (self.layout.views(weights.view(), number)?, &mut self.going_back);
         matmul(&self.gradients, w.t()).run(gpu, &mut *dnormed)?;
         let (x, statistics) = (&self.layers[number - 1].activations, &self.layers[number].statistics);
-        Ok(rms_norm_backward(x, statistics, &*dnormed).epsilon(EPSILON).run(gpu, dx)?)
+        Ok(layer_norm_backward(x, statistics, &*dnormed).epsilon(EPSILON).run(gpu, dx)?)
     }
 
     /// `truth` is the addresses of the labels and the draws, or null to try `guess` and the next.

@@ -18,9 +18,10 @@ impl Reference {
         let wrong = (sample.label + 1 + (sample.draw >> 16) as usize % (CLASSES - 1)) % CLASSES;
         for (label, target) in [(sample.label, 1.0), (wrong, 0.0)] {
             let (mut x, mut kept) = (sample.pixels.clone(), Vec::new());
-            x[..CLASSES].iter_mut().enumerate().for_each(|(class, pixel)| *pixel = f64::from(class == label));
+            x[..CLASSES].iter_mut().enumerate().for_each(|(class, pixel)| *pixel = 5.0 * f64::from(class == label));
             for layer in 0..layers {
                 let [w, biases] = self.layout.ranges(layer).map(|range| &weights[range]);
+                centre(&mut x);
                 let size = (mean_product(&x, &x) + f64::from(EPSILON)).sqrt();
                 let normed: Vec<f64> = x.iter().map(|x| x / size).collect();
                 let before =
@@ -43,7 +44,8 @@ impl Reference {
                     .map(|(&y, above)| f64::from(y > 0.0) * (2.0 * y * dgoodness / width as f64 + above));
                 let (dy, [w, biases]) = (dy.collect::<Vec<_>>(), self.layout.ranges(layer));
                 if self.backpropagates {
-                    let dnormed = product(&weights[w.clone()], &dy, [normed.len(), 1, width]);
+                    let mut dnormed = product(&weights[w.clone()], &dy, [normed.len(), 1, width]);
+                    centre(&mut dnormed);
                     let along = mean_product(&dnormed, &normed);
                     from_above = dnormed.iter().zip(&normed).map(|(d, normed)| (d - normed * along) / size).collect();
                 }
@@ -53,6 +55,11 @@ impl Reference {
         }
         judged
     }
+}
+
+fn centre(x: &mut [f64]) {
+    let mean = x.iter().sum::<f64>() / x.len() as f64;
+    x.iter_mut().for_each(|x| *x -= mean);
 }
 
 fn mean_product(x: &[f64], y: &[f64]) -> f64 {

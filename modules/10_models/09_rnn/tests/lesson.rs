@@ -10,9 +10,18 @@ const BINARY: &str = env!("CARGO_BIN_EXE_rnn");
 lesson::standard_tests!(BINARY);
 
 #[test]
+fn on_a_larger_device_teams_of_many_blocks_pass() {
+    let mut command = testing::command(BINARY);
+    let finished = testing::Finished::of(
+        command.args(["--only", "training/persistent", "--edges", "--json"]).env("CUDA_EMU_SMS", "66"),
+    );
+    assert!(finished.report().results.iter().all(|row| row.status == lesson::report::Status::Pass), "{finished:#?}");
+}
+
+#[test]
 fn a_block_that_does_not_wait_for_its_team_is_caught() {
     let kernel = lesson::edited_kernel!("3_persistent.cu", "count, step > 0, sums", "count, false, sums");
-    let reason = testing::caught(BINARY, &["--only", "forward/persistent", "--size", "4x1x1x129"], &kernel);
+    let reason = testing::caught(BINARY, &["--only", "forward/persistent", "--size", "4x1x1x64"], &kernel);
     assert!(reason.contains("elements of y are wrong"), "{reason}");
 }
 
@@ -21,7 +30,7 @@ fn it_learns_what_needs_a_memory_and_then_writes_it() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     // What follows an é depends on the character before it.
-    fs::write(folder.join("text"), "aébéc\r\n".repeat(50)).unwrap();
+    fs::write(folder.join("text"), "aébéc\r\n".repeat(60)).unwrap();
     let options = "--hidden 16 --batch 2 --length 12 --lr 0.05";
     let trained =
         report(BINARY, folder, &format!("train text {options} --steps 50 --output m.safetensors --plot loss.svg"));

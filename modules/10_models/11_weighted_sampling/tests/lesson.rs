@@ -10,8 +10,7 @@ lesson::standard_tests!(BINARY);
 #[test]
 fn biased_samplers_fail_the_chi_squared_test() {
     for (rung, kernel) in [
-        // The two items of a bucket are told apart by the bits that chose it.
-        ("proportional/alias", edited_kernel!("3_alias.cu", "bits.z < bucket.own", "bits.x < bucket.own")),
+        ("proportional/alias", edited_kernel!("3_alias.cu", "bits.z < bucket.own", "bits.z / 2 < bucket.own")),
         (
             "proportional/prefix_search",
             edited_kernel!("2_prefix_search.cu", "sums[items - 1]", "sums[items - 1] / 100 * 97"),

@@ -112,7 +112,7 @@ fn orbit(run: &mut Run, [steps]: [usize; 1]) -> Result<()> {
     let Some(file) = run.rung(LEAPFROG)? else { return Ok(()) };
     let (gpu, start) = (&Gpu::on_stream(&run.stream())?.fetching_compiler(), bodies::orbit());
     let time_step = TAU / steps as f32;
-    // Leapfrog's error goes with the square of the step. The factors are twice this orbit's own.
+    // Leapfrog's error goes with the square of the step. The factors are a few times this orbit's own.
     let (squared, rounding) = (f64::from(time_step).powi(2), 2e-6 * (steps as f64).sqrt());
     let closed = Expected::<f64>::close(start.concat(), 0.0, 8.0 * squared + rounding);
     let held = Expected::<f64>::close(vec![-0.75 * 0.25 / 2.0; 2], 6.0 * squared + rounding, 0.0);

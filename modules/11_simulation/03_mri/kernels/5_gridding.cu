@@ -34,7 +34,8 @@ extern "C" __global__ void gridding(const Sample* samples, int count, float2* gr
 }
 
 // The other way is a gather. Each result is multiplied by its sample's weight. Launch: a thread for each sample.
-extern "C" __global__ void interpolate(const float2* grid, int fine, const float* weights, Sample* samples, int count) {
+extern "C" __global__ void interpolate(const float2* grid, int fine, const float* weights, const Sample* samples,
+                                       int count, Sample* results) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= count) return;
     const Sample sample = samples[i];
@@ -45,7 +46,7 @@ extern "C" __global__ void interpolate(const float2* grid, int fine, const float
         const float2 point = grid[y.index * fine + x.index];
         sum.x += x.weight * y.weight * point.x, sum.y += x.weight * y.weight * point.y;
     }
-    samples[i] = {sample.kx, sample.ky, weights[i] * sum.x, weights[i] * sum.y};
+    results[i] = {sample.kx, sample.ky, weights[i] * sum.x, weights[i] * sum.y};
 }
 
 // Copies between the image and its place in the transformed grid, and divides by the bump's transform.

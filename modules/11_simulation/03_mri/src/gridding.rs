@@ -58,19 +58,19 @@ impl Gridding {
         self.correct(gpu, image.address(), false)
     }
 
-    /// The samples' values become weights × F · image.
+    /// results = weights × F · image, at the places of the samples.
     pub fn forward(
         &mut self,
         gpu: &Gpu,
         image: &Array<f32>,
-        weights: &Array<f32>,
-        samples: ViewMut<f32>,
+        weights_and_samples: [&Array<f32>; 2],
+        results: ViewMut<f32>,
     ) -> Result<()> {
         fill(0.0).run(gpu, &mut self.grid)?;
         self.correct(gpu, image.address(), true)?;
         fft(&self.grid).run(gpu, &mut self.halfway)?;
         fft(self.halfway.view().permute([1, 0, 2])?).run(gpu, &mut self.grid)?;
-        self.interpolate(gpu, weights, samples)
+        self.interpolate(gpu, weights_and_samples, results)
     }
 
     pub fn spread(&mut self, gpu: &Gpu, samples: &Array<f32>) -> Result<()> {
@@ -81,11 +81,23 @@ impl Gridding {
         Ok(unsafe { launch!(gpu, self.file, config, samples.address(), count as i32, self.grid.address(), fine) }?)
     }
 
-    pub fn interpolate(&self, gpu: &Gpu, weights: &Array<f32>, samples: ViewMut<f32>) -> Result<()> {
+    pub fn interpolate(&self, gpu: &Gpu, [weights, samples]: [&Array<f32>; 2], results: ViewMut<f32>) -> Result<()> {
         let (kernel, config) = (self.file.function("interpolate")?, grid::thread_for_each(weights.len())?);
         let ([grid, weights], count) = ([&self.grid, weights].map(Array::address), weights.len() as i32);
-        // SAFETY: as in `spread`, and there is a sample for each weight.
-        Ok(unsafe { launch!(gpu, kernel, config, grid, 2 * self.side as i32, weights, samples.address(), count) }?)
+        // SAFETY: as in `spread`, and there is a sample and a result for each weight.
+        Ok(unsafe {
+            launch!(
+                gpu,
+                kernel,
+                config,
+                grid,
+                2 * self.side as i32,
+                weights,
+                samples.address(),
+                count,
+                results.address()
+            )
+        }?)
     }
 
     fn correct(&self, gpu: &Gpu, image: u64, into_grid: bool) -> Result<()> {

@@ -149,7 +149,7 @@ fn gridded(run: &mut Run, size @ [side, count]: [usize; 2]) -> Result<()> {
         run.output::<f32>("adjoint", of_image, Expected::close(reference::adjoint(side, &samples), 0.0, allowed))?;
     let allowed = bound(run, side, image.as_chunks().0.iter().copied(), GRIDDINGS_ERROR);
     let transform = Expected::close(reference::forward(side, &image, &samples), 0.0, allowed);
-    let mut outputs = (adjoint, run.in_place::<f32>("forward", of_samples, samples.as_flattened(), transform)?);
+    let mut outputs = (adjoint, run.output::<f32>("forward", of_samples, transform)?);
     let (samples, image, ones) = (
         gpu.upload(samples.as_flattened(), of_samples)?,
         gpu.upload(&image, of_image)?,
@@ -162,14 +162,14 @@ fn gridded(run: &mut Run, size @ [side, count]: [usize; 2]) -> Result<()> {
     let mut gridding = Gridding::new(gpu, side, &file)?;
     run.check_and_time(&mut outputs, |(adjoint, forward)| {
         gridding.adjoint(gpu, &samples, ViewMut::new(adjoint, of_image)?)?;
-        gridding.forward(gpu, &image, &ones, ViewMut::new(forward, of_samples)?)
+        gridding.forward(gpu, &image, [&ones, &samples], ViewMut::new(forward, of_samples)?)
     })
 }
 
 /// The error is the image's distance from the phantom.
 fn recover(run: &mut Run, [side]: [usize; 1]) -> Result<()> {
-    const STEPS: usize = 10;
-    const MOST_ERROR: f64 = 0.02;
+    const STEPS: usize = 6;
+    const MOST_ERROR: f64 = 0.005;
     let path = if run.kind()? == Some(Scan::Spiral) { scan::Path::Spiral } else { scan::Path::Radial };
     gridding::check_sizes(side, path.shape(side.min(1 << 14), 1.0).iter().product())?;
     if side < 16 {

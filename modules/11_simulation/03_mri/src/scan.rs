@@ -7,7 +7,7 @@ use lesson::{Random, parallel};
 use crate::gridding::Sample;
 use crate::reference;
 
-/// Brightness (Toft's, which have more contrast), the two half axes, the centre, and the tilt in degrees. The image
+/// Brightness (Toft's, which have more contrast), the two half axes, the centre, and the tilt in degrees. The phantom
 /// spans ±1, with y upwards.
 const ELLIPSES: [[f64; 6]; 10] = [
     [1.0, 0.69, 0.92, 0.0, 0.0, 0.0],
@@ -21,6 +21,9 @@ const ELLIPSES: [[f64; 6]; 10] = [
     [0.1, 0.023, 0.023, 0.0, -0.606, 0.0],
     [0.1, 0.023, 0.046, 0.06, -0.605, 0.0],
 ];
+
+/// The pixels that are left round it, for its blur.
+const MARGIN: f64 = 3.0;
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum Path {
@@ -49,7 +52,8 @@ impl Path {
 
 /// The phantom's transform, faded out towards the highest frequency that pixels can hold, so that its edges do not ring.
 fn transform(side: usize, [kx, ky]: [f64; 2]) -> [f64; 4] {
-    let (half, fade) = (side as f64 / 2.0, (PI * kx.hypot(ky).min(0.5)).cos().powi(2));
+    let (half, fade) =
+        ((side as f64 / 2.0 - MARGIN).max(side as f64 / 4.0), (PI * kx.hypot(ky).min(0.5)).cos().powi(2));
     let ([u, v], mut sample) = ([kx * half, -ky * half], [kx, ky, 0.0, 0.0]);
     for [brightness, a, b, x, y, tilt] in ELLIPSES {
         let (sin, cos) = tilt.to_radians().sin_cos();
@@ -98,7 +102,7 @@ pub fn error(image: &[f32], phantom: &[f64]) -> f64 {
 #[test]
 fn the_phantom_has_its_published_brightness_inside_each_part() {
     let image = phantom(256);
-    let at = |x: f64, y: f64| image[2 * ((128.0 - 128.0 * y) as usize * 256 + (128.0 + 128.0 * x) as usize)];
+    let at = |x: f64, y: f64| image[2 * ((128.0 - 125.0 * y) as usize * 256 + (128.0 + 125.0 * x) as usize)];
     for (x, y, brightness) in
         [(0.0, 0.89, 1.0), (0.0, 0.35, 0.3), (0.0, -0.35, 0.2), (-0.33, 0.3, 0.0), (0.9, 0.9, 0.0)]
     {

@@ -28,12 +28,10 @@ impl Solver {
         let (mut weights, mut predicted) = (vec![1.0; samples.len()], gpu.zeros(rows)?);
         let ones = gpu.upload(&weights, [samples.len()])?;
         for _ in 0..5 {
-            gpu.write(
-                &Vec::from_iter(samples.iter().zip(&weights).flat_map(|(&[kx, ky, ..], &w)| [kx, ky, w, 0.0])),
-                &mut predicted,
-            )?;
-            gridding.spread(gpu, &predicted)?;
-            gridding.interpolate(gpu, &ones, predicted.view_mut())?;
+            let placed = Vec::from_iter(samples.iter().zip(&weights).flat_map(|(&[kx, ky, ..], &w)| [kx, ky, w, 0.0]));
+            let placed = gpu.upload(&placed, rows)?;
+            gridding.spread(gpu, &placed)?;
+            gridding.interpolate(gpu, [&ones, &placed], predicted.view_mut())?;
             weights.iter_mut().zip(gpu.download(&predicted)?.chunks(4)).for_each(|(weight, found)| *weight /= found[2]);
         }
         // Weights that add up to 1 keep the sums near the data's own size.
@@ -76,7 +74,7 @@ impl Solver {
             if squared <= LEAST_RESIDUAL.powi(2) * first {
                 break;
             }
-            gridding.forward(gpu, direction, weights, predicted.view_mut())?;
+            gridding.forward(gpu, direction, [weights, weighted], predicted.view_mut())?;
             gridding.adjoint(gpu, predicted, spare.view_mut())?;
             let length = squared / dot(direction, spare)?;
             add_in_place(&*direction).scale(length).run(gpu, &mut *image)?;

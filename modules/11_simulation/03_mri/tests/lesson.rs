@@ -24,7 +24,7 @@ fn steps_lower_the_phantoms_error_and_half_a_scan_raises_it() {
         report(BINARY, folder.path(), &format!("reconstruct --size 16 {options}"))["error"].as_f64().unwrap()
     };
     let full = error("--picture head.png");
-    assert!(full < 0.02 && error("--steps 1") > 2.0 * full && error("--coverage 0.3") > 2.0 * full);
+    assert!(full < 0.005 && error("--steps 1") > 2.0 * full && error("--coverage 0.3") > 2.0 * full);
     assert!(fs::read(folder.path().join("head.png")).unwrap().starts_with(b"\x89PNG"));
 }
 
