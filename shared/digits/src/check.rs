@@ -19,6 +19,14 @@ const LEAST_MARGIN: f64 = 1e-5;
 /// Of a loss, and of the length of a gradient: FP32's rounding, through a few layers of sums of a thousand terms.
 const TOLERANCE: f64 = 512.0 * f32::ROUNDOFF;
 
+lesson::data_kinds!(
+    /// Other than those of random weights.
+    pub Scores {
+        /// The last class's is so large that its exponential overflows FP32.
+        Huge = "a huge score"
+    }
+);
+
 /// One image of a [`Batch`](crate::Batch).
 pub struct Sample {
     /// From 0 to 1.
@@ -65,7 +73,10 @@ impl Case {
         if batch > MOST_IMAGES || places > 1 << 20 {
             return Err(Error::input(format!("a batch may have {MOST_IMAGES} images, and all steps together 2^20")));
         }
-        let (weights, choices) = (layout.random(run.random("weights"), 0.1), run.random("choices"));
+        let (mut weights, choices) = (layout.random(run.random("weights"), 0.1), run.random("choices"));
+        if run.kind()? == Some(Scores::Huge) {
+            weights[layout.count() - 1] = 100.0;
+        }
         let sample_at: Vec<usize> = (0..places)
             .map(|place| if place < DISTINCT { place } else { choices.bits(place) as usize % DISTINCT })
             .collect();

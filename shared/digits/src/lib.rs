@@ -12,7 +12,7 @@ mod parameters;
 pub mod testing;
 mod train;
 
-pub use check::{Case, Judged, Sample};
+pub use check::{Case, Judged, Sample, Scores};
 use cuda_kernels::{Array, Gpu};
 pub use feeder::Batch;
 use lesson::Result;

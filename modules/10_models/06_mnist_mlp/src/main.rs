@@ -32,7 +32,8 @@ fn main() -> ExitCode {
         .workspace(|[b, h, s]| 800.0 * b * (s + 4.0) + 4.0 * h * (2.0 * b + 4.0 * 795.0))
         .on_gpu([[128, 128, 469], [4096, 1024, 15]])
         .on_emulator([[32, 128, 2]])
-        .edges([[1, 1, 1], [67, 7, 2], [129, 3, 1], [2, 131, 3]]);
+        .edges([[1, 1, 1], [67, 7, 2], [129, 3, 1], [2, 131, 3]])
+        .edges([([3, 5, 1], digits::Scores::Huge)]);
     application::main(
         "mnist_mlp",
         || lesson::run!(operation),

@@ -34,7 +34,8 @@ fn main() -> ExitCode {
         .workspace(|[b, s]| 4000.0 * b * s + 70_000.0 * b)
         .on_gpu([[128, 469]])
         .on_emulator([[4, 2]])
-        .edges([[1, 1], [17, 2]]);
+        .edges([[1, 1], [17, 2]])
+        .edges([([2, 1], digits::Scores::Huge)]);
     application::main(
         "lenet",
         || lesson::run!(operation),

@@ -88,6 +88,9 @@ pub fn judge(weights: &[f32], picks: &[i32], replaces: bool) -> Result<f64> {
 
 /// Few bins show a slight, broad bias, and many a narrow one. Pairs show draws that depend on each other.
 fn uniformity(places: &[f64], order: &str) -> Result<f64> {
+    if let Some(draw) = places.iter().position(|place| place.min(1.0 - place) * (places.len() as f64) < 1e-9) {
+        return Err(Error::failure(format!("draw {draw} is far too unlikely, even among so many")));
+    }
     let pairs = Vec::from_iter(places.chunks_exact(2).map(|pair| ((8.0 * pair[0]).floor() + pair[1]) / 8.0));
     let mut worst: f64 = 0.0;
     for (what, places, most) in

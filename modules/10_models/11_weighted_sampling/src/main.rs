@@ -8,16 +8,16 @@ use std::process::ExitCode;
 
 use application::{interrupt, values};
 use cuda_kernels::{Gpu, ViewMut};
-use digits::{Recipe, Train};
-use lesson::{Error, Expected, Operation, Output, PyTorch, Result, Run, Work, grid, launch};
-use network::{PartlyUpdated, Picking};
+use digits::{MOMENTUM, Recipe, Train};
+use lesson::{Error, Expected, Float, Operation, Output, PyTorch, Result, Run, Work, grid, launch};
+use network::{PartlyUpdated, Picking, UPDATE};
 use samplers::{ALIAS, CUT_OFF, Distinct, PREFIX_SEARCH, Proportional, SORT_ALL, UNIFORM};
 
 const RECIPE: Recipe = Recipe { epochs: 10, batch: 128, learning_rate: 0.1, shift: 0 };
 
 lesson::data_kinds!(
     /// Other than noise.
-    Weights { Equal = "equal", Zipf = "zipf", MostlyZero = "mostly zero", Huge = "huge", Tiny = "tiny" }
+    Weights { Equal = "equal", Zipf = "zipf", MostlyZero = "mostly zero", Huge = "huge", Tiny = "tiny", Rising = "rising", FaintLast = "faint last" }
 );
 
 #[derive(clap::Subcommand)]
@@ -49,21 +49,30 @@ fn main() -> ExitCode {
         .on_emulator([[10_000, 40_000]])
         .edges([[1, 1], [2, 3001], [7, 20_001], [4097, 50_000]])
         .edges([Equal, Zipf, MostlyZero, Huge, Tiny].map(|kind| ([67, 20_000], kind)))
-        .edges([([70_001, 9001], MostlyZero)]);
+        .edges([([70_001, 9001], MostlyZero), ([5, 20_000], Rising)]);
     let distinct = weighted("distinct", false)
         .on_gpu([[1 << 24, 1 << 18], [1 << 20, 1 << 19], [50_257, 1000]])
         .on_emulator([[20_000, 2000]])
         .edges([[1, 1], [4097, 4097], [9001, 1]])
         .edges([Equal, Zipf, Huge, Tiny].map(|kind| ([8191, 3000], kind)))
-        .edges([([8193, 513], MostlyZero)]);
+        .edges([([8193, 513], MostlyZero), ([600, 100], FaintLast)]);
     let uniform = Operation::new("NxM", uniform)
         .named("uniform")
         .output::<i32>("picks", "M")
         .workspace(|[n, m]| 64.0 * n + 24.0 * m);
     let uniform = uniform.on_gpu([[1_000_003, 1 << 22]]).on_emulator([[1000, 40_000]]).edges([[1, 1], [3, 10_001]]);
+    // The images, the layer's inputs and outputs, and the picks.
+    let update = Operation::new("BxIxOxM", update)
+        .named("update")
+        .workspace(|[b, i, o, _]| 4.0 * (b * (i + o) + 3.0 * (i + 1.0) * o));
+    let update = update.on_gpu([[128, 784, 128, 5024]]).on_emulator([[16, 30, 20, 100]]).edges([
+        [1, 1, 1, 2],
+        [3, 36, 7, 259],
+        [2, 99, 7, 31],
+    ]);
     application::main(
         "weighted_sampling",
-        || lesson::run!(proportional, distinct, uniform),
+        || lesson::run!(proportional, distinct, uniform, update),
         |Command::Train { share, train }| {
             let mut session = train.begin(network::layout(), RECIPE)?;
             let ways = [
@@ -87,6 +96,8 @@ fn weights_of(run: &Run, items: usize) -> Result<Vec<f32>> {
         Some(Weights::Equal) => 0.1,
         Some(Weights::Zipf) => 1.0 / (1 + item * 7919 % items) as f32,
         Some(Weights::MostlyZero) => noise * f32::from(item % 16 == 0),
+        Some(Weights::Rising) => item as f32,
+        Some(Weights::FaintLast) => noise * if item + 1 == items { 1e-20 } else { 1.0 },
         Some(Weights::Huge) => noise * f32::MAX,
         Some(Weights::Tiny) => noise * f32::MIN_POSITIVE,
     };
@@ -145,4 +156,36 @@ fn uniform(run: &mut Run, size @ [items, draws]: [usize; 2]) -> Result<()> {
     }
     let peer = PyTorch::new("torch_randint", include_str!("../peers.py"), "randint");
     run.pytorch_baseline(peer.option("items", items).option("draws", draws), &mut picks)
+}
+
+/// Every other parameter is picked, from the last one down. The picks that are left over are −1.
+fn update(run: &mut Run, size @ [images, inputs, outputs, count]: [usize; 4]) -> Result<()> {
+    const RATE: f32 = 0.5;
+    let (all, gpu) = ((inputs + 1) * outputs, Gpu::on_stream(&run.stream())?);
+    let ([b, i, o, m], _) = (grid::as_ints(size)?, grid::as_ints([all, images * inputs, images * outputs])?);
+    let (x, dy) = (run.input::<f32>("x", [images, inputs])?, run.input::<f32>("dy", [images, outputs])?);
+    let (velocity, weights) = (run.input::<f32>("velocity", [all])?, run.input::<f32>("weights", [all])?);
+    let picks = Vec::from_iter((0..count as i64).map(|pick| (all as i64 - 1 - 2 * pick).max(-1) as i32));
+    let [mut new_velocity, mut new_weights] =
+        [&velocity, &weights].map(|old| Vec::from_iter(old.iter().map(|&value| f64::from(value))));
+    for pick in picks.iter().filter_map(|&pick| usize::try_from(pick).ok()) {
+        let input = |image: usize| x[image * inputs..][..inputs].get(pick / outputs).map_or(1.0, |&x| f64::from(x));
+        let gradient: f64 =
+            (0..images).map(|image| input(image) * f64::from(dy[image * outputs + pick % outputs])).sum();
+        new_velocity[pick] = f64::from(MOMENTUM) * new_velocity[pick] + gradient;
+        new_weights[pick] -= f64::from(RATE) * new_velocity[pick];
+    }
+    let expected = |values| Expected::close(values, 0.0, 4.0 * f32::ROUNDOFF * (images + 2) as f64);
+    let mut both = (
+        run.in_place("velocity", [all], &velocity, expected(new_velocity))?,
+        run.in_place("weights", [all], &weights, expected(new_weights))?,
+    );
+    let Some(kernel) = run.rung(UPDATE)? else { return Ok(()) };
+    let (stream, config) = (run.stream(), grid::thread_for_each(count)?);
+    let (picks, x, dy, rate) =
+        (stream.clone_htod(&picks)?, stream.clone_htod(&x)?, stream.clone_htod(&dy)?, stream.clone_htod(&[RATE])?);
+    // SAFETY: the arguments match the kernel's, and the picks are distinct parameters, or -1.
+    run.check_and_time(&mut both, |(velocity, weights)| unsafe {
+        launch!(gpu, kernel, config, picks, m, x, dy, b, i, o, rate, MOMENTUM, *velocity, *weights)
+    })
 }

@@ -2,10 +2,11 @@
 
 use cuda_kernels::{Activation::Relu, Array, Gpu, Reduction, cross_entropy, fill, increment, matmul};
 use digits::{Batch, CLASSES, Layout, MOMENTUM, Network, PIXELS, Parameters};
-use lesson::{Kernel, Result, grid, launch};
+use lesson::{Kernel, Result, Rung, grid, launch};
 
 use crate::samplers::{CUT_OFF, Distinct};
 
+pub const UPDATE: Rung = lesson::rung!("update.cu");
 const HIDDEN: usize = 128;
 
 pub fn layout() -> Layout {
@@ -49,7 +50,7 @@ impl PartlyUpdated {
             layout: layout(),
             picking,
             sampler: Distinct::new(gpu, [items, draws], &CUT_OFF.load(gpu.context())?, true)?,
-            update: lesson::rung!("update.cu").load(gpu.context())?,
+            update: UPDATE.load(gpu.context())?,
             seed: gpu.upload(&[seed << 32], [1])?,
             ones,
             picks: [gpu.zeros([draws])?, gpu.upload(&all_of_second, [all_of_second.len()])?],

@@ -38,8 +38,13 @@ fn main() -> ExitCode {
             .output::<f32>("accelerations", "Nx3")
             .workspace(|[n]| 128.0 * n + n.min(5e6) * 12.0)
     };
-    let pairs =
-        forces("all_pairs", false).on_gpu([[131_072], [10_007]]).on_emulator([[1024]]).edges([[1], [2], [129], [513]]);
+    let pairs = forces("all_pairs", false).on_gpu([[131_072], [10_007]]).on_emulator([[1024]]).edges([
+        [1],
+        [2],
+        [129],
+        [513],
+        [3001],
+    ]);
     let many = forces("many", true).on_gpu([[1 << 20]]).on_gpu([([1 << 18], Data::Galaxies)]).on_emulator([[2048]]);
     let many = many.edges([[1], [33], [2049]]).edges([
         ([513], Data::Opened),

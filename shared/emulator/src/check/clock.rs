@@ -48,6 +48,22 @@ impl Clock {
         }
     }
 
+    /// With no lane of this key later than its limit.
+    pub fn capped(&self, key: u64, limits: &Lanes<u32>) -> Self {
+        if (0..limits.len()).all(|lane| self.time(key, lane) <= limits[lane]) {
+            return self.clone();
+        }
+        self.with_times(key, array::from_fn(|lane| self.time(key, lane).min(limits[lane])), 0)
+    }
+
+    /// The key must be there.
+    fn with_times(&self, key: u64, times: Lanes<u32>, depth: u32) -> Self {
+        let Some(Node::Branch(children)) = self.0.as_deref() else { return Self::single(key, times) };
+        let (mut children, own) = (children.clone(), digit(key, depth));
+        children[own] = children[own].with_times(key, times, depth + 1);
+        Self(Some(Rc::new(Node::Branch(children))))
+    }
+
     fn is(&self, other: &Self) -> bool {
         self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
     }

@@ -19,7 +19,7 @@ const WHOLE_BLOCK: usize = 32;
 
 /// What fences have made ready to hand on: to the same block, and to every block.
 #[derive(Clone, Default)]
-struct Fenced {
+pub(crate) struct Fenced {
     block: Clock,
     device: Clock,
 }
@@ -206,6 +206,19 @@ impl WarpOrder {
         }
     }
 
+    /// What a flag that `lanes` write hands on. Another lane's fence counts only if they have since waited for that lane.
+    pub fn handed_on(&self, block: &BlockOrder, warp: usize, lanes: Mask) -> Option<Fenced> {
+        if self.fenced.block.is_empty() && block.fenced.block.is_empty() {
+            return None;
+        }
+        let (own, met) = (key(block.block, warp), self.met.pooled(lanes, u32::MAX));
+        let limits = each_lane(|lane| met[lane].max(block.barrier).max(self.known.time(own, lane)));
+        let [in_block, device] = [&self.fenced.block, &self.fenced.device].map(|clock| clock.capped(own, &limits));
+        let mut fenced = Fenced { block: in_block, device };
+        fenced.learn(&block.fenced);
+        Some(fenced)
+    }
+
     pub fn acquire(&mut self, clock: &Clock) {
         self.known.learn(clock);
     }
@@ -230,18 +243,13 @@ pub(crate) struct Flags(HashMap<u64, (u32, Fenced)>);
 
 impl Flags {
     /// Volatile or atomic writes hand on all that was fenced before them.
-    pub fn release(&mut self, addresses: impl Iterator<Item = u64>, block: &BlockOrder, warp: &WarpOrder) {
-        if warp.fenced.block.is_empty() && block.fenced.block.is_empty() {
-            return;
-        }
-        let mut fenced = warp.fenced.clone();
-        fenced.learn(&block.fenced);
+    pub fn release(&mut self, addresses: impl Iterator<Item = u64>, block: &BlockOrder, fenced: &Fenced) {
         for address in addresses {
             let (from, flag) = self.0.entry(address / 4).or_default();
             if std::mem::replace(from, block.block) != block.block {
                 flag.block = Clock::default();
             }
-            flag.learn(&fenced);
+            flag.learn(fenced);
         }
     }
 

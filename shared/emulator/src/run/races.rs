@@ -202,6 +202,8 @@ impl Interpreter<'_> {
     /// The lanes have written flags, and so hand on what they have fenced.
     pub(super) fn release(&mut self, piece: &Piece, addresses: &Addresses) {
         let flags = if piece.space == Space::Shared { &mut self.block.flags } else { &mut self.worker.flags };
-        flags.release(lanes_of(piece.lanes).map(|lane| addresses.of(lane)), &self.block.order, &self.warp.order);
+        if let Some(fenced) = self.warp.order.handed_on(&self.block.order, self.warp.index, piece.lanes) {
+            flags.release(lanes_of(piece.lanes).map(|lane| addresses.of(lane)), &self.block.order, &fenced);
+        }
     }
 }

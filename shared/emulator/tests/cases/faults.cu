@@ -220,6 +220,33 @@ KERNEL {
     }
 }
 
+//# flag_that_does_not_wait_for_the_other_lanes grid=[2,1,1] block=[32,1,1] fault=race
+KERNEL {
+    if (blockIdx.x) {
+        out[1 + TID] = in[TID]; // fault
+        __threadfence();
+        if (TID == 0) atomicExch(out, 1);
+    } else {
+        while (!*(volatile unsigned*)out) {}
+        __threadfence();
+        out[64 + TID] = out[1 + TID]; // fault
+    }
+}
+
+//# correct_flag_after_all_lanes_have_fenced grid=[2,1,1] block=[32,1,1]
+KERNEL {
+    if (blockIdx.x) {
+        out[1 + TID] = in[TID];
+        __threadfence();
+        __syncwarp();
+        if (TID == 0) atomicExch(out, 1);
+    } else {
+        while (!*(volatile unsigned*)out) {}
+        __threadfence();
+        out[64 + TID] = out[1 + TID];
+    }
+}
+
 //# block_fence_between_blocks grid=[2,1,1] block=[1,1,1] fault=race
 KERNEL {
     if (blockIdx.x) {

@@ -88,6 +88,8 @@ fn tensor_cores_take_groups_offsets_and_padded_heads() {
         both_passes::<bf16>(gpu, rng, [1, 3, 1, 40, 200, 48], Causal::By(33), false)?;
         both_passes::<bf16>(gpu, rng, [3, 2, 1, 9, 67, 64], Causal::OnDevice(&[i32::MIN, i32::MAX, 5]), true)?;
         both_passes::<f16>(gpu, rng, [1, 2, 2, 66, 33, 96], Causal::By(0), false)?;
+        // The first query that could see the last block of keys is one past the end.
+        both_passes::<bf16>(gpu, rng, [1, 1, 1, 128, 129, 64], Causal::By(0), false)?;
         // A head's queries end with a whole tile, and the next head's follow in the same block.
         both_passes::<bf16>(gpu, rng, [1, 2, 1, 64, 32, 64], Causal::No, false)?;
         if !on_gpu() {
