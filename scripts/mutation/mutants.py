@@ -63,7 +63,8 @@ class Mutant:
 
 
 def kernel_files() -> list[Path]:
-    folders = [*ROOT.glob("modules/*/*/kernels"), ROOT / "shared/kernels/src", ROOT / "shared/runtime/headers"]
+    shared = ["kernels/src", "runtime/headers", "digits/kernels", "ranks/src"]
+    folders = [*ROOT.glob("modules/*/*/kernels"), *(ROOT / "shared" / folder for folder in shared)]
     return sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in {".cu", ".cuh", ".ptx"})
 
 

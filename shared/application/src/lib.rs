@@ -35,6 +35,7 @@ mod film;
 pub mod interrupt;
 #[doc(hidden)]
 pub mod testing;
+mod trials;
 pub mod values;
 
 use std::process::ExitCode;
@@ -44,6 +45,7 @@ pub use common::{Common, Device};
 pub use film::Film;
 pub use lesson::plot::{Chart, Curve};
 use lesson::{Result, parts};
+pub use trials::fastest;
 
 /// The whole of an application's `main`. If the first argument is a word, `obey` gets that command. Otherwise the
 /// program runs `as_a_lesson`.

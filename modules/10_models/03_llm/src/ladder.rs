@@ -30,6 +30,8 @@ pub fn operation() -> Operation<8> {
     // The first token of the least model; rows so long that a thread takes several packs; a cache split among blocks.
     .edges([[1, 16, 1, 1, 1, 4, 1, 1], [1, 24, 4111, 2, 1, 128, 9, 64]])
     .edges([([2, 67, 131, 6, 2, 20, 101, 641], Kind::Biases), ([2, 40, 24, 2, 2, 64, 33, 70], Kind::Prompt)])
+    // With few heads, the emulator's two SMs split it too.
+    .edges([([1, 16, 8, 1, 1, 20, 9, 641], Kind::Biases), ([1, 16, 8, 2, 1, 8, 9, 323], Kind::Prompt)])
 }
 
 /// Weights that any float holds exactly, of a size that keeps the activations near 1.

@@ -12,12 +12,12 @@ use network::{Design, Stack};
 use reference::Reference;
 
 const KERNELS: Rung = lesson::rung!("1_layer_local.cu");
-const RECIPE: Recipe = Recipe { epochs: 40, batch: 128, learning_rate: 1.0, shift: 0 };
-const DESIGN: Design = Design { layers: 2, width: 512, threshold: 5.0, sharpness: 1.0 };
+const RECIPE: Recipe = Recipe { epochs: 80, batch: 128, learning_rate: 2.0, shift: 1 };
+const DESIGN: Design = Design { layers: 2, width: 1024, threshold: 5.0, sharpness: 1.0 };
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Train on MNIST or its like by both rules, and test; by default 40 epochs in batches of 128 at a rate of 1
+    /// Train on MNIST or its like by both rules, and test; by default 80 epochs in batches of 128, at a rate of 2 and a shift of 1
     Train {
         /// How many
         #[arg(long, value_name = "N", default_value_t = DESIGN.layers, value_parser = values::count)]

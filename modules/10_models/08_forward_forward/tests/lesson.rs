@@ -18,7 +18,8 @@ fn a_wrong_label_that_may_be_the_right_one_is_caught() {
 fn both_rules_learn() {
     let folder = tempfile::tempdir().unwrap();
     write_stripes(folder.path(), [251, 30]);
-    let both = report(BINARY, folder.path(), "train --data . --layers 2 --width 48 --batch 23 --epochs 8 --lr 0.1");
+    let both =
+        report(BINARY, folder.path(), "train --data . --layers 2 --width 48 --batch 23 --epochs 8 --lr 0.1 --shift 0");
     let accuracies = [&both, &both["backpropagation"]].map(|own| own["test_accuracy"].as_f64().unwrap());
     assert!(accuracies.iter().all(|&accuracy| accuracy > 0.8), "{both}");
     assert_ne!(both["epochs"][7]["loss"], both["backpropagation"]["epochs"][7]["loss"]);

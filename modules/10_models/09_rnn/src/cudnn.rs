@@ -10,6 +10,13 @@ use lesson::{Error, Result};
 
 use crate::lstm::{Inputs, Shape};
 
+pub const ALGORITHMS: [(&str, cudnnRNNAlgo_t); 4] = [
+    ("STANDARD", cudnnRNNAlgo_t::CUDNN_RNN_ALGO_STANDARD),
+    ("PERSIST_STATIC", cudnnRNNAlgo_t::CUDNN_RNN_ALGO_PERSIST_STATIC),
+    ("PERSIST_STATIC_SMALL_H", cudnnRNNAlgo_t::CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H),
+    ("PERSIST_DYNAMIC", cudnnRNNAlgo_t::CUDNN_RNN_ALGO_PERSIST_DYNAMIC),
+];
+
 /// One of cuDNN's objects, and the function that destroys it.
 struct Owned<T>(*mut T, unsafe fn(*mut T) -> cudnnStatus_t);
 

@@ -54,14 +54,14 @@ impl Shape {
         Ok(array.reshape([rows, columns])?)
     }
 
-    /// A persistent block's share of the units: as many as leave each thread 128 weights at most.
+    /// A persistent block's share of the units: as many as leave each thread 168 weights at most, of its 255 registers.
     fn units(self) -> usize {
-        (8192 / self.hidden.next_power_of_two()).min(32)
+        1 << (168 * THREADS as usize / (4 * self.hidden)).clamp(1, 32).ilog2()
     }
 
     /// Why the persistent kernel cannot run, if it cannot. A block needs most of an SM's registers.
     pub fn bars_persistence(self, gpu: &Gpu) -> Option<String> {
-        let fits = self.units() >= 8 && self.hidden.div_ceil(self.units()) <= gpu.multiprocessors();
+        let fits = self.hidden <= 1024 && self.hidden.div_ceil(self.units()) <= gpu.multiprocessors();
         (!fits).then(|| format!("the weights of {} units do not fit in this device's registers", self.hidden))
     }
 }

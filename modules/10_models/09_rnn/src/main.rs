@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use checks::{Checked, Gradients, Results};
 use cuda_kernels::{Gpu, ViewMut};
-use cudarc::cudnn::sys::{cudnnMathType_t, cudnnRNNAlgo_t};
+use cudarc::cudnn::sys::cudnnMathType_t::{CUDNN_DEFAULT_MATH, CUDNN_FMA_MATH};
 use cudnn::OnCudnn;
 use lesson::{Library, Operation, Result, Run, Step, Work};
 use lstm::{Inputs, Lstm, Method, Shape};
@@ -30,7 +30,7 @@ fn main() -> ExitCode {
             .workspace(|[t, b, i, h]| 96.0 * t * b * h + 64.0 * h * (i + h))
             .on_gpu([[256, 32, 256, 256], [100, 8, 96, 650]])
             .on_emulator([[6, 4, 16, 64]])
-            .edges([[1, 1, 1, 1], [5, 3, 7, 33], [3, 1, 2, 257], [2, 2, 1, 513], [2, 55, 3, 97]])
+            .edges([[1, 1, 1, 1], [5, 3, 7, 33], [3, 1, 2, 337], [2, 2, 1, 673], [2, 55, 3, 97]])
     };
     let training = operation("training", true)
         .input::<f32>("dy", "TxBxH")
@@ -82,37 +82,29 @@ fn layer(run: &mut Run, size @ [steps, batch, inputs, hidden]: [usize; 4], train
         }
     }
 
-    use {cudnnMathType_t::*, cudnnRNNAlgo_t::*};
-    for (name, algorithm, math) in [
-        ("cudnn_standard", CUDNN_RNN_ALGO_STANDARD, CUDNN_FMA_MATH),
-        ("cudnn_persistent", CUDNN_RNN_ALGO_PERSIST_STATIC, CUDNN_FMA_MATH),
-        ("cudnn_small", CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H, CUDNN_FMA_MATH),
-        ("cudnn_dynamic", CUDNN_RNN_ALGO_PERSIST_DYNAMIC, CUDNN_FMA_MATH),
-        ("cudnn_standard_tf32", CUDNN_RNN_ALGO_STANDARD, CUDNN_DEFAULT_MATH),
-        ("cudnn_persistent_tf32", CUDNN_RNN_ALGO_PERSIST_STATIC, CUDNN_DEFAULT_MATH),
-        ("cudnn_small_tf32", CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H, CUDNN_DEFAULT_MATH),
-    ] {
+    let both_ways = |cudnn: &OnCudnn, [mut y, last]: [ViewMut<f32>; 2], gradients: Gradients| {
+        // SAFETY: it was made for these arrays' shape.
+        unsafe {
+            cudnn.forward(cudnns, y.view_mut(), last)?;
+            gradients.map_or(Ok(()), |gradients| cudnn.backward(gpu, cudnns, [y.view(), dy.view()], gradients))
+        }
+    };
+    // Its persistent kernels approximate tanh. TF32, which PyTorch allows it by default, rounds each factor to 11 bits.
+    for (name, math, slack) in [("cudnn", CUDNN_FMA_MATH, 32.0), ("cudnn_tf32", CUDNN_DEFAULT_MATH, 256.0)] {
         if !run.step(Step::new(name).needs(&[Library::Cudnn]).baseline())? {
             continue;
         }
-        // TF32 rounds each factor to 11 bits.
-        let slack = if math == CUDNN_FMA_MATH { 1.0 } else { 256.0 };
-        let mut outputs = results.outputs(run, shape, trains, 4 * hidden, slack)?;
-        let both_ways = |cudnn: &OnCudnn, [mut y, last]: [ViewMut<f32>; 2], gradients: Gradients| {
-            // SAFETY: it was made for these arrays' shape.
-            unsafe {
-                cudnn.forward(cudnns, y.view_mut(), last)?;
-                gradients.map_or(Ok(()), |gradients| cudnn.backward(gpu, cudnns, [y.view(), dy.view()], gradients))
-            }
-        };
-        // Some algorithms refuse a size only when they are run.
-        let tried = OnCudnn::new(gpu, shape, algorithm, math, trains).and_then(|cudnn| {
-            let (mut y, mut last, mut dstate) = (gpu.zeros(of_y)?, gpu.zeros(of_state)?, gpu.zeros(of_state)?);
-            let (mut dweights, mut dx) = (gpu.zeros(all_weights.shape())?, gpu.zeros(of_x)?);
+        // Each algorithm refuses some sizes.
+        let made = cudnn::ALGORITHMS
+            .map(|(name, algorithm)| Some((name, OnCudnn::new(gpu, shape, algorithm, math, trains).ok()?)));
+        let (mut y, mut last, mut dstate) = (gpu.zeros(of_y)?, gpu.zeros(of_state)?, gpu.zeros(of_state)?);
+        let (mut dweights, mut dx) = (gpu.zeros(all_weights.shape())?, gpu.zeros(of_x)?);
+        let best = application::fastest(run, made.into_iter().flatten().collect(), |cudnn| {
             let gradients = trains.then(|| [dweights.view_mut(), dx.view_mut(), dstate.view_mut()]);
-            both_ways(&cudnn, [y.view_mut(), last.view_mut()], gradients).map(|()| cudnn)
+            both_ways(cudnn, [y.view_mut(), last.view_mut()], gradients)
         });
-        match tried {
+        let mut outputs = results.outputs(run, shape, trains, 4 * hidden, slack)?;
+        match best {
             Ok(cudnn) => {
                 outputs.check_and_time(run, shape, |results, gradients| both_ways(&cudnn, results, gradients))?
             }

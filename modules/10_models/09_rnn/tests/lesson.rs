@@ -13,7 +13,7 @@ lesson::standard_tests!(BINARY);
 fn on_a_larger_device_teams_of_many_blocks_pass() {
     let mut command = testing::command(BINARY);
     let finished = testing::Finished::of(
-        command.args(["--only", "training/persistent", "--edges", "--json"]).env("CUDA_EMU_SMS", "66"),
+        command.args(["--only", "training/persistent", "--edges", "--json"]).env("CUDA_EMU_SMS", "86"),
     );
     assert!(finished.report().results.iter().all(|row| row.status == lesson::report::Status::Pass), "{finished:#?}");
 }

@@ -6,7 +6,7 @@
 //
 // Launch: x across a row's vectors, and y along the segments; in the grid, the other way round.
 
-constexpr int IN_FLIGHT = 4;
+constexpr int IN_FLIGHT = 8;
 
 struct __align__(16) Segment {
     int first, end;  // Its edges.

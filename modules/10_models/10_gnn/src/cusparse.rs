@@ -1,4 +1,4 @@
-//! cuSPARSE's SpMM as the baseline: each of its algorithms for CSR, prepared before it is timed.
+//! cuSPARSE's SpMM as the baseline: the fastest of its algorithms for CSR, prepared before it is timed.
 
 use std::ffi::c_void;
 
@@ -10,9 +10,9 @@ use formats::Csr;
 use lesson::{Library, Output, Result, Run, Step, cusparse_descriptors as describe};
 
 const ALGORITHMS: [(&str, cusparseSpMMAlg_t); 3] = [
-    ("cusparse_alg1", cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG1),
-    ("cusparse_alg2", cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG2),
-    ("cusparse_alg3", cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG3),
+    ("CSR_ALG1", cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG1),
+    ("CSR_ALG2", cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG2),
+    ("CSR_ALG3", cusparseSpMMAlg_t::CUSPARSE_SPMM_CSR_ALG3),
 ];
 
 struct Handle(sys::cusparseHandle_t);
@@ -24,39 +24,41 @@ impl Drop for Handle {
     }
 }
 
-pub fn baselines(run: &mut Run, gpu: &Gpu, graph: &Csr, x: &Array<f32>, y: &mut Output<f32>) -> Result<()> {
+pub fn baseline(run: &mut Run, gpu: &Gpu, graph: &Csr, x: &Array<f32>, y: &mut Output<f32>) -> Result<()> {
+    if !run.step(Step::new("cusparse").needs(&[Library::Cusparse]).baseline())? {
+        return Ok(());
+    }
     let (shape, edges) = ([x.shape()[0], x.shape()[1]], [graph.values.len()]);
     let [one, zero]: [*const c_void; 2] = [&1.0_f32, &0.0].map(|scale| std::ptr::from_ref(scale).cast());
-    for (name, algorithm) in ALGORITHMS {
-        if !run.step(Step::new(name).needs(&[Library::Cusparse]).baseline())? {
-            continue;
-        }
-        let (handle, offsets) =
-            (Handle(cudarc::cusparse::result::create()?), gpu.upload(&graph.offsets, [shape[0] + 1])?);
-        let (columns, values) = (gpu.upload(&graph.columns, edges)?, gpu.upload(&graph.values, edges)?);
-        let a = describe::csr(graph.shape, edges[0], [offsets.address(), columns.address(), values.address()])?;
-        let (x, mut workspace) = (describe::dense(shape, x.address())?, None::<Array<u8>>);
-        run.check_and_time(y, |y| -> Result<()> {
-            let y = describe::dense(shape, ViewMut::new(y, shape)?.address())?;
-            macro_rules! call {
-                ($function:ident, $last:expr) => {
-                    sys::$function(
-                        handle.0, AS_IT_IS, AS_IT_IS, one, a.raw, x.raw, zero, y.raw, CUDA_R_32F, algorithm, $last,
-                    )
-                    .result()
-                };
-            }
-            // SAFETY: the descriptors match their arrays, which outlive the call, and the workspace is as large as asked.
+    let (handle, offsets) = (Handle(cudarc::cusparse::result::create()?), gpu.upload(&graph.offsets, [shape[0] + 1])?);
+    let (columns, values) = (gpu.upload(&graph.columns, edges)?, gpu.upload(&graph.values, edges)?);
+    let (x, for_trials) = (describe::dense(shape, x.address())?, gpu.zeros::<f32>(shape)?);
+    // SAFETY: the stream outlives the handle.
+    unsafe { sys::cusparseSetStream(handle.0, gpu.stream().cu_stream().cast()) }.result()?;
+    macro_rules! call {
+        ($function:ident, $algorithm:expr, $a:expr, $y:expr, $last:expr) => {{
+            let (a, y, last) = ($a.raw, describe::dense(shape, $y)?, $last);
+            // SAFETY: the descriptors match their arrays, which outlive the call, and a workspace is as large as asked.
             unsafe {
-                if workspace.is_none() {
-                    let mut bytes = 0;
-                    sys::cusparseSetStream(handle.0, gpu.stream().cu_stream().cast()).result()?;
-                    call!(cusparseSpMM_bufferSize, &mut bytes)?;
-                    call!(cusparseSpMM_preprocess, workspace.insert(gpu.zeros([bytes])?).address() as _)?;
-                }
-                Ok(call!(cusparseSpMM, workspace.as_ref().map_or(0, Array::address) as _)?)
+                sys::$function(handle.0, AS_IT_IS, AS_IT_IS, one, a, x.raw, zero, y.raw, CUDA_R_32F, $algorithm, last)
             }
-        })?;
+            .result()?
+        }};
     }
-    Ok(())
+
+    let mut ways = Vec::new();
+    for (name, algorithm) in ALGORITHMS {
+        let (a, mut bytes) =
+            (describe::csr(graph.shape, edges[0], [offsets.address(), columns.address(), values.address()])?, 0);
+        call!(cusparseSpMM_bufferSize, algorithm, a, for_trials.address(), &raw mut bytes);
+        let workspace = gpu.zeros::<u8>([bytes])?;
+        call!(cusparseSpMM_preprocess, algorithm, a, for_trials.address(), workspace.address() as _);
+        ways.push((name, (algorithm, a, workspace)));
+    }
+    let multiply = |(algorithm, a, workspace): &(_, describe::Descriptor<_>, Array<u8>), y: u64| -> Result<()> {
+        call!(cusparseSpMM, *algorithm, a, y, workspace.address() as _);
+        Ok(())
+    };
+    let best = application::fastest(run, ways, |way| multiply(way, for_trials.address()))?;
+    run.check_and_time(y, |y| multiply(&best, ViewMut::new(y, shape)?.address()))
 }

@@ -85,7 +85,7 @@ fn aggregate(run: &mut Run, [nodes, degree, features]: [usize; 3]) -> Result<()>
         let matrix = Sparse::new(gpu, &graph, features, method, &file)?;
         run.check_and_time(&mut y, |y| matrix.times(gpu, x.view(), ViewMut::new(y, shape)?))?;
     }
-    cusparse::baselines(run, gpu, &graph, &x, &mut y)
+    cusparse::baseline(run, gpu, &graph, &x, &mut y)
 }
 
 /// Forward and backward.

@@ -45,8 +45,8 @@ impl Urn {
     }
 }
 
-/// Returns the largest distance of a χ² from what is expected, in standard deviations.
-pub fn judge(weights: &[f32], picks: &[i32], replaces: bool) -> Result<f64> {
+/// Returns the largest distance of a χ² from what is expected, in standard deviations. It uses `most_bins` at most.
+pub fn judge(weights: &[f32], picks: &[i32], replaces: bool, most_bins: usize) -> Result<f64> {
     let mut is_in_the_urn = Vec::from_iter(weights.iter().map(|&weight| weight != 0.0));
     for (draw, &pick) in picks.iter().enumerate() {
         let problem = match is_in_the_urn.get_mut(pick as usize) {
@@ -79,7 +79,7 @@ pub fn judge(weights: &[f32], picks: &[i32], replaces: bool) -> Result<f64> {
                 (0..picks.len()).map(|draw| (place(&urn, draw), urn.remove(rank[picks[draw] as usize] as usize)).0),
             ),
         };
-        uniformity(&places, if by_weight { "sorted by weight" } else { "in their order" })
+        uniformity(&places, most_bins, if by_weight { "sorted by weight" } else { "in their order" })
     };
     lesson::parallel::map(2, |order| judge_in(order == 1))
         .into_iter()
@@ -87,7 +87,7 @@ pub fn judge(weights: &[f32], picks: &[i32], replaces: bool) -> Result<f64> {
 }
 
 /// Few bins show a slight, broad bias, and many a narrow one. Pairs show draws that depend on each other.
-fn uniformity(places: &[f64], order: &str) -> Result<f64> {
+fn uniformity(places: &[f64], most_bins: usize, order: &str) -> Result<f64> {
     if let Some(draw) = places.iter().position(|place| place.min(1.0 - place) * (places.len() as f64) < 1e-9) {
         return Err(Error::failure(format!("draw {draw} is far too unlikely, even among so many")));
     }
@@ -96,7 +96,7 @@ fn uniformity(places: &[f64], order: &str) -> Result<f64> {
     for (what, places, most) in
         [("draws", places, 16), ("draws", places, 1024), ("draws", places, usize::MAX), ("pairs of draws", &pairs, 64)]
     {
-        let bins = most.min(places.len() / DRAWS_IN_A_BIN);
+        let bins = most.min(most_bins).min(places.len() / DRAWS_IN_A_BIN);
         if bins < 4 {
             continue;
         }
@@ -120,6 +120,10 @@ fn uniformity(places: &[f64], order: &str) -> Result<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn judge(weights: &[f32], picks: &[i32], replaces: bool) -> Result<f64> {
+        super::judge(weights, picks, replaces, usize::MAX)
+    }
 
     /// One draw after another, by the definition, from weights raised to this power.
     fn draws(weights: &[f32], count: usize, replaces: bool, power: f32, seed: u64) -> Vec<i32> {

@@ -44,14 +44,14 @@ fn main() -> ExitCode {
             .workspace(|[n, m]| 64.0 * n + 24.0 * m)
     };
     let proportional = weighted("proportional", true)
-        .on_gpu([[1 << 20, 1 << 24], [50_257, 1000]])
+        .on_gpu([[1 << 20, 1 << 23], [50_257, 1000]])
         .on_gpu([([1 << 22, 1 << 20], Zipf)])
         .on_emulator([[10_000, 40_000]])
         .edges([[1, 1], [2, 3001], [7, 20_001], [4097, 50_000]])
         .edges([Equal, Zipf, MostlyZero, Huge, Tiny].map(|kind| ([67, 20_000], kind)))
         .edges([([70_001, 9001], MostlyZero), ([5, 20_000], Rising)]);
     let distinct = weighted("distinct", false)
-        .on_gpu([[1 << 24, 1 << 18], [1 << 20, 1 << 19], [50_257, 1000]])
+        .on_gpu([[1 << 23, 1 << 17], [1 << 20, 1 << 19], [50_257, 1000]])
         .on_emulator([[20_000, 2000]])
         .edges([[1, 1], [4097, 4097], [9001, 1]])
         .edges([Equal, Zipf, Huge, Tiny].map(|kind| ([8191, 3000], kind)))
@@ -60,7 +60,8 @@ fn main() -> ExitCode {
         .named("uniform")
         .output::<i32>("picks", "M")
         .workspace(|[n, m]| 64.0 * n + 24.0 * m);
-    let uniform = uniform.on_gpu([[1_000_003, 1 << 22]]).on_emulator([[1000, 40_000]]).edges([[1, 1], [3, 10_001]]);
+    let uniform =
+        uniform.on_gpu([[1_000_003, 1 << 22]]).on_emulator([[1000, 40_000]]).edges([[1, 1], [2, 2], [3, 10_001]]);
     // The images, the layer's inputs and outputs, and the picks.
     let update = Operation::new("BxIxOxM", update)
         .named("update")
@@ -104,10 +105,10 @@ fn weights_of(run: &Run, items: usize) -> Result<Vec<f32>> {
     Ok(noise.iter().enumerate().map(weight).collect())
 }
 
-fn judged_picks(run: &mut Run, weights: &[f32], draws: usize, replaces: bool) -> Result<Output<i32>> {
+fn judged_picks(run: &mut Run, weights: &[f32], draws: usize, replaces: bool, most_bins: usize) -> Result<Output<i32>> {
     run.work(Work::items(draws, "draws", 4 * (weights.len() + draws)));
     let weights = weights.to_vec();
-    run.output("picks", [draws], Expected::judged_by(move |picks| judge::judge(&weights, picks, replaces)))
+    run.output("picks", [draws], Expected::judged_by(move |picks| judge::judge(&weights, picks, replaces, most_bins)))
 }
 
 fn weighted(run: &mut Run, size @ [items, draws]: [usize; 2], replaces: bool) -> Result<()> {
@@ -122,7 +123,8 @@ fn weighted(run: &mut Run, size @ [items, draws]: [usize; 2], replaces: bool) ->
         return Err(Error::input(format!("{possible} of the weights are not 0, which is too few for {draws} draws")));
     }
     let gpu = &Gpu::on_stream(&run.stream())?.fetching_compiler();
-    let (on_device, mut picks) = (gpu.upload(&weights, [items])?, judged_picks(run, &weights, draws, replaces)?);
+    let (on_device, mut picks) =
+        (gpu.upload(&weights, [items])?, judged_picks(run, &weights, draws, replaces, usize::MAX)?);
     run.solve(&[("weights", &weights)], &mut picks)?;
     for (rung, is_second) in
         if replaces { [PREFIX_SEARCH, ALIAS] } else { [SORT_ALL, CUT_OFF] }.into_iter().zip([false, true])
@@ -138,6 +140,8 @@ fn weighted(run: &mut Run, size @ [items, draws]: [usize; 2], replaces: bool) ->
             })?;
         }
     }
+    // With replacement its running sum is FP32, whose bias shows in fine bins from about a million items on.
+    let mut picks = judged_picks(run, &weights, draws, replaces, if replaces { 8 } else { usize::MAX })?;
     let peer = PyTorch::new("torch_multinomial", include_str!("../peers.py"), "multinomial");
     run.pytorch_baseline(
         peer.input("weights", [items], &weights).option("draws", draws).option("replaces", replaces),
@@ -146,8 +150,10 @@ fn weighted(run: &mut Run, size @ [items, draws]: [usize; 2], replaces: bool) ->
 }
 
 fn uniform(run: &mut Run, size @ [items, draws]: [usize; 2]) -> Result<()> {
-    let ([n, m], seed, config) = (grid::as_ints(size)?, run.random("seed").bits(0), grid::thread_for_each(draws)?);
-    let (gpu, mut picks) = (Gpu::on_stream(&run.stream())?, judged_picks(run, &vec![1.0; items], draws, true)?);
+    let ([n, m], seed, config) =
+        (grid::as_ints(size)?, run.random("seed").bits(0), grid::thread_for_each(draws.div_ceil(2))?);
+    let (gpu, mut picks) =
+        (Gpu::on_stream(&run.stream())?, judged_picks(run, &vec![1.0; items], draws, true, usize::MAX)?);
     run.work(Work::items(draws, "draws", 4 * draws));
     run.solve(&[], &mut picks)?;
     if let Some(kernel) = run.rung(UNIFORM)? {

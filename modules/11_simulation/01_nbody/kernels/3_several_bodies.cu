@@ -22,11 +22,15 @@ extern "C" __global__ void __launch_bounds__(TILE)
     for (int first = blockIdx.y * TILE; first < count; first += gridDim.y * TILE) {
         tile[threadIdx.x] = first + threadIdx.x < count ? bodies[first + threadIdx.x] : float4{};
         __syncthreads();  // The tile is whole.
+        // After a heavy neighbour's pull, FP32 would round light ones away if they came one at a time.
+        Field of_tile[BODIES] = {};
 #pragma unroll 16
         for (int other = 0; other < TILE; other++) {
 #pragma unroll
-            for (int k = 0; k < BODIES; k++) add_pull(fields[k], own[k], tile[other], softening);
+            for (int k = 0; k < BODIES; k++) add_pull(of_tile[k], own[k], tile[other], softening);
         }
+#pragma unroll
+        for (int k = 0; k < BODIES; k++) fields[k] += of_tile[k];
         __syncthreads();  // All have used it.
     }
 #pragma unroll

@@ -24,9 +24,14 @@ extern "C" __global__ void place_on_curve(const float4* bodies, int count, float
                                           float middle_z, float size, unsigned* keys, int* names) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= count) return;
-    // All space is squeezed into the curve's cube, so a body that escapes does not coarsen the cells of the rest.
-    const auto cell = [&](float x) { return unsigned((x / (fabsf(x) + size) + 1) * 511.9f); };
-    unsigned axes[3] = {cell(bodies[i].x - middle_x), cell(bodies[i].y - middle_y), cell(bodies[i].z - middle_z)};
+    // A box round all the bodies would be coarse as soon as one escaped. So those outside the first box follow in one
+    // that is eight times as wide, and so on.
+    const float3 place{bodies[i].x - middle_x, bodies[i].y - middle_y, bodies[i].z - middle_z};
+    unsigned box = 0;
+    float reach = 4 * size;
+    while (box != 3 && fmaxf(fmaxf(fabsf(place.x), fabsf(place.y)), fabsf(place.z)) > reach) box++, reach *= 8;
+    const auto cell = [&](float x) { return unsigned(__saturatef(0.5f + 0.5f * x / reach) * 1023.9f); };
+    unsigned axes[3] = {cell(place.x), cell(place.y), cell(place.z)};
 
     // The curve enters each octant turned or mirrored. Undo that from the top down (Skilling, 2004).
     unsigned gray = 0;
@@ -41,7 +46,7 @@ extern "C" __global__ void place_on_curve(const float4* bodies, int count, float
     }
     // What is left is the place in Gray's code.
     for (int shift = 1; shift < 3 * BITS; shift *= 2) gray ^= gray >> shift;
-    keys[i] = gray, names[i] = i;
+    keys[i] = box << 3 * BITS | gray, names[i] = i;
 }
 
 // Puts the bodies in order, with massless copies of the last after them. Launch: a warp for each leaf.

@@ -7,6 +7,13 @@ struct Field {
 #if POTENTIAL
     float potential;
 #endif
+
+    __device__ void operator+=(Field other) {
+        x += other.x, y += other.y, z += other.z;
+#if POTENTIAL
+        potential += other.potential;
+#endif
+    }
 };
 
 // One instruction. rsqrtf() adds three more for subnormal numbers, which never come here.

@@ -69,10 +69,9 @@ impl Gravity {
             }
             Method::Tree { opening } => {
                 let leaves = 4_usize.pow(count.div_ceil(LEAF).next_power_of_two().ilog2().div_ceil(2).max(1));
-                let ([x, y, z], size) = bodies::middle_and_size(start);
                 Scratch::Tree(Box::new(Tree {
                     opening,
-                    focus: [x, y, z, size].map(|value| value as f32),
+                    focus: [0.0; 4],
                     keys: [gpu.zeros([count])?, gpu.zeros([count])?],
                     names: [gpu.zeros([count])?, gpu.zeros([count])?],
                     sorted: gpu.zeros([leaves, LEAF, 4])?,
@@ -80,7 +79,17 @@ impl Gravity {
                 }))
             }
         };
-        Ok(Self { file: file.clone(), softening: softening * softening, scratch })
+        let mut gravity = Self { file: file.clone(), softening: softening * softening, scratch };
+        gravity.follow(start);
+        Ok(gravity)
+    }
+
+    /// Tells the tree where the bodies now are.
+    pub fn follow(&mut self, bodies: &[Body]) {
+        if let Scratch::Tree(tree) = &mut self.scratch {
+            let ([x, y, z], size) = bodies::middle_and_size(bodies);
+            tree.focus = [x, y, z, size].map(|value| value as f32);
+        }
     }
 
     /// Both arrays are dense, with a row for each of the bodies that it was made for.

@@ -17,7 +17,8 @@ struct Exact {
 
 pub struct Reference {
     exact: Arc<Vec<Exact>>,
-    count: usize,
+    /// What a sum of so many pulls may lose, as a share of their magnitude.
+    rounding: f64,
 }
 
 impl Reference {
@@ -41,12 +42,14 @@ impl Reference {
             }
             Exact { body, acceleration, magnitude }
         });
-        Self { exact: Arc::new(exact), count }
+        // In our own data the errors mostly cancel. In a user's, with masses of all sizes, they need not.
+        let additions = if run.file("bodies").is_some() { count as f64 } else { 4.0 * (count as f64).sqrt() };
+        Self { exact: Arc::new(exact), rounding: (32.0 + additions) * f32::ROUNDOFF }
     }
 
     /// As shares of a body's magnitude, and beyond rounding: the error that any one may have, and their root mean square.
     pub fn expected(&self, [worst, typical]: [f64; 2]) -> Expected<f32> {
-        let (exact, rounding) = (self.exact.clone(), (32.0 + 4.0 * (self.count as f64).sqrt()) * f32::ROUNDOFF);
+        let (exact, rounding) = (self.exact.clone(), self.rounding);
         Expected::judged_by(move |actual: &[f32]| {
             if let Some(at) = actual.iter().position(|value| !value.is_finite()) {
                 return Err(Error::failure(format!("the acceleration of body {} is {}", at / 3, actual[at])));

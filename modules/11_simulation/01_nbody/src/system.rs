@@ -49,11 +49,12 @@ impl System {
     }
 
     /// The bodies, and their kinetic and potential energy.
-    pub fn download(&self, gpu: &Gpu) -> Result<(Vec<Body>, [f64; 2])> {
+    pub fn download(&mut self, gpu: &Gpu) -> Result<(Vec<Body>, [f64; 2])> {
         let (places, velocities, fields) =
             (gpu.download(&self.places)?, gpu.download(&self.velocities)?, gpu.download(&self.fields)?);
         let rows = places.as_chunks().0.iter().zip(velocities.as_chunks().0);
         let bodies = Vec::from_iter(rows.map(|(&[x, y, z, mass], &[u, v, w])| [x, y, z, u, v, w, mass].map(f64::from)));
+        self.gravity.follow(&bodies);
         let kinetic = bodies.iter().map(|[.., u, v, w, mass]| mass * (u * u + v * v + w * w) / 2.0).sum();
         // Each pair is counted from both ends.
         let potential =
