@@ -11,7 +11,14 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 def train_step(weights: Tensor, tokens: Tensor, labels: Tensor, sizes: list[int]) -> Callable[[], Iterator[Tensor]]:
     layers, width, heads, vocabulary = sizes
     shapes = [(vocabulary, width), (tokens.shape[1], width), (width,), (width,)]
-    for weight in [(width,), (width, 3 * width), (width, width), (width,), (width, 4 * width), (4 * width, width)] * layers:
+    for weight in [
+        (width,),
+        (width, 3 * width),
+        (width, width),
+        (width,),
+        (width, 4 * width),
+        (4 * width, width),
+    ] * layers:
         shapes += [weight, weight[-1:]]
 
     def turned(index: int, tensor: Tensor) -> Tensor:

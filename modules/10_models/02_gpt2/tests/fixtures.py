@@ -1,4 +1,4 @@
-"""The gradient of a tiny GPT-2 of `transformers`, and ten steps of PyTorch's AdamW, for `scripts/make_fixtures gpt2`."""
+"""A tiny GPT-2's gradient by `transformers`, and ten steps of PyTorch's AdamW, for `scripts/make_fixtures gpt2`."""
 
 import json
 import math
@@ -9,7 +9,15 @@ import torch
 from torch import Tensor
 from transformers import GPT2Config, GPT2LMHeadModel
 
-CONFIG = {"model_type": "gpt2", "n_layer": 2, "n_embd": 8, "n_head": 2, "n_inner": 12, "n_positions": 6, "vocab_size": 11}
+CONFIG = {
+    "model_type": "gpt2",
+    "n_layer": 2,
+    "n_embd": 8,
+    "n_head": 2,
+    "n_inner": 12,
+    "n_positions": 6,
+    "vocab_size": 11,
+}
 BATCH, CONTEXT, STEPS, WARM_UP, RATE, CLIP = 4, 6, 10, 3, 0.02, 1.0
 
 
@@ -36,7 +44,10 @@ def cases(noise: Callable[..., Tensor]) -> Iterator[dict[str, Any]]:
         loss.backward()
         if step == 0:
             case |= {f"gradient.{name}": weight.grad.clone() for name, weight in weights.items()}
-            case |= {"first_loss": loss, "first_norm": torch.nn.utils.get_total_norm([w.grad for w in weights.values()])}
+            case |= {
+                "first_loss": loss,
+                "first_norm": torch.nn.utils.get_total_norm([w.grad for w in weights.values()]),
+            }
         torch.nn.utils.clip_grad_norm_(weights.values(), CLIP)
         optimizer.step()
         losses.append(loss.item())

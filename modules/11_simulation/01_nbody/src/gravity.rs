@@ -1,16 +1,17 @@
 //! The launches that give each body its acceleration.
 
-use cuda_kernels::{Array, Gpu, ViewMut, sort_pairs, sum};
+use cuda_kernels::{Array, Gpu, ViewMut, fill, sort_pairs, sum};
 use cudarc::driver::LaunchConfig;
 use lesson::{Kernel, Result, Rung, SourceFile, grid, launch, rung, source};
 
 use crate::bodies::{self, Body};
 
 const HEADERS: [SourceFile; 1] = [source!("gravity.cuh")];
-pub const LEAPFROG: Rung = rung!("5_leapfrog.cu").headers(&HEADERS).define("POTENTIAL", 1);
-/// As in `3_several_bodies.cu` and `4_tree.cu`.
+pub const LEAPFROG: Rung = rung!("6_leapfrog.cu").headers(&HEADERS).define("POTENTIAL", 1);
+/// As in `3_several_bodies.cu`, `4_pairs_once.cu` and `5_tree.cu`.
 const TILE: usize = 128;
 const BODIES: usize = 4;
+const GROUP: usize = 256;
 const LEAF: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -18,7 +19,11 @@ pub enum Method {
     Naive,
     Tiled,
     SeveralBodies,
-    Tree { opening: f32 },
+    /// Gives no potential.
+    PairsOnce,
+    Tree {
+        opening: f32,
+    },
 }
 
 impl Method {
@@ -27,7 +32,8 @@ impl Method {
             Self::Naive => rung!("1_naive.cu").baseline(),
             Self::Tiled => rung!("2_tiled.cu"),
             Self::SeveralBodies => rung!("3_several_bodies.cu"),
-            Self::Tree { .. } => rung!("4_tree.cu"),
+            Self::PairsOnce => rung!("4_pairs_once.cu"),
+            Self::Tree { .. } => rung!("5_tree.cu"),
         };
         rung.headers(&HEADERS).define("POTENTIAL", has_potential.into())
     }
@@ -41,6 +47,8 @@ pub struct Gravity {
 
 enum Scratch {
     None,
+    /// The fields themselves, which start as zeros.
+    Fields,
     Parts(Array<f32>),
     Tree(Box<Tree>),
 }
@@ -62,6 +70,7 @@ impl Gravity {
         let count = start.len();
         let scratch = match method {
             Method::Naive | Method::Tiled => Scratch::None,
+            Method::PairsOnce => Scratch::Fields,
             Method::SeveralBodies => {
                 // With so many blocks for each SM, it hardly matters that some get one more.
                 let rows = (64 * gpu.multiprocessors()).div_ceil(count.div_ceil(TILE * BODIES));
@@ -93,13 +102,19 @@ impl Gravity {
     }
 
     /// Both arrays are dense, with a row for each of the bodies that it was made for.
-    pub fn run(&mut self, gpu: &Gpu, bodies: &Array<f32>, fields: ViewMut<f32>) -> Result<()> {
+    pub fn run(&mut self, gpu: &Gpu, bodies: &Array<f32>, mut fields: ViewMut<f32>) -> Result<()> {
         let (file, softening, len, bodies) = (&self.file, self.softening, bodies.shape()[0], bodies.address());
         let (each_body, count) = (grid::thread_for_each(len)?, len as i32);
         // SAFETY: the arguments match the kernels', and the arrays were made for this many bodies.
         unsafe {
             match &mut self.scratch {
                 Scratch::None => launch!(gpu, *file, each_body, bodies, fields.address(), count, softening)?,
+                Scratch::Fields => {
+                    let groups = len.div_ceil(GROUP) as u32;
+                    let config = LaunchConfig { grid_dim: (groups, groups / 2 + 1, 1), ..grid::blocks(1, 32)? };
+                    fill(0.0).run(gpu, &mut fields)?;
+                    launch!(gpu, *file, config, bodies, fields.address(), count, softening)?;
+                }
                 Scratch::Parts(parts) => {
                     let grid_dim = (len.div_ceil(TILE * BODIES) as u32, parts.shape()[0] as u32, 1);
                     let config = LaunchConfig { grid_dim, ..grid::blocks(1, TILE as u32)? };

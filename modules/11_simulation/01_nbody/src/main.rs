@@ -42,6 +42,7 @@ fn main() -> ExitCode {
         [1],
         [2],
         [129],
+        [257],
         [513],
         [3001],
     ]);
@@ -57,8 +58,8 @@ fn main() -> ExitCode {
 }
 
 fn forces(run: &mut Run, count: usize, has_tree: bool) -> Result<()> {
-    if count > MOST_BODIES {
-        return Err(Error::input("there may be 2^28 bodies at most"));
+    if count > if has_tree { MOST_BODIES } else { 1 << 24 } {
+        return Err(Error::input("there may be 2^28 bodies at most, and 2^24 in all pairs"));
     }
     let kind = run.kind()?;
     let mut places = match (run.file("bodies"), kind) {
@@ -87,8 +88,11 @@ fn forces(run: &mut Run, count: usize, has_tree: bool) -> Result<()> {
         &mut run.output("accelerations", [count, 3], reference.expected([0.0; 2]))?,
     )?;
     let opening = if kind == Some(Data::Opened) { 0.0 } else { OPENING };
-    let methods = [Method::Naive, Method::Tiled, Method::SeveralBodies, Method::Tree { opening }];
-    for &method in if has_tree { &methods[2..] } else { &methods[..3] } {
+    let methods = match has_tree {
+        true => vec![Method::SeveralBodies, Method::Tree { opening }],
+        false => vec![Method::Naive, Method::Tiled, Method::SeveralBodies, Method::PairsOnce],
+    };
+    for method in methods {
         let is_yardstick = has_tree && method == Method::SeveralBodies;
         let Some(file) = run.rung(if is_yardstick { method.rung(false).baseline() } else { method.rung(false) })?
         else {

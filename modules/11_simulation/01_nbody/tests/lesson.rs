@@ -12,9 +12,9 @@ lesson::standard_tests!(BINARY);
 #[test]
 fn eulers_method_and_a_tree_that_opens_too_little_are_caught() {
     let euler =
-        edited_kernel!("5_leapfrog.cu", "float3& v = velocities[i];", "kick = drift; float3& v = velocities[i];");
+        edited_kernel!("6_leapfrog.cu", "float3& v = velocities[i];", "kick = drift; float3& v = velocities[i];");
     assert!(testing::caught(BINARY, &["--only", "orbit/leapfrog", "--size", "400"], &euler).contains("energies"));
-    let careless = edited_kernel!("4_tree.cu", "radius * radius >= reach", "radius * radius >= 9 * reach");
+    let careless = edited_kernel!("5_tree.cu", "radius * radius >= reach", "radius * radius >= 9 * reach");
     assert!(testing::caught(BINARY, &["--only", "many/tree", "--size", "2048"], &careless).contains("body"));
 }
 
