@@ -122,7 +122,10 @@ impl Rendezvous<'_> {
             let verdict = match table.get_mut(arrival.rank) {
                 _ if arrival.protocol != PROTOCOL => Err("the ranks run different versions of this program".into()),
                 _ if arrival.size != size => Err(format!("jobs of {size} and {} ranks have met", arrival.size)),
-                Some(entry @ None) => Ok(*entry = Some((host, arrival.port))),
+                Some(entry @ None) => {
+                    *entry = Some((host, arrival.port));
+                    Ok(())
+                }
                 _ => Err(format!("two processes claim to be rank {}", arrival.rank)),
             };
             // If that rank has died, calling it will show so.

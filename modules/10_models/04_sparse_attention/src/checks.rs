@@ -101,7 +101,7 @@ impl Judge {
         // The rest of the array is never read, so it may hold anything.
         let kept = parallel::map(actual.len(), |i| if self.is_complete(i, 0) { actual[i] } else { bf16::ZERO });
         let expected =
-            parallel::map(kept.len(), |i| self.is_complete(i, 0).then(|| self.compressed[i]).unwrap_or_default());
+            parallel::map(kept.len(), |i| if self.is_complete(i, 0) { self.compressed[i] } else { Default::default() });
         let error = compare("it", &self.case.shape().of_compressed(), &kept, &expected)?;
         let (mut latest, compressed) = (self.latest(), widen(&kept));
         if latest.choices.compressed != compressed {

@@ -48,7 +48,7 @@ pub fn as_mnist(samples: &[u8], width: usize, channels: usize) -> Option<Vec<f32
 impl Plane {
     /// From 0 for paper to 1 for ink, whichever of them is the darker.
     fn ink_of(samples: &[u8], width: usize, channels: usize) -> Option<Self> {
-        let (colours, has_alpha) = (if channels < 3 { 1 } else { 3 }, channels % 2 == 0);
+        let (colours, has_alpha) = (if channels < 3 { 1 } else { 3 }, channels.is_multiple_of(2));
         let grey = |pixel: &[u8]| {
             pixel[..colours].iter().map(|&sample| f32::from(sample)).sum::<f32>() / (255.0 * colours as f32)
         };

@@ -74,6 +74,7 @@ fn outputs_of(
 type Floats = Output<f32>;
 pub type Gradients<'a> = Option<[ViewMut<'a, f32>; 3]>;
 
+#[expect(clippy::large_enum_variant, reason = "a case has only one")]
 pub enum Checked {
     Forward((Floats, Floats)),
     BothWays(((Floats, Floats), (Floats, Floats, Floats))),

@@ -33,7 +33,8 @@ fn edges_tell_classes_that_the_features_alone_do_not() {
     let (folder, random, class) = (folder.path(), Random::new(0, "papers"), |node: usize| node % 3);
     // Half of the nodes have a word of their class. Each links to three others of its class, and the last has no label.
     let node = |node: usize| {
-        let words = (0..4).map(|word| if word == if node % 2 == 0 { class(node) } else { 3 } { "1 " } else { "0 " });
+        let words =
+            (0..4).map(|word| if word == if node.is_multiple_of(2) { class(node) } else { 3 } { "1 " } else { "0 " });
         format!(
             "n{node} {}{}\n",
             String::from_iter(words),

@@ -48,7 +48,7 @@ pub struct Simulate {
     /// Steps of leapfrog
     #[arg(long, value_name = "N", default_value_t = 1500, value_parser = values::count)]
     steps: usize,
-    /// The time of one; by default a hundredth of √(size³ / G · mass)
+    /// The time of one; by default 0.3% of √(size³ / G · mass), or 1% for 100 bodies or fewer
     #[arg(long, value_name = "TIME", value_parser = values::positive)]
     dt: Option<f64>,
     /// The distance within which gravity stops growing; by default 2% of the size, or 0.01% for 100 bodies or fewer
@@ -122,9 +122,10 @@ impl Simulate {
 
         let (units, count) = (Units::of(&start, self.gravity), start.len());
         let (start, length) = (Vec::from_iter(start.iter().map(|body| units.inward(body))), units.scale[0]);
-        let time_step = self.dt.map_or(0.01, |dt| dt / units.time);
-        let softening =
-            self.softening.map_or(if count <= FEW { 1e-4 } else { 0.02 }, |own| (f64::from(own) / length).max(1e-9));
+        // Among many bodies some will fall through a heavy one's softened core, which must take them a step or more.
+        let (time_step, softening) = if count <= FEW { (0.01, 1e-4) } else { (0.003, 0.02) };
+        let time_step = self.dt.map_or(time_step, |dt| dt / units.time);
+        let softening = self.softening.map_or(softening, |own| (f64::from(own) / length).max(1e-9));
         let (method, name) =
             match self.forces.unwrap_or(if count > MOST_IN_PAIRS { Forces::Tree } else { Forces::Pairs }) {
                 Forces::Tree => (Method::Tree { opening: self.opening }, "the tree"),

@@ -6,7 +6,7 @@ use cuda_kernels::{Array, Gpu, ViewMut, fft, fill};
 use lesson::{Error, Kernel, Result, Rung, SourceFile, grid, launch, rung, source};
 
 pub const HEADERS: [SourceFile; 1] = [source!("sample.cuh")];
-pub const GRIDDING: Rung = rung!("5_gridding.cu").headers(&HEADERS);
+pub const GRIDDING: Rung = rung!("6_gridding.cu").headers(&HEADERS);
 /// As in the kernels.
 const WIDTH: usize = 6;
 

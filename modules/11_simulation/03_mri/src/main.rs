@@ -12,14 +12,13 @@ use std::process::ExitCode;
 use cuda_kernels::{Gpu, ViewMut};
 use cudarc::driver::{DevicePtrMut, result};
 use gridding::{GRIDDING, Gridding, HEADERS, Sample};
-use lesson::{Error, Expected, Float, Operation, Result, Run, Rung, Work, grid, launch, rung};
+use lesson::{Error, Expected, Float, Operation, Output, Result, Run, Rung, Work, grid, launch, rung};
 use solver::Solver;
 
-const FROM_GLOBAL_MEMORY: [Rung; 2] = [rung!("1_gather.cu"), rung!("2_registers.cu")];
 const FROM_CONSTANT_MEMORY: [Rung; 2] = [rung!("3_constant_memory.cu"), rung!("4_fast_trig.cu")];
 /// The samples that those two hold.
 const CHUNK: usize = 2048;
-/// What the bump of `5_gridding.cu` leaves in a term, as a share of it.
+/// What the bump of `6_gridding.cu` leaves in a term, as a share of it.
 const GRIDDINGS_ERROR: f64 = 3e-5;
 
 lesson::data_kinds!(Scan { Radial = "radial", Spiral = "spiral" });
@@ -34,7 +33,7 @@ fn main() -> ExitCode {
     // The pixels along a side, and the samples.
     let direct =
         Operation::new("NxM", direct).named("direct").input::<f32>("samples", "Mx4").output::<f32>("image", "NxNx2");
-    let direct = direct.on_gpu([[512, 1 << 15]]).on_emulator([[16, 600]]).edges([[1, 1], [3, 2049], [17, 7]]);
+    let direct = direct.on_gpu([[512, 1 << 15]]).on_emulator([[32, 300]]).edges([[1, 1], [3, 2049], [33, 7]]);
     let gridded = Operation::new("NxM", gridded)
         .named("gridded")
         .input::<f32>("samples", "Mx4")
@@ -96,17 +95,20 @@ fn direct(run: &mut Run, size @ [side, count]: [usize; 2]) -> Result<()> {
     run.work(Work::items(terms, "terms", 16 * count + 8 * side * side));
     run.solve(&[("samples", &samples.as_flattened())], &mut image)?;
 
-    for rung in FROM_GLOBAL_MEMORY {
-        let Some(kernel) = run.rung(rung.headers(&HEADERS))? else { continue };
+    let in_one_launch = |run: &mut Run, image: &mut Output<f32>, rung: Rung, config| {
+        let Some(kernel) = run.rung(rung.headers(&HEADERS))? else { return Ok(()) };
         // SAFETY: the arguments match the kernel's, and the arrays have these sizes.
-        run.check_and_time(&mut image, |image| unsafe {
+        run.check_and_time(image, |image| unsafe {
             launch!(gpu, kernel, config, on_device.address(), count as i32, *image, side as i32)
-        })?;
-    }
+        })
+    };
+    in_one_launch(run, &mut image, rung!("1_gather.cu"), config)?;
+    in_one_launch(run, &mut image, rung!("2_registers.cu"), config)?;
     for rung in FROM_CONSTANT_MEMORY {
         let Some(kernel) = run.rung(rung.headers(&HEADERS))? else { continue };
         kernel.set_constant(&stream, "chunk", &[0.0_f32; 4 * CHUNK])?;
         let chunk = kernel.module().get_global("chunk", &stream)?.device_ptr_mut(&stream).0;
+        let config = grid::blocks((side * side).div_ceil(1024), 1024)?;
         run.check_and_time(&mut image, |image| -> Result<()> {
             stream.memset_zeros(image)?;
             for first in (0..count).step_by(CHUNK) {
@@ -125,6 +127,7 @@ fn direct(run: &mut Run, size @ [side, count]: [usize; 2]) -> Result<()> {
             Ok(())
         })?;
     }
+    in_one_launch(run, &mut image, rung!("5_shared_tiles.cu"), grid::blocks((side * side).div_ceil(512), 256)?)?;
     if let Some(kernel) = run.rung(rung!("sincos_rate.cu").baseline())? {
         let blocks = grid::resident_blocks(stream.context(), &kernel, 256)?.min(config.grid_dim.0 as usize);
         let (threads, config) = (256 * blocks, grid::blocks(blocks, 256)?);

@@ -13,7 +13,7 @@ lesson::standard_tests!(BINARY);
 #[test]
 fn a_bump_that_is_not_divided_out_is_caught() {
     let kernel =
-        edited_kernel!("5_gridding.cu", "corrections[x] * corrections[y]", "corrections[x] * corrections[side / 2]");
+        edited_kernel!("6_gridding.cu", "corrections[x] * corrections[y]", "corrections[x] * corrections[side / 2]");
     assert!(testing::caught(BINARY, &["--only", "gridded/gridding", "--size", "8x9"], &kernel).contains("adjoint"));
 }
 
