@@ -63,7 +63,7 @@ class Mutant:
 
 
 def kernel_files() -> list[Path]:
-    shared = ["kernels/src", "runtime/headers", "digits/kernels", "ranks/src"]
+    shared = ["kernels/src", "runtime/headers", "digits/kernels", "ranks/src", "reinforcement/kernels"]
     folders = [*ROOT.glob("modules/*/*/kernels"), *(ROOT / "shared" / folder for folder in shared)]
     return sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in {".cu", ".cuh", ".ptx"})
 

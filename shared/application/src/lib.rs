@@ -33,6 +33,7 @@ mod common;
 pub mod files;
 mod film;
 pub mod interrupt;
+mod own_stream;
 #[doc(hidden)]
 pub mod testing;
 mod trials;
@@ -45,6 +46,7 @@ pub use common::{Common, Device};
 pub use film::Film;
 pub use lesson::plot::{Chart, Curve};
 use lesson::{Result, parts};
+pub use own_stream::{OwnStream, capture};
 pub use trials::fastest;
 
 /// The whole of an application's `main`. If the first argument is a word, `obey` gets that command. Otherwise the

@@ -15,6 +15,11 @@ pub fn share(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|x| (0.0..=1.0).contains(x)).ok_or("it must be a number from 0 to 1")
 }
 
+/// A number above 0, and 1 at most.
+pub fn rate(text: &str) -> Result<f32, &'static str> {
+    share(text).ok().filter(|x| *x > 0.0).ok_or("it must be a number above 0, and 1 at most")
+}
+
 /// A finite number above 0.
 pub fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|x: &f64| x.is_finite() && *x > 0.0).ok_or("it must be a number above 0")

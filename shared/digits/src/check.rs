@@ -3,7 +3,8 @@
 //! Training is chaotic: after many steps, two right programs have different weights. So the learning rate here is 0 until
 //! the last step. Every step still does all its work, and leaves its loss, and its gradient in SGD's velocity.
 
-use cuda_kernels::{Float, Gpu, fill};
+use application::OwnStream;
+use cuda_kernels::{Float, fill};
 use lesson::{Error, Expected, PyTorch, Result, Run};
 
 use crate::dataset::Images;
@@ -48,7 +49,7 @@ pub struct Judged {
 /// Random weights and images, and what training on them must give.
 pub struct Case {
     /// On a stream of its own, since the default one cannot be captured.
-    pub gpu: Gpu,
+    pub gpu: OwnStream,
     layout: Layout,
     shape: [usize; 2],
     weights: Vec<f32>,
@@ -117,13 +118,13 @@ impl Case {
         let mean_loss =
             |chosen: &[usize]| chosen.iter().map(|&sample| loss_of_sample[sample]).sum::<f64>() / batch as f64;
         let losses = sample_at.chunks(batch).map(mean_loss).collect();
-        let gpu = Gpu::on_stream(&run.stream().context().new_stream()?)?.fetching_compiler();
+        let gpu = OwnStream::new(run)?;
         Ok(Self { gpu, layout: layout.clone(), shape, weights, images, plan, samples, sample_at, losses, velocity })
     }
 
     /// Finishes the open row. Its time is that of all the steps, each replayed as a graph if `is_graph`.
     pub fn check_and_time(&self, run: &mut Run, network: &mut dyn Network, is_graph: bool) -> Result<()> {
-        let (gpu, timed) = (&self.gpu, run.stream());
+        let gpu = &self.gpu;
         let mut state = (Feeder::new(gpu, &self.images, self.shape, SHIFT)?, Parameters::new(gpu, &self.weights)?);
         let reset = |(feeder, parameters): &mut (Feeder, Parameters)| {
             feeder.begin(gpu, &self.plan)?;
@@ -139,11 +140,10 @@ impl Case {
             graph = Some(state.0.capture(gpu, network, &mut state.1)?);
         }
         let launch = |(feeder, parameters): &mut (Feeder, Parameters)| {
-            gpu.stream().join(&timed)?;
-            for _ in 0..self.shape[1] {
-                graph.as_ref().map_or_else(|| feeder.step(gpu, network, parameters), |graph| Ok(gpu.replay(graph)?))?;
-            }
-            Ok(timed.join(gpu.stream())?)
+            let step = |_| {
+                graph.as_ref().map_or_else(|| feeder.step(gpu, network, parameters), |graph| Ok(gpu.replay(graph)?))
+            };
+            gpu.timed(|| (0..self.shape[1]).try_for_each(step))
         };
         let (losses, velocity) = self.expect(TOLERANCE);
         run.check_and_time_by(&mut state, reset, launch, |(feeder, parameters)| {
@@ -179,11 +179,10 @@ impl Case {
     }
 
     fn expect(&self, tolerance: f64) -> (Expected<f32>, Expected<f32>) {
-        let parts =
-            self.layout.tensors.iter().map(|(name, _, range)| (format!("the gradient of {name}"), range.clone()));
+        let parts = self.layout.parts("the gradient of");
         (
             Expected::close(self.losses.clone(), tolerance, tolerance),
-            Expected::by_parts(self.velocity.clone(), parts.collect(), tolerance),
+            Expected::by_parts(self.velocity.clone(), parts, tolerance),
         )
     }
 }

@@ -96,12 +96,7 @@ impl Feeder {
 
     /// That step as a graph, which must not outlive the three. One step must have run, to make the scratch memory.
     pub fn capture(&mut self, gpu: &Gpu, network: &mut dyn Network, parameters: &mut Parameters) -> Result<Graph> {
-        let mut queued = Ok(());
-        let graph = gpu.capture(|| {
-            queued = self.step(gpu, network, parameters);
-            Ok(())
-        });
-        queued.and(graph.map_err(Error::from))
+        application::capture(gpu, || self.step(gpu, network, parameters))
     }
 
     /// The network's answer for each image.

@@ -16,7 +16,8 @@ pub use check::{Case, Judged, Sample, Scores};
 use cuda_kernels::{Array, Gpu};
 pub use feeder::Batch;
 use lesson::Result;
-pub use parameters::{Layout, MOMENTUM, Parameters};
+pub use parameters::{MOMENTUM, Parameters};
+pub use tensors::Layout;
 pub use train::{Recipe, Session, Train};
 
 /// The height and the width of an image.

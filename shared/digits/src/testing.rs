@@ -41,7 +41,7 @@ pub fn assert_gradient_is_the_slope(
     let sample = Sample { pixels: (0..PIXELS).map(|pixel| random.uniform(pixel)).collect(), label: 3, draw: 5 };
     let mut gradient = vec![0.0; weights.len()];
     reference(&weights, &sample, &mut gradient);
-    for (name, _, range) in &layout.tensors[first..] {
+    for (name, range) in &layout.parts("the gradient of")[first..] {
         let loss_at = |distance: f64| {
             let mut moved = weights.clone();
             range.clone().for_each(|at| moved[at] += distance * (random.uniform(at) - 0.5));

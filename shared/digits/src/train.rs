@@ -165,11 +165,8 @@ impl Session<'_> {
                 f64::from(some.iter().sum::<f32>()) / some.len() as f64,
             ]
         };
-        self.curves.push(Curve {
-            name: format!("{name}: loss"),
-            points: losses.chunks(span).enumerate().map(point).collect(),
-        });
-        self.curves.push(Curve { name: format!("{name}: errors"), points: errors });
+        self.curves.push(Curve::new(format!("{name}: loss"), losses.chunks(span).enumerate().map(point).collect()));
+        self.curves.push(Curve::new(format!("{name}: errors"), errors));
         let result = json!({ "test_accuracy": accuracy, "test_images": testing.len(), "epochs": history });
         match &mut self.result {
             Some(first) => first[name] = result,

@@ -1,5 +1,7 @@
 //! Named tensors in safetensors files.
 
+mod layout;
+
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -7,6 +9,7 @@ use std::path::{Path, PathBuf};
 use cuda_kernels_runtime::Float;
 use cuda_kernels_runtime::element::{ElementType, as_bytes, as_bytes_mut};
 use half::{bf16, f16};
+pub use layout::Layout;
 use lesson::{Error, Result, parallel};
 use memmap2::Mmap;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};

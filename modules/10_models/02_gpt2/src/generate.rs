@@ -5,9 +5,9 @@ use std::path::Path;
 use cuda_kernels::*;
 use models::generation::{CHUNK, Cursor, Decoder, Generate, Vocabulary};
 
-use crate::blocks::as_heads;
-use crate::config::Config;
-use crate::parameters::Affine;
+use gpt::Affine;
+use gpt::Config;
+use gpt::as_heads;
 
 pub fn run(name: &Path, generate: &Generate) -> lesson::Result<()> {
     let model = models::Model::find(name)?;

@@ -1,11 +1,12 @@
 //! The lesson: one training step of a model with random weights, on each rung.
 
-use cuda_kernels::{Array, Float, Gpu, bf16, copy, fill};
+use application::OwnStream;
+use cuda_kernels::{Array, Float, bf16, copy, fill};
 use lesson::{Error, Expected, Operation, PyTorch, Result, Run, Step, Work, parallel};
 
-use crate::config::Config;
-use crate::reference::loss_and_gradient;
-use crate::step::{BETAS, State, Trainer};
+use gpt::Config;
+use gpt::reference::{loss_and_gradient, weights_from};
+use gpt::{BETAS, State, Trainer};
 
 // The batch is split into two passes, whose gradients add up.
 lesson::data_kinds!(Kind { Accumulated = "accumulated" });
@@ -26,7 +27,7 @@ pub fn operation() -> Operation<6> {
 }
 
 struct Case {
-    gpu: Gpu,
+    gpu: OwnStream,
     config: Config,
     weights: Vec<f32>,
     /// Passes × batch × tokens.
@@ -72,14 +73,7 @@ impl Case {
             ));
         }
         lesson::check_host_memory("the CPU's attention", 24.0 * (context as f64).powi(2) * heads as f64)?;
-        let mut weights = run.input::<f32>("weights", [config.parameters()])?;
-        for tensor in config.tensors() {
-            let (middle, reach) = match tensor.shape[..] {
-                [rows, _] => (0.0, (3.0 / if tensor.name.contains(".h.") { rows } else { width } as f32).sqrt()),
-                _ => (if tensor.name.ends_with("weight") { 1.0 } else { 0.0 }, 0.2),
-            };
-            weights[tensor.range].iter_mut().for_each(|weight| *weight = middle + reach * *weight);
-        }
+        let weights = weights_from(config, run.input("weights", [config.parameters()])?);
 
         let distinct = (REFERENCE_FLOPS / (context * flops_per_token(config))).max(2).min(batch);
         let (words, order) = (run.random("tokens"), run.random("order"));
@@ -99,8 +93,7 @@ impl Case {
         let from = |skipped: usize| {
             chosen.iter().flat_map(|&number| sequence(number).into_iter().skip(skipped).take(context)).collect()
         };
-        // The lesson's own stream is the default one, which cannot be captured.
-        let gpu = Gpu::on_stream(&run.stream().context().new_stream()?)?.fetching_compiler();
+        let gpu = OwnStream::new(run)?;
         let shape = [passes, batch / passes, context];
         Ok(Self { gpu, config, weights, shape, tokens: from(0), labels: from(1), loss, gradient, norm })
     }
@@ -123,7 +116,7 @@ impl Case {
         if !run.step(Step::new(name))? {
             return Ok(());
         }
-        let (gpu, timed) = (&self.gpu, run.stream());
+        let gpu = &self.gpu;
         let mut trainer = Trainer::<T>::new(gpu, self.config, self.shape)?;
         trainer.model.fuses = fuses;
         gpu.write(&self.tokens, &mut trainer.tokens)?;
@@ -147,9 +140,7 @@ impl Case {
         }
         let graph = is_graph.then(|| gpu.capture(|| trainer.step(gpu))).transpose()?;
         let launch = |trainer: &mut Trainer<T>| {
-            gpu.stream().join(&timed)?;
-            graph.as_ref().map_or_else(|| trainer.step(gpu), |graph| gpu.replay(graph))?;
-            Ok(timed.join(gpu.stream())?)
+            gpu.timed(|| graph.as_ref().map_or_else(|| trainer.step(gpu), |graph| gpu.replay(graph)))
         };
         let expected = self.expect::<T>();
         run.check_and_time_by(&mut trainer, reset, launch, |trainer| self.verify(trainer, &expected))
@@ -182,5 +173,30 @@ impl Case {
         let rounded = parallel::map(weights.len(), |i| T::from_f64(weights[i].into()));
         Expected::exact(rounded).check("the working weights", &flat, &working)?;
         Ok(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reference_agrees_with_pytorch() {
+        for case in reference_checks::fixtures(include_str!("../tests/fixtures.json"), "train") {
+            let config = Config::from_json(&serde_json::from_str(case.text("config")).unwrap()).unwrap();
+            let flat = |prefix: &str| {
+                config.tensors().iter().flat_map(|t| case.values(&format!("{prefix}{}", t.name))).collect::<Vec<_>>()
+            };
+            let (weights, text) =
+                (flat(""), case.values("tokens").into_iter().map(|token| token as i32).collect::<Vec<_>>());
+            let (batch, mut gradient) = (case.number("batch"), vec![0.0; weights.len()]);
+            let sequences = text.windows(config.context + 1).step_by(config.context).take(batch as usize);
+            let total: f64 =
+                sequences.map(|tokens| loss_and_gradient(config, &weights, tokens, 1.0 / batch, &mut gradient)).sum();
+            case.assert_matches("first_loss", &[total / batch]);
+            for tensor in config.tensors() {
+                case.assert_matches(&format!("gradient.{}", tensor.name), &gradient[tensor.range]);
+            }
+        }
     }
 }

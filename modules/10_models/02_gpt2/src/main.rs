@@ -1,13 +1,7 @@
-//! GPT-2, trained on the library's kernels. Start with `model.rs`, which has the forward and the backward pass.
+//! GPT-2, trained on the library's kernels. Start with `model.rs` in the crate `gpt`, which has the forward and the backward pass.
 
-mod blocks;
-mod config;
 mod generate;
 mod ladder;
-mod model;
-mod parameters;
-mod reference;
-mod step;
 mod train;
 
 use std::path::PathBuf;

@@ -99,7 +99,7 @@ impl Chat {
         self.common.draw(&Chart {
             title: "The speed of each reply".into(),
             axes: ["reply", "tokens a second"],
-            curves: vec![Curve { name: device.facts.name.clone(), points: rates.collect() }],
+            curves: vec![Curve::new(device.facts.name.clone(), rates.collect())],
         })?;
         self.common.report(&device, json!({ "messages": ([system, turns].concat()), "replies": replies }))
     }

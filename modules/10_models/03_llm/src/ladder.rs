@@ -1,6 +1,7 @@
 //! The lesson: one token of a model with random weights, on each rung.
 
-use cuda_kernels::{Array, Float, Gpu, argmax, bf16, f16, fill};
+use application::OwnStream;
+use cuda_kernels::{Array, Float, argmax, bf16, f16, fill};
 use lesson::{Error, Expected, Operation, PyTorch, Random, Result, Run, Step, Work, parallel};
 use models::generation::{CHUNK, Cursor, Decoder};
 
@@ -54,7 +55,7 @@ impl Source for Noise {
 }
 
 struct Case {
-    gpu: Gpu,
+    gpu: OwnStream,
     config: Config,
     source: Noise,
     /// The tokens to read, after the `known` ones in `cache`. The rest of it is NaN.
@@ -126,8 +127,7 @@ impl Case {
         let biased = if kind == Some(Kind::Biases) { vec!["_proj"] } else { vec![] };
         let frequencies = config::frequencies(1e4, head_size).collect();
         Ok(Self {
-            // The lesson's own stream is the default one, which cannot be captured.
-            gpu: Gpu::on_stream(&run.stream().context().new_stream()?)?.fetching_compiler(),
+            gpu: OwnStream::new(run)?,
             config: Config { shape, context: room, epsilon: 1e-5, frequencies, is_tied: biased.is_empty(), biased },
             source,
             tokens: (known..length)
@@ -162,7 +162,7 @@ impl Case {
         is_graph: bool,
         expected: &Expected<f32>,
     ) -> Result<()> {
-        let (gpu, timed, vocabulary) = (&self.gpu, run.stream(), self.config.shape.vocabulary);
+        let (gpu, vocabulary) = (&self.gpu, self.config.shape.vocabulary);
         let cache: Vec<C> = self.cache.iter().map(|&value| C::from_f64(value.into())).collect();
         let mut chunks =
             self.tokens.chunks(CHUNK).enumerate().map(|(number, chunk)| (chunk, self.known + number * CHUNK));
@@ -188,9 +188,7 @@ impl Case {
         let graph = is_graph.then(|| gpu.capture(|| step(&mut state))).transpose()?;
 
         let launch = |state: &mut (&mut D, Cursor)| {
-            gpu.stream().join(&timed)?;
-            graph.as_ref().map_or_else(|| step(state), |graph| gpu.replay(graph))?;
-            Ok(timed.join(gpu.stream())?)
+            gpu.timed(|| graph.as_ref().map_or_else(|| step(state), |graph| gpu.replay(graph)))
         };
         run.check_and_time_by(&mut state, reset, launch, |(_, cursor)| {
             Expected::exact(vec![(last_place + last.len()) as i32]).check(

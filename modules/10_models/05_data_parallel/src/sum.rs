@@ -39,7 +39,7 @@ pub fn run(options: &Options, rank: &mut Rank) -> Result<()> {
         return Ok(());
     }
     let method = rank.all_reduce.method().to_string();
-    let (title, curves) = (format!("All-reduce on {ranks} ranks"), vec![Curve { name: method.clone(), points }]);
+    let (title, curves) = (format!("All-reduce on {ranks} ranks"), vec![Curve::new(method.clone(), points)]);
     rank.common.draw(&Chart { title, axes: ["log2 of the floats", "GB/s a link"], curves })?;
     rank.common.report(&rank.device, json!({"ranks": ranks, "all_reduce": method, "results": results}))
 }

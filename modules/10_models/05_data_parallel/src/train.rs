@@ -90,7 +90,7 @@ pub fn run(options: &Options, Rank { all_reduce, world, device, common }: &mut R
     let (ms, method) = (times[times.len() / 2], all_reduce.method().to_string());
     common.print(&format!("A step took {ms:.2} ms, and every rank has the same weights\n"))?;
     let points = (1..).zip(&losses).map(|(step, &loss)| [f64::from(step), loss]).collect();
-    let curves = vec![Curve { name: format!("{ranks} ranks"), points }];
+    let curves = vec![Curve::new(format!("{ranks} ranks"), points)];
     common.draw(&Chart { title: "Training".into(), axes: ["step", "loss"], curves })?;
     common.report(device, json!({"ranks": ranks, "all_reduce": method, "losses": losses, "ms_per_step": ms}))
 }

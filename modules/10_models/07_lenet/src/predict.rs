@@ -51,7 +51,7 @@ impl Predict {
                 (path.display().to_string(), (0..CLASSES).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap_or(0));
             self.common.print(&format!("{digit}  {:5.1}%  {name}\n", 100.0 * row[digit]))?;
             predictions.push(json!({ "file": name, "digit": digit, "probabilities": row }));
-            curves.push(Curve { name, points: (0..).zip(row).map(|(digit, &p)| [f64::from(digit), p]).collect() });
+            curves.push(Curve::new(name, (0..).zip(row).map(|(digit, &p)| [f64::from(digit), p]).collect()));
         }
         self.common.draw(&Chart { title: "What LeNet reads".into(), axes: ["digit", "probability"], curves })?;
         self.common.report(&device, json!({ "predictions": predictions }))

@@ -128,10 +128,7 @@ impl Train {
             Vec::from_iter(validations.iter().map(|[step, loss]| json!({ "step": *step as u64, "loss": loss })));
         let each = Vec::from_iter(losses.iter().map(|[_, loss]| *loss));
         let thinned = losses.iter().copied().step_by(losses.len().div_ceil(400)).collect();
-        let curves = vec![
-            Curve { name: "training".into(), points: thinned },
-            Curve { name: "validation".into(), points: validations },
-        ];
+        let curves = vec![Curve::new("training", thinned), Curve::new("validation", validations)];
         self.common.draw(&Chart { title: "A character model".into(), axes: ["step", "bits a character"], curves })?;
         self.common.report(&device, json!({ "losses": each, "validation": held_out, "characters_per_second": speed }))
     }
@@ -198,7 +195,7 @@ impl Generate {
             seconds.push([number as f64, clock.elapsed().as_secs_f64()]);
         }
         self.common.print("\n")?;
-        let curves = vec![Curve { name: "time".into(), points: seconds }];
+        let curves = vec![Curve::new("time", seconds)];
         self.common.draw(&Chart { title: "Generating".into(), axes: ["character", "seconds"], curves })?;
         self.common.report(&device, json!({ "text": text }))
     }

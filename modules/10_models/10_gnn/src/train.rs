@@ -79,9 +79,7 @@ impl Train {
             };
             let mut labels = vec![IGNORED; nodes];
             training.iter().for_each(|&node| labels[node] = dataset.labels[node].map_or(IGNORED, |label| label as i32));
-            curves = ["training loss", "validation accuracy"]
-                .map(|name| Curve { name: name.into(), points: Vec::new() })
-                .into();
+            curves = ["training loss", "validation accuracy"].map(|name| Curve::new(name, Vec::new())).into();
             answers = self.learn(gpu, &mut network, &labels, random("dropout").bits(0), |epoch, loss, answers| {
                 application::doing(format!(
                     "split {split} of {}, epoch {epoch} of {}: loss {loss:.3}",

@@ -169,7 +169,7 @@ impl Simulate {
             )?;
         }
         film.as_ref().map_or(Ok(()), Film::save)?;
-        let curves = vec![Curve { name: "change".into(), points: drifts }];
+        let curves = vec![Curve::new("change", drifts)];
         self.common
             .draw(&Chart { title: "Energy".into(), axes: ["step", "share of kinetic − potential"], curves })?;
         let result = json!({ "bodies": count, "steps": done, "dt": dt, "softening": soft, "energy_error": worst, "ms_per_step": ms });

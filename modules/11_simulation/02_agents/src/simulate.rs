@@ -67,7 +67,7 @@ impl Simulate {
 
         let (frames, mut seconds, mut history) = (self.steps.min(self.frames.into()), 0.0, Vec::new());
         let mut curves = ["agents, of the room", "food, of a ripe world", "pace, of a cell"]
-            .map(|name| Curve { name: name.into(), points: Vec::new() });
+            .map(|name| Curve::new(name, Vec::new()));
         interrupt::catch("\nStopping at the next frame, to save; Ctrl-C again quits at once\n")?;
         for frame in (1..=frames).take_while(|&frame| frame == 1 || !interrupt::is_asked()) {
             application::doing(format!("step {} of {}", state.step, self.steps));

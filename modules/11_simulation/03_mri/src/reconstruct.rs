@@ -102,9 +102,8 @@ impl Reconstruct {
             film.add(draw(side, &image, phantom.as_deref()));
             film.save()?;
         }
-        let curve = |name: &str, values: &[f64]| Curve {
-            name: name.into(),
-            points: (1..).zip(values).map(|(step, value)| [f64::from(step), value.log10()]).collect(),
+        let curve = |name: &str, values: &[f64]| {
+            Curve::new(name, (1..).zip(values).map(|(step, value)| [f64::from(step), value.log10()]).collect())
         };
         let curves = vec![curve("residual", &residuals), curve("error", &errors)];
         self.common.draw(&Chart { title: "Conjugate gradients".into(), axes: ["step", "log₁₀"], curves })?;

@@ -88,7 +88,7 @@ impl Generate {
         self.common.draw(&Chart {
             title: "The time of each token after the first".into(),
             axes: ["token", "ms"],
-            curves: vec![Curve { name: device.facts.name.clone(), points: points.collect() }],
+            curves: vec![Curve::new(device.facts.name.clone(), points.collect())],
         })?;
         let mut result = json!(made);
         (result["prompt_ids"], result["tokens_per_second"]) = (json!(prompt), json!(rate));

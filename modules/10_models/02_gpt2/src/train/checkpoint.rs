@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::settings::Settings;
 use super::start::Start;
-use crate::step::State;
+use gpt::State;
 
 /// The version of the optimizer's file.
 const FORMAT: u64 = 1;

@@ -13,7 +13,7 @@ use super::checkpoint::{Folder, Progress, Resumed};
 use super::settings::Settings;
 use super::start::Start;
 use super::text::Text;
-use crate::step::Trainer;
+use gpt::Trainer;
 
 /// Between two lines about the steps.
 const QUIET: Duration = Duration::from_secs(1);
@@ -234,7 +234,7 @@ impl Run<'_> {
         Chart {
             title: format!("GPT-2 on {}", self.train.text.display()),
             axes: ["step", "loss (nats a token)"],
-            curves: curves.map(|(name, points)| Curve { name: name.into(), points }).into(),
+            curves: curves.map(|(name, points)| Curve::new(name, points)).into(),
         }
     }
 

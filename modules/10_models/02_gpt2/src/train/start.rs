@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use application::values;
 use byte_pair::Tokenizer;
-use cuda_kernels::{Array, Gpu, fill, random_normal};
+use cuda_kernels::{Array, Gpu};
 use lesson::{Error, Result};
 use models::{Model, Weights};
 use serde_json::{Map, Value, json};
 
-use crate::config::Config;
+use gpt::Config;
 
 const END_OF_TEXT: &str = "<|endoftext|>";
 
@@ -105,20 +105,11 @@ impl Start {
         Ok(Self { config, tokenizer, files, weights: None })
     }
 
-    /// Writes the first weights. Random ones are drawn as GPT-2's were.
+    /// Writes the first weights.
     pub fn set_weights(&self, gpu: &Gpu, seed: u64, flat: &mut Array<f32>) -> Result<()> {
         if let Some(file) = &self.weights {
             return Ok(gpu.write(&self.config.read(file)?, flat)?);
         }
-        for (number, tensor) in (0_u64..).zip(self.config.tensors()) {
-            let own = flat.view_mut().slice(0, tensor.range)?;
-            // Each layer adds to the residual stream twice, and the variances of all those add up.
-            let additions = if tensor.name.contains("c_proj") { 2 * self.config.layers } else { 1 };
-            match tensor.shape.len() {
-                1 => fill(if tensor.name.ends_with("bias") { 0.0 } else { 1.0 }).run(gpu, own)?,
-                _ => random_normal(0.0, 0.02 / (additions as f32).sqrt(), seed).offset(number).run(gpu, own)?,
-            }
-        }
-        Ok(())
+        Ok(self.config.randomize(gpu, seed, flat)?)
     }
 }

@@ -53,8 +53,11 @@ impl Canvas {
     }
 
     pub fn line(&mut self, points: &[Point], stroke: &str) {
-        let points: Vec<String> = points.iter().map(|[x, y]| format!("{x:.1},{y:.1}")).collect();
-        self.add(format!(r#"<polyline points="{}" fill="none" stroke="{stroke}"/>"#, points.join(" ")));
+        self.add(format!(r#"<polyline points="{}" fill="none" stroke="{stroke}"/>"#, list(points)));
+    }
+
+    pub fn shade(&mut self, outline: &[Point], fill: &str) {
+        self.add(format!(r#"<polygon points="{}" fill="{fill}" fill-opacity="0.2"/>"#, list(outline)));
     }
 
     /// The document. It paints its own background, so that it reads on a dark page too.
@@ -72,6 +75,10 @@ impl Canvas {
         self.shapes += &shape;
         self.shapes.push('\n');
     }
+}
+
+fn list(points: &[Point]) -> String {
+    Vec::from_iter(points.iter().map(|[x, y]| format!("{x:.1},{y:.1}"))).join(" ")
 }
 
 fn escape(text: &str) -> String {

@@ -6,7 +6,7 @@ const SIZE: Point = [720.0, 400.0];
 /// The corners of the area inside the axes.
 const TOP_LEFT: Point = [64.0, 64.0];
 const BOTTOM_RIGHT: Point = [700.0, 350.0];
-const COLOURS: [&str; 5] = ["#2f81c9", "#d9730d", "#2da44e", "#8250df", "#8c959f"];
+const COLOURS: [&str; 8] = ["#2f81c9", "#d9730d", "#2da44e", "#8250df", "#8c959f", "#cf222e", "#1b9aaa", "#9a6700"];
 /// A curve with no more points than this shows each as a dot.
 const MOST_DOTS: usize = 40;
 
@@ -16,6 +16,26 @@ pub struct Curve {
     pub name: String,
     /// Each is x and y. Those that are not finite are left out.
     pub points: Vec<Point>,
+    /// For each point, how far a band reaches above and below it. Empty for no band.
+    pub spreads: Vec<f64>,
+}
+
+impl Curve {
+    /// With no band.
+    pub fn new(name: impl Into<String>, points: Vec<Point>) -> Self {
+        Self { name: name.into(), points, spreads: Vec::new() }
+    }
+
+    /// The band's outline: along its top, and back along its bottom.
+    fn band(&self) -> Vec<Point> {
+        let edge =
+            |side: f64| self.points.iter().zip(&self.spreads).map(move |([x, y], spread)| [*x, y + side * spread]);
+        finite(edge(1.0).chain(edge(-1.0).rev()))
+    }
+}
+
+fn finite(points: impl Iterator<Item = Point>) -> Vec<Point> {
+    points.filter(|point| point.iter().all(|value| value.is_finite())).collect()
 }
 
 /// Curves on shared axes.
@@ -31,10 +51,8 @@ pub struct Chart {
 impl Chart {
     /// As an SVG document.
     pub fn svg(&self) -> String {
-        let finite = |curve: &Curve| -> Vec<Point> {
-            curve.points.iter().copied().filter(|point| point.iter().all(|value| value.is_finite())).collect()
-        };
-        let all: Vec<Point> = self.curves.iter().flat_map(finite).collect();
+        let line = |curve: &Curve| finite(curve.points.iter().copied());
+        let all: Vec<Point> = self.curves.iter().flat_map(|curve| [line(curve), curve.band()].concat()).collect();
         let [xs, ys] = [0, 1].map(|axis| Axis::around(all.iter().map(|point| point[axis])));
         let ([left, top], [right, bottom]) = (TOP_LEFT, BOTTOM_RIGHT);
         let place = |[x, y]: Point| [left + xs.share(x) * (right - left), bottom - ys.share(y) * (bottom - top)];
@@ -54,7 +72,11 @@ impl Chart {
             canvas.text([left - 6.0, y + 4.0], Text::FaintRight, &label);
         }
         for (row, (curve, colour)) in self.curves.iter().zip(COLOURS.iter().cycle()).enumerate() {
-            let points: Vec<Point> = finite(curve).into_iter().map(place).collect();
+            let [points, band] =
+                [line(curve), curve.band()].map(|points| Vec::from_iter(points.into_iter().map(place)));
+            if !band.is_empty() {
+                canvas.shade(&band, colour);
+            }
             canvas.line(&points, colour);
             if points.len() <= MOST_DOTS {
                 points.iter().for_each(|&point| canvas.dot(point, colour));
@@ -100,7 +122,7 @@ mod tests {
     use super::*;
 
     fn svg(points: &[Point]) -> String {
-        let curves = vec![Curve { name: "<loss>".into(), points: points.to_vec() }];
+        let curves = vec![Curve::new("<loss>", points.to_vec())];
         Chart { title: "a & b".into(), axes: ["step", "loss"], curves }.svg()
     }
 
@@ -108,6 +130,13 @@ mod tests {
     fn ticks_are_round_and_text_stays_text() {
         let svg = svg(&[[1.0, 10.9], [200.0, 3.2]]);
         assert!([">150<", ">11<", "&lt;loss&gt;", "a &amp; b"].iter().all(|part| svg.contains(part)), "{svg}");
+    }
+
+    #[test]
+    fn a_band_is_drawn_and_widens_the_axis() {
+        let curves = vec![Curve { spreads: vec![5.0; 2], ..Curve::new("mean", vec![[0.0, 0.0], [1.0, 1.0]]) }];
+        let banded = Chart { title: String::new(), axes: ["", ""], curves }.svg();
+        assert!(banded.contains("<polygon") && banded.contains(">-6<") && !svg(&[[0.0; 2]]).contains("<polygon"));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use cuda_kernels::{Element, Result, ViewOf};
+use cuda_kernels::{Array, Element, Gpu, Result, ViewOf, fill, random_normal};
 
 use crate::config::Config;
 
@@ -103,8 +103,22 @@ impl Config {
         Ok(Layer { attention_norm: a?, qkv: qkv?, out: out?, mlp_norm: m?, up: up?, down: down? })
     }
 
+    /// Writes random weights, drawn as GPT-2's were.
+    pub fn randomize(self, gpu: &Gpu, seed: u64, flat: &mut Array<f32>) -> Result<()> {
+        for (number, tensor) in (0_u64..).zip(self.tensors()) {
+            let own = flat.view_mut().slice(0, tensor.range)?;
+            // Each layer adds to the residual stream twice, and the variances of all those add up.
+            let additions = if tensor.name.contains("c_proj") { 2 * self.layers } else { 1 };
+            match tensor.shape.len() {
+                1 => fill(if tensor.name.ends_with("bias") { 0.0 } else { 1.0 }).run(gpu, own)?,
+                _ => random_normal(0.0, 0.02 / (additions as f32).sqrt(), seed).offset(number).run(gpu, own)?,
+            }
+        }
+        Ok(())
+    }
+
     /// The flat array from a checkpoint. OpenAI's own has no `transformer.` in its names.
-    pub fn read(self, file: &models::Weights) -> lesson::Result<Vec<f32>> {
+    pub fn read(self, file: &tensors::Weights) -> lesson::Result<Vec<f32>> {
         let mut flat = Vec::new();
         for Tensor { name, shape, .. } in self.tensors() {
             let name = name.strip_prefix("transformer.").filter(|short| file.has(short)).unwrap_or(&name);

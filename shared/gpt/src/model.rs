@@ -40,16 +40,9 @@ struct Saved<T> {
 }
 
 impl<T: Float> Model<T> {
-    /// Writes the mean loss of predicting `labels` from `tokens`, which are both batch × tokens. The logits are replaced by
-    /// their gradient, times `dloss`: at 32 × 1024 tokens they are 3.3 GB, and a second such array is worth avoiding.
-    pub fn forward(
-        &mut self,
-        gpu: &Gpu,
-        weights: View<T>,
-        [tokens, labels]: [View<i32>; 2],
-        dloss: f32,
-        loss: ViewMut<f32>,
-    ) -> Result<()> {
+    /// Returns a row of logits for each of `tokens`, which are batch × tokens. A loss must replace them by their gradient:
+    /// at 32 × 1024 tokens they are 3.3 GB, and a second such array is worth avoiding.
+    pub fn forward(&mut self, gpu: &Gpu, weights: View<T>, tokens: View<i32>) -> Result<ViewMut<'_, T>> {
         let (config, batch, rows) = (self.config, self.batch, tokens.len());
         let (blocks, outer) = (Blocks { gpu, config, fuses: self.fuses }, config.outer(weights)?);
 
@@ -74,7 +67,7 @@ impl<T: Float> Model<T> {
         blocks.norm(&self.streams[config.layers], outer.norm, &mut self.last)?;
         let mut logits = self.logits.view_mut().slice(1, 0..config.vocabulary)?;
         matmul(&self.last.y, outer.words.t()).run(gpu, &mut logits)?;
-        cross_entropy_in_place(logits, labels.reshape([rows])?).dloss(dloss).run(gpu, loss)
+        Ok(logits)
     }
 
     /// The same steps in reverse. It adds to `gradients`, and gives `finished` each part of them as soon as it is whole.

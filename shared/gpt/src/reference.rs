@@ -21,13 +21,44 @@ struct Chain<'a> {
     backs: Vec<Back<'a>>,
 }
 
+/// Turns noise in [-1, 1] into weights that keep the activations near 1, so that every parameter matters to a check.
+pub fn weights_from(config: Config, mut noise: Vec<f32>) -> Vec<f32> {
+    for tensor in config.tensors() {
+        let (middle, reach) = match tensor.shape[..] {
+            [rows, _] => (0.0, (3.0 / if tensor.name.contains(".h.") { rows } else { config.width } as f32).sqrt()),
+            _ => (if tensor.name.ends_with("weight") { 1.0 } else { 0.0 }, 0.2),
+        };
+        noise[tensor.range].iter_mut().for_each(|weight| *weight = middle + reach * *weight);
+    }
+    noise
+}
+
 /// Returns the mean loss of predicting each of `sequence`'s tokens but the first. Adds `share` of its gradient to `gradient`.
 pub fn loss_and_gradient(config: Config, weights: &[f64], sequence: &[i32], share: f64, gradient: &mut [f64]) -> f64 {
-    let (Config { width, heads, vocabulary, epsilon, .. }, rows) = (config, sequence.len() - 1);
+    let rows = sequence.len() - 1;
+    let (mut dlogits, backward) = forward(config, weights, &sequence[..rows]);
+    softmax_in_place(&mut dlogits, config.vocabulary);
+    let mut loss = 0.0;
+    for (row, &label) in dlogits.chunks_mut(config.vocabulary).zip(&sequence[1..]) {
+        loss -= row[label as usize].ln() / rows as f64;
+        row[label as usize] -= 1.0;
+        row.iter_mut().for_each(|value| *value *= share / rows as f64);
+    }
+    backward(&dlogits, gradient);
+    loss
+}
+
+/// A row of logits for each token, and the function that takes their gradient and adds to that of the parameters.
+pub fn forward<'a>(
+    config: Config,
+    weights: &'a [f64],
+    tokens: &'a [i32],
+) -> (Vec<f64>, impl FnOnce(&[f64], &mut [f64]) + 'a) {
+    let (Config { width, heads, vocabulary, epsilon, .. }, rows) = (config, tokens.len());
     let tensors = config.tensors();
     let pair = |first: usize| [first, first + 1].map(|index| tensors[index].range.clone());
     let [words, places] = pair(0);
-    let embedded = |i: usize| [words.start + sequence[i / width] as usize * width + i % width, places.start + i];
+    let embedded = move |i: usize| [words.start + tokens[i / width] as usize * width + i % width, places.start + i];
 
     let x = parallel::map(rows * width, |i| embedded(i).iter().map(|&at| weights[at]).sum());
     let mut chain = Chain { weights, x, backs: Vec::new() };
@@ -39,20 +70,14 @@ pub fn loss_and_gradient(config: Config, weights: &[f64], sequence: &[i32], shar
     chain = chain.norm(pair(2), epsilon);
 
     let table = &weights[words.clone()];
-    let mut dlogits = product(&chain.x, &transposed(table, width), [rows, vocabulary, width]);
-    softmax_in_place(&mut dlogits, vocabulary);
-    let mut loss = 0.0;
-    for (row, &label) in dlogits.chunks_mut(vocabulary).zip(&sequence[1..]) {
-        loss -= row[label as usize].ln() / rows as f64;
-        row[label as usize] -= 1.0;
-        row.iter_mut().for_each(|value| *value *= share / rows as f64);
-    }
-    add(&mut gradient[words.clone()], &product(&transposed(&dlogits, vocabulary), &chain.x, [vocabulary, width, rows]));
-    let dx = go_back(chain.backs, product(&dlogits, table, [rows, width, vocabulary]), gradient);
-    for (i, dx) in dx.into_iter().enumerate() {
-        embedded(i).into_iter().for_each(|at| gradient[at] += dx);
-    }
-    loss
+    let logits = product(&chain.x, &transposed(table, width), [rows, vocabulary, width]);
+    (logits, move |dlogits: &[f64], gradient: &mut [f64]| {
+        add(&mut gradient[words], &product(&transposed(dlogits, vocabulary), &chain.x, [vocabulary, width, rows]));
+        let dx = go_back(chain.backs, product(dlogits, table, [rows, width, vocabulary]), gradient);
+        for (i, dx) in dx.into_iter().enumerate() {
+            embedded(i).into_iter().for_each(|at| gradient[at] += dx);
+        }
+    })
 }
 
 fn go_back(backs: Vec<Back>, dy: Vec<f64>, gradient: &mut [f64]) -> Vec<f64> {
@@ -163,29 +188,4 @@ impl<'a> Chain<'a> {
 
 fn add(total: &mut [f64], x: &[f64]) {
     total.iter_mut().zip(x).for_each(|(total, x)| *total += x);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn it_agrees_with_pytorch() {
-        for case in reference_checks::fixtures(include_str!("../tests/fixtures.json"), "train") {
-            let config = Config::from_json(&serde_json::from_str(case.text("config")).unwrap()).unwrap();
-            let flat = |prefix: &str| {
-                config.tensors().iter().flat_map(|t| case.values(&format!("{prefix}{}", t.name))).collect::<Vec<_>>()
-            };
-            let (weights, text) =
-                (flat(""), case.values("tokens").into_iter().map(|token| token as i32).collect::<Vec<_>>());
-            let (batch, mut gradient) = (case.number("batch"), vec![0.0; weights.len()]);
-            let sequences = text.windows(config.context + 1).step_by(config.context).take(batch as usize);
-            let total: f64 =
-                sequences.map(|tokens| loss_and_gradient(config, &weights, tokens, 1.0 / batch, &mut gradient)).sum();
-            case.assert_matches("first_loss", &[total / batch]);
-            for tensor in config.tensors() {
-                case.assert_matches(&format!("gradient.{}", tensor.name), &gradient[tensor.range]);
-            }
-        }
-    }
 }

@@ -60,14 +60,23 @@ impl<T: Float> Trainer<T> {
 
     /// Queues one forward pass.
     pub fn find_loss(&mut self, gpu: &Gpu, pass: usize) -> Result<()> {
-        let batch = [self.tokens.view().select(0, pass)?, self.labels.view().select(0, pass)?];
-        self.model.forward(
-            gpu,
-            self.working.view(),
-            batch,
-            self.share,
-            self.losses.view_mut().slice(0, pass..pass + 1)?,
-        )
+        let logits = self.model.forward(gpu, self.working.view(), self.tokens.view().select(0, pass)?)?;
+        let labels = self.labels.view().select(0, pass)?.reshape([logits.shape()[0]])?;
+        cross_entropy_in_place(logits, labels)
+            .dloss(self.share)
+            .run(gpu, self.losses.view_mut().slice(0, pass..pass + 1)?)
+    }
+
+    /// Queues a forward pass on other tokens, for a loss of the caller's own.
+    pub fn logits(&mut self, gpu: &Gpu, tokens: View<i32>) -> Result<ViewMut<'_, T>> {
+        self.model.forward(gpu, self.working.view(), tokens)
+    }
+
+    /// Queues the rest of that step, once the loss has replaced the [`logits`](Self::logits) by their gradient.
+    pub fn learn_from_logits(&mut self, gpu: &Gpu, tokens: View<i32>) -> Result<()> {
+        fill(0.0).run(gpu, &mut self.gradients)?;
+        self.model.backward(gpu, self.working.view(), tokens, &mut self.gradients, &mut |_| Ok::<(), Error>(()))?;
+        self.update(gpu)
     }
 
     /// Queues the optimizer. Fused, it clips each gradient as it reads it, and rounds each weight as it writes it.
