@@ -11,8 +11,9 @@ use crate::per_operation::PerOperation;
 use crate::reference::{Logits, Reference};
 use crate::weights::{Source, Weight, Weights};
 
-// With no kind, the weights are BF16, and all tokens but the last are in the cache already.
-lesson::data_kinds!(Kind { Prompt = "prompt", Biases = "biases", Fp16 = "fp16", Fp32 = "fp32" });
+// With no kind, the weights are BF16, and all tokens but the last are in the cache already. `bf16` is the same without PyTorch,
+// which takes half a minute to compile each shape.
+lesson::data_kinds!(Kind { Bf16 = "bf16", Prompt = "prompt", Biases = "biases", Fp16 = "fp16", Fp32 = "fp32" });
 
 /// What the fused kernels lose in one operation: FP32's rounding in sums of thousands of terms, and quick exponentials.
 const FUSED_ROUNDOFF: f64 = 4.0 * f32::ROUNDOFF;
@@ -29,8 +30,10 @@ pub fn operation() -> Operation<8> {
     .on_gpu([[16, 2048, 8192, 32, 8, 64, 128_256, 129], [30, 576, 1536, 9, 3, 64, 49_152, 129]])
     .on_emulator([[2, 256, 512, 4, 2, 64, 1000, 33]])
     // The first token of the least model; rows so long that a thread takes several packs; a cache split among blocks.
-    .edges([[1, 16, 1, 1, 1, 4, 1, 1], [1, 24, 4111, 2, 1, 128, 9, 64]])
+    .edges([([1, 16, 1, 1, 1, 4, 1, 1], Kind::Bf16), ([1, 24, 4111, 2, 1, 128, 9, 64], Kind::Bf16)])
     .edges([([2, 67, 131, 6, 2, 20, 101, 641], Kind::Biases), ([2, 40, 24, 2, 2, 64, 33, 70], Kind::Prompt)])
+    // A prompt whose rows take several warps each.
+    .edges([([1, 16, 600, 1, 1, 8, 9, 40], Kind::Prompt)])
     // With few heads, the emulator's two SMs split it too.
     .edges([([1, 16, 8, 1, 1, 20, 9, 641], Kind::Biases), ([1, 16, 8, 2, 1, 8, 9, 323], Kind::Prompt)])
 }

@@ -20,9 +20,13 @@ struct Gambler {
     Row<ARMS> estimates, pulls;
 
     __device__ int choose(const Testbeds& all, int testbed, int step, unsigned bits) {
-        if (STRATEGY == EPSILON_GREEDY) return draw(epsilon_greedy(estimates, ARMS, all.setting), bits);
-        if (STRATEGY == BOLTZMANN) return draw(boltzmann(estimates, all.setting), bits);
-        // The other two are greedy, for a hope that is further from the estimate the less is known of the arm.
+        return STRATEGY == EPSILON_GREEDY ? draw(epsilon_greedy(estimates, ARMS, all.setting), bits)
+               : STRATEGY == BOLTZMANN    ? draw(boltzmann(estimates, all.setting), bits)
+                                          : most_hopeful(all, testbed, step);
+    }
+
+    // The other two are greedy, for a hope that is further from the estimate the less is known of the arm.
+    __device__ int most_hopeful(const Testbeds& all, int testbed, int step) {
         Row<ARMS> hopes;
 #pragma unroll
         for (int a = 0; a < ARMS; a++) {
