@@ -114,6 +114,16 @@ impl Environment {
         })
     }
 
+    /// A network learns rewards times this, which keeps its values near 1. A lake and Breakout pay seldom, and the others at
+    /// almost every step.
+    pub fn reward_scale(&self) -> f32 {
+        if self.game == Game::Breakout || self.table.as_ref().is_some_and(|table| table.finite.is_lake()) {
+            1.0
+        } else {
+            0.03
+        }
+    }
+
     /// The length of an [`Episode`].
     pub fn words(&self) -> usize {
         3 + [1, 4, 6][self.game as usize - 1]

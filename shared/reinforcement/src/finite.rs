@@ -145,7 +145,7 @@ impl Finite {
     }
 
     /// Whether only the goal earns anything.
-    pub fn is_lake(&self) -> bool {
+    pub(crate) fn is_lake(&self) -> bool {
         matches!(self.kind, Kind::Lake(_))
     }
 

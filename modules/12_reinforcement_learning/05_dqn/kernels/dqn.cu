@@ -17,12 +17,13 @@ struct Agent {
     Episode* episodes;
     Transition* replay;  // A ring, in which the newest replace the oldest.
     Transition* batch;
-    const unsigned long long*
-        rounds;  // What changes from round to round is on the device, so one graph serves for all.
+    // What changes from round to round is on the device, so one graph serves for all.
+    const unsigned long long* rounds;
     const float* epsilon;
     unsigned long long seed;
     int environments, capacity, batch_size, period;
     float discount;
+    float reward_scale;  // Keeps the values near 1. At 100, Huber's loss would all but ignore a rare fall to 0.
 };
 
 enum Purpose { STEP, RESET, SAMPLE };
@@ -58,7 +59,7 @@ extern "C" __global__ void temporal_difference(Agent agent, const Row<ACTIONS>* 
     if (i >= agent.batch_size) return;
     const Transition& step = agent.batch[i];
     const float ahead = step.after.ending == TERMINATED ? 0 : targets[i].largest();
-    const float error = values[i].of[step.action] - (step.reward + agent.discount * ahead);
+    const float error = values[i].of[step.action] - (agent.reward_scale * step.reward + agent.discount * ahead);
     const float slope = fminf(fmaxf(error, -1), 1);
     losses[i] = slope * (error - slope / 2);
     for (int a = 0; a < ACTIONS; a++)

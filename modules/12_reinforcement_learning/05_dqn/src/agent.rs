@@ -50,6 +50,7 @@ struct Argument {
     seed: u64,
     sizes: [i32; 4],
     discount: f32,
+    reward_scale: f32,
 }
 
 // SAFETY: it is plain numbers.
@@ -58,6 +59,7 @@ unsafe impl DeviceRepr for Argument {}
 /// In mixed precision `T` is BF16. The networks then read rounded copies, and Adam changes FP32 weights.
 pub struct Agent<T> {
     settings: Settings,
+    reward_scale: f32,
     file: Kernel,
     rules: (Rules, Option<Array<u32>>),
     pub episodes: Array<i32>,
@@ -93,6 +95,7 @@ impl<T: Float> Agent<T> {
         let network = |rows| Network::new(gpu, environment, design, rows);
         let mut agent = Self {
             settings,
+            reward_scale: environment.reward_scale(),
             file: file.clone(),
             rules: environment.upload(gpu)?,
             episodes: gpu.upload(&starts, [environments, words])?,
@@ -131,6 +134,7 @@ impl<T: Float> Learner for Agent<T> {
             seed,
             sizes: grid::as_ints([environments, capacity, batch, period])?,
             discount,
+            reward_scale: self.reward_scale,
         };
         let ([actor, learner, critic], file, words) = (&mut self.networks, &self.file, self.episodes.shape()[1]);
         let [each_environment, each_row, each_weight] =

@@ -158,7 +158,7 @@ impl Case {
             [0, words].map(|first| Vec::from_iter(batch.iter().map(|row| Episode(row[first..][..words].into()))));
         let step = |(row, after): (&&Vec<i32>, &Episode)| Lesson {
             action: row[2 * words] as usize,
-            reward: f32::from_bits(row[2 * words + 1] as u32).into(),
+            reward: (environment.reward_scale() * f32::from_bits(row[2 * words + 1] as u32)).into(),
             has_terminated: after.ending() == Ending::Terminated,
         };
         let (steps, seen) = (

@@ -30,19 +30,19 @@ struct Train {
     #[arg(long, value_name = "N", default_value_t = 256, value_parser = values::count)]
     batch: usize,
     /// The steps that the replay buffer holds
-    #[arg(long, value_name = "N", default_value_t = 200_000, value_parser = values::count)]
+    #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = values::count)]
     capacity: usize,
     /// The rounds between two copies to the target network
-    #[arg(long, value_name = "N", default_value_t = 50, value_parser = values::count)]
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = values::count)]
     period: usize,
     /// The units of a dense layer
-    #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..=8192))]
+    #[arg(long, value_name = "N", default_value_t = 128, value_parser = clap::value_parser!(u16).range(1..=8192))]
     hidden: u16,
     /// Adam's at first; it falls to a tenth
-    #[arg(long, value_name = "RATE", default_value_t = 0.002, value_parser = values::rate, alias = "lr")]
+    #[arg(long, value_name = "RATE", default_value_t = 0.001, value_parser = values::rate, alias = "lr")]
     learning_rate: f32,
     /// The chance of taking any action falls from 1 to this
-    #[arg(long, value_name = "SHARE", default_value_t = 0.1, value_parser = values::share)]
+    #[arg(long, value_name = "SHARE", default_value_t = 0.2, value_parser = values::share)]
     epsilon: f32,
     /// What a reward is worth for each step of waiting
     #[arg(long, value_name = "SHARE", default_value_t = 0.99, value_parser = values::share)]
@@ -72,7 +72,7 @@ impl Train {
         let course = Course {
             environment: (&self.environment, environment),
             design,
-            steps: 640_000,
+            steps: 1_000_000,
             steps_a_round: environments,
             bytes: design.bytes(environments + 2 * batch) + 80.0 * capacity as f64,
         };

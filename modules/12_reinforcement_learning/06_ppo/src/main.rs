@@ -62,9 +62,6 @@ fn main() -> ExitCode {
 }
 
 fn usual_settings(environment: &Environment) -> Settings {
-    // A lake and Breakout pay seldom, and the others at almost every step.
-    let pays_seldom =
-        environment.picture.is_some() || environment.table.as_ref().is_some_and(|table| table.finite.is_lake());
     Settings {
         environments: 256,
         horizon: 32,
@@ -73,7 +70,7 @@ fn usual_settings(environment: &Environment) -> Settings {
         learning_rate: 0.003,
         discount: 0.99,
         lambda: 0.95,
-        reward_scale: if pays_seldom { 1.0 } else { 0.03 },
+        reward_scale: environment.reward_scale(),
         clip: 0.2,
         entropy_weight: 0.01,
         seed: 0,

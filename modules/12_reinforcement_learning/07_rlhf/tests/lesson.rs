@@ -24,7 +24,7 @@ fn on_a_users_text_the_true_reward_rises_and_the_penalty_holds_the_policy_back()
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     std::fs::write(folder.join("pets.txt"), "Cats. Dogs. Dogs. Cats. Cats. Dogs.\r\n".repeat(9)).unwrap();
-    let small = "--layers 1 --width 16 --batch 16 --length 1 --steps 20 --pairs 8 --iterations 12 --lr 0.01";
+    let small = "--layers 1 --width 16 --batch 16 --length 1 --steps 20 --pairs 32 --iterations 20 --lr 0.01";
     let result = report(
         BINARY,
         folder,
