@@ -14,10 +14,11 @@ use reinforcement::Finite;
 use solver::{Ell, Method, Solution, Solver};
 
 const TOLERANCE: f32 = 1e-6;
+const TOO_FEW_SWEEPS: usize = 3;
 
 lesson::data_kinds!(
     /// Other than a slippery lake of N × N cells. The gambler's goal is N.
-    Problem { Gambler = "gambler", Gridworld = "gridworld", Cliff = "cliff" }
+    Problem { Gambler = "gambler", Gridworld = "gridworld", Cliff = "cliff", Hurried = "too few sweeps" }
 );
 
 #[derive(clap::Subcommand)]
@@ -43,11 +44,11 @@ fn main() -> ExitCode {
     let solve = declare("solve", |run, size| {
         find(run, size, &[Method::HostDecides, Method::ValueIteration, Method::PolicyIteration])
     });
-    let solve = solve
-        .on_gpu([[128], [1024]])
-        .on_emulator([[8]])
-        .edges([[17]])
-        .edges([([100], Problem::Gambler), ([12], Problem::Cliff)]);
+    let solve = solve.on_gpu([[128], [1024]]).on_emulator([[8]]).edges([[17]]).edges([
+        ([100], Problem::Gambler),
+        ([12], Problem::Cliff),
+        ([4], Problem::Hurried),
+    ]);
     let evaluate = declare("evaluate", |run, size| find(run, size, &[Method::PolicyEvaluation]))
         .on_gpu([[1024]])
         .on_emulator([[8]])
@@ -63,8 +64,8 @@ fn process_of(run: &Run, n: usize) -> Result<Process> {
     let finite = match (run.file("maze"), run.kind()?) {
         (Some(path), _) => Some(Finite::read(path, false)?),
         (_, Some(Problem::Gambler)) => return Ok(Process::gambler(n, 0.4)),
+        (_, Some(Problem::Hurried) | None) => None,
         (_, Some(_)) => Finite::named(run.data())?,
-        (_, None) => None,
     };
     Ok(Process::of(&finite.map_or_else(|| Finite::large_lake(n, run.random("holes")), Ok)?))
 }
@@ -125,9 +126,19 @@ fn find(run: &mut Run, [n]: [usize; 1], methods: &[Method]) -> Result<()> {
         * (2.0 * f64::from(TOLERANCE)
             + 8.0 * f32::ROUNDOFF * exact.iter().fold(0.0, |most: f64, value| most.max(value.abs())));
     let gpu = &Gpu::on_stream(&run.stream())?.fetching_compiler();
-    let (ell, mut solver) =
-        (Ell::new(gpu, &process)?, Solver::new(gpu, process.states(), 1000 + 300 * sweeps, TOLERANCE)?);
-    let verify = |Solution { values, policy, has_converged, .. }: Solution| {
+    let kind = run.kind()?;
+    let (most_sweeps, tolerance) = match kind {
+        Some(Problem::Hurried) => (TOO_FEW_SWEEPS, TOLERANCE),
+        // Its values are whole numbers, and stop changing altogether.
+        Some(Problem::Cliff) => (1000 + 300 * sweeps, 0.0),
+        _ => (1000 + 300 * sweeps, TOLERANCE),
+    };
+    let (ell, mut solver) = (Ell::new(gpu, &process)?, Solver::new(gpu, process.states(), most_sweeps, tolerance)?);
+    let verify = |Solution { values, policy, changes, has_converged }: Solution| {
+        if kind == Some(Problem::Hurried) {
+            let gave_up = !has_converged && changes.iter().filter(|&&change| change > 0.0).count() == TOO_FEW_SWEEPS;
+            return gave_up.then_some(0.0).ok_or(Error::failure("it did not use all its sweeps, and then give up"));
+        }
         let is_best = |&state: &usize| match process.rows(state).nth(policy[state] as usize) {
             Some(row) => !is_random && process.worth(row, &exact) >= exact[state] - 2.0 * allowed,
             None => policy[state] == -1 && (is_random || process.rows(state).is_empty()),

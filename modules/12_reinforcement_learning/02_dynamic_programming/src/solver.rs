@@ -129,7 +129,7 @@ impl Solver {
                 return Ok(gpu.write(&[sweep as i32 + 1, 1], &mut self.outcome)?);
             }
         }
-        Ok(())
+        Ok(gpu.write(&[self.changes.len() as i32, 0], &mut self.outcome)?)
     }
 
     pub fn download(&self, gpu: &Gpu) -> Result<Solution> {

@@ -21,6 +21,7 @@ lesson::data_kinds!(
         ExpectedSarsa = "Expected SARSA, Boltzmann, bias",
         DoubleQ = "Double Q, bias",
         Lake = "Boltzmann, lake",
+        Gridworld = "gridworld",
     }
 );
 
@@ -56,6 +57,7 @@ fn case(run: &Run, [agents, episodes]: [usize; 2]) -> Result<(Table, Plan)> {
         Some(Setting::ExpectedSarsa) => ("bias", Rule::ExpectedSarsa, true),
         Some(Setting::DoubleQ) => ("bias", Rule::DoubleQ, false),
         Some(Setting::Lake) => ("frozen-lake", Rule::QLearning, true),
+        Some(Setting::Gridworld) => ("gridworld", Rule::QLearning, false),
     };
     let mut finite = Finite::named(name)?.ok_or(Error::failure("there is no such environment"))?;
     // So that most of its episodes are truncated.
