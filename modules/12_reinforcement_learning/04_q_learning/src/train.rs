@@ -49,6 +49,16 @@ pub struct Train {
     common: Common,
 }
 
+/// The first episodes can cost thousands, and would flatten the rest of a plot.
+fn leave_out_the_first_blunders(chart: &mut Chart) {
+    let floor = 2.0 * chart.curves.iter().map(curves::at_the_end).fold(0.0, f64::min);
+    for curve in chart.curves.iter_mut().filter(|_| floor < 0.0) {
+        let first = curve.points.iter().position(|&[_, score]| score >= floor).unwrap_or(0);
+        curve.points.drain(..first);
+        curve.spreads.drain(..first);
+    }
+}
+
 impl Train {
     pub fn run(&self) -> Result<()> {
         self.output.as_deref().map_or(Ok(()), files::check_npy)?;
@@ -112,11 +122,10 @@ impl Train {
         }
         let shape = [results.len(), table.finite.states, table.finite.actions];
         self.output.iter().try_for_each(|path| files::write_npy(path, &shape, &tables))?;
+        let result = json!({ "agents": agents, "episodes": episodes, "results": results, "curves": curves::to_json(&chart) });
+        leave_out_the_first_blunders(&mut chart);
         common.draw(&chart)?;
-        common.report(
-            &device,
-            json!({ "agents": agents, "episodes": episodes, "results": results, "curves": curves::to_json(&chart) }),
-        )
+        common.report(&device, result)
     }
 
     /// Each episode's rate and exploration, on a straight line from the first to the last.
