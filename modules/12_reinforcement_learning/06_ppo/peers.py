@@ -26,7 +26,12 @@ def act(parameters: list[Tensor], episodes: Tensor, dart: Tensor, fresh: Tensor)
     angle, spin, steps = angle + 0.02 * spin, spin + 0.02 * twist, steps + 1
     ending = torch.where((place.abs() > 2.4) | (angle.abs() > 0.20943951), TERMINATED, TRUNCATED * (steps == 500))
     stepped = torch.stack([place, speed, angle, spin, steps, ending.float(), score + 1], 1)
-    taken = [torch.where(acts, right.float(), -1), acts * torch.where(right, logs[:, 1], logs[:, 0]), value, acts.float()]
+    taken = [
+        torch.where(acts, right.float(), -1),
+        acts * torch.where(right, logs[:, 1], logs[:, 0]),
+        value,
+        acts.float(),
+    ]
     return torch.cat([episodes, torch.stack(taken, 1)], 1), torch.where(acts[:, None], stepped, fresh)
 
 

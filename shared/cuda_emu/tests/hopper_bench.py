@@ -11,7 +11,15 @@ from client import call, launch, make, size, status
 
 SHARED_BYTES, BUFFER_BYTES = 40960, 1 << 17
 # The bits of each float's exponent and fraction.
-FLOATS = {"e4m3": (4, 3), "e5m2": (5, 2), "f16": (5, 10), "bf16": (8, 7), "tf32": (8, 23), "f32": (8, 23), "f64": (11, 52)}
+FLOATS = {
+    "e4m3": (4, 3),
+    "e5m2": (5, 2),
+    "f16": (5, 10),
+    "bf16": (8, 7),
+    "tf32": (8, 23),
+    "f32": (8, 23),
+    "f64": (11, 52),
+}
 
 KERNEL = """.version 8.7
 .target sm_90a
@@ -68,7 +76,9 @@ def arguments(words: list[int], tensor_map: Any = None) -> list[Any]:
     return [tensor_map or blank_map(), buffer("input"), buffer("output"), (c.c_uint32 * 16)(*words)]
 
 
-def run(body: str, data: bytes, before: bytes, words: list[int], tensor_map: Any = None, threads: int = 128) -> bytes | str:
+def run(
+    body: str, data: bytes, before: bytes, words: list[int], tensor_map: Any = None, threads: int = 128
+) -> bytes | str:
     """Gives what became of an output that held `before`, or the error."""
     for name, contents in ("input", data), ("output", before):
         call("cuMemcpyHtoD_v2", buffer(name), contents, size(len(contents)))

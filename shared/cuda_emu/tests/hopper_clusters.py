@@ -31,7 +31,12 @@ BODY = (
 
 
 class Config(c.Structure):
-    _fields_ = (("sizes", c.c_uint * 7), ("stream", c.c_void_p), ("attributes", c.POINTER(c.c_uint)), ("count", c.c_uint))
+    _fields_ = (
+        ("sizes", c.c_uint * 7),
+        ("stream", c.c_void_p),
+        ("attributes", c.POINTER(c.c_uint)),
+        ("count", c.c_uint),
+    )
 
 
 def config(grid: Three, cluster: Three | None, threads: int = 1, shared: int = SHARED_BYTES) -> Any:
@@ -50,11 +55,27 @@ def case(grid: Three, cluster: Three | None, directives: str = "", is_portable: 
 
 
 def all_cases() -> None:
-    for cluster in None, (1, 1, 1), (2, 1, 1), (3, 1, 1), (2, 2, 2), (1, 2, 1), (4, 1, 1), (6, 2, 1), (0, 0, 0), (2, 0, 1):
+    for cluster in (
+        None,
+        (1, 1, 1),
+        (2, 1, 1),
+        (3, 1, 1),
+        (2, 2, 2),
+        (1, 2, 1),
+        (4, 1, 1),
+        (6, 2, 1),
+        (0, 0, 0),
+        (2, 0, 1),
+    ):
         case((6, 4, 2), cluster)
     for cluster in (6, 2, 1), (2, 4, 2), (6, 4, 1):
         case((6, 4, 2), cluster, is_portable=False)
-    for directives in ".explicitcluster .reqnctapercluster 2, 1, 1", ".reqnctapercluster 2, 2", ".explicitcluster", ".maxclusterrank 2":
+    for directives in (
+        ".explicitcluster .reqnctapercluster 2, 1, 1",
+        ".reqnctapercluster 2, 2",
+        ".explicitcluster",
+        ".maxclusterrank 2",
+    ):
         for cluster in None, (2, 1, 1), (4, 1, 1):
             case((4, 2, 1), cluster, directives)
         case((3, 1, 1), None, directives)
@@ -65,9 +86,19 @@ def all_cases() -> None:
     for is_portable in True, False:
         call("cuFuncSetAttribute", function, NON_PORTABLE, int(not is_portable))
         for threads, shared in (384, 227 * 1024), (256, 100 * 1024), (1024, 0), (128, 0):
-            answers: list[int | str] = [make("cuOccupancyMaxPotentialClusterSize", function, config((48, 1, 1), None, threads, shared)).value]
+            answers: list[int | str] = [
+                make("cuOccupancyMaxPotentialClusterSize", function, config((48, 1, 1), None, threads, shared)).value
+            ]
             for blocks in 1, 2, 3, 4, 6, 8, 12, 16:
                 count = c.c_int()
-                result = status("cuOccupancyMaxActiveClusters", c.byref(count), function, config((48, 1, 1), (blocks, 1, 1), threads, shared))
+                result = status(
+                    "cuOccupancyMaxActiveClusters",
+                    c.byref(count),
+                    function,
+                    config((48, 1, 1), (blocks, 1, 1), threads, shared),
+                )
                 answers.append(count.value if result == "SUCCESS" else result)
-            show(f"occupancy of {threads} threads and {shared} bytes{'' if is_portable else ' not portable'}", str(answers))
+            show(
+                f"occupancy of {threads} threads and {shared} bytes{'' if is_portable else ' not portable'}",
+                str(answers),
+            )

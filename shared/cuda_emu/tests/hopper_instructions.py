@@ -43,7 +43,9 @@ def each_thread(instruction: str, bits: int, operands: list[str]) -> None:
         body += f"ld.global.b{width} {names[-1]}, [%l0+{len(data)}];"
         data += values(random, operand.removesuffix("x2"), "edges", 8 * THREADS)
     result = f"%{PREFIX[bits]}1"
-    body += f"{instruction} {result}, {', '.join(names)}; mad.wide.u32 %l0, %t, 8, %out; st.global.b{bits} [%l0], {result};"
+    body += (
+        f"{instruction} {result}, {', '.join(names)}; mad.wide.u32 %l0, %t, 8, %out; st.global.b{bits} [%l0], {result};"
+    )
     show(instruction, run(body, data, bytes(8 * THREADS), [], threads=THREADS))
 
 
@@ -53,7 +55,8 @@ def atomic(instruction: str, element: str, operand: str, loads: str) -> None:
     stores = loads.replace("ld.global", "st.global").split()
     body = f"""mad.wide.u32 %l0, %t, 32, %in; mad.wide.u32 %l1, %t, 32, %out; {loads} {operand}, [%l0];
         ld.global.b128 %q1, [%l1]; setp.lt.u32 %p0, %t, 64; @%p0 ld.global.b128 %q1, [%l0+16];
-        {instruction} {operand}, [%l1], {"%q1, " * (".cas" in instruction)}{operand}; {stores[0]} [%l1+16], {operand};"""
+        {instruction} {operand}, [%l1], {"%q1, " * (".cas" in instruction)}{operand};
+        {stores[0]} [%l1+16], {operand};"""
     show(instruction, run(body, values(random, element, "wide", 4096), values(random, element, "tiny", 4096), []))
 
 

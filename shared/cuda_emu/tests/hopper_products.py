@@ -23,7 +23,9 @@ def own_inputs(random: Random, types: str, spread: str, threads: int) -> bytes:
         values(random, element, spread, count * threads) for element, count in ((total, 160), (a, 64), (b, 32))
     )
     if "satfinite" in types:
-        sums = b"".join(((1 << 31) + random.randrange(-60000, 60000)).to_bytes(4, "little") for _ in range(40 * threads))
+        sums = b"".join(
+            ((1 << 31) + random.randrange(-60000, 60000)).to_bytes(4, "little") for _ in range(40 * threads)
+        )
     pairs = [4, 14] if a == "tf32" else [4, 8, 12, 9, 13, 14]
     return b"".join(
         sums[160 * thread :][:160]
@@ -43,9 +45,13 @@ def around(instruction: str, sums: int, start: int, is_double: bool = False) -> 
     else:
         operands += [*(("r", 48 + at, 160 + 4 * at, 4) for at in range(4)), ("r", 56, 256, 4)]
         operands += [("r", 52 + at, 224 + 4 * at, 4) for at in range(4)]
-    loads = "".join(f"ld.global.b{8 * size} %{kind}{number}, [%l0+{start + at}];" for kind, number, at, size in operands)
+    loads = "".join(
+        f"ld.global.b{8 * size} %{kind}{number}, [%l0+{start + at}];" for kind, number, at, size in operands
+    )
     stores = "".join(f"st.global.b{8 * length} [%l0+{length * at}], %{prefix}{8 + at};" for at in range(sums))
-    return f"mad.wide.u32 %l0, %t, {OWN}, %in; {loads}\n{instruction}\nmad.wide.u32 %l0, %t, {sums * length}, %out; {stores}"
+    return f"""mad.wide.u32 %l0, %t, {OWN}, %in; {loads}
+        {instruction}
+        mad.wide.u32 %l0, %t, {sums * length}, %out; {stores}"""
 
 
 def descriptor(random: Random, start: int, swizzle: int, is_odd: bool) -> list[int]:
@@ -53,12 +59,15 @@ def descriptor(random: Random, start: int, swizzle: int, is_odd: bool) -> list[i
     leading, stride, base = random.choice([256, 512, 1024]) if swizzle != 1 else 1024, 1024, 0
     if is_odd:
         leading, stride = 128 * random.randrange(1, 9), 128 * random.randrange(1, 13)
-        start, base = start + 128 * random.randrange(8) + random.choice([0, 0, 32]), random.choice([0, random.randrange(8)])
+        start, base = (
+            start + 128 * random.randrange(8) + random.choice([0, 0, 32]),
+            random.choice([0, random.randrange(8)]),
+        )
     return [start // 16 | leading // 16 << 16, stride // 16 | base << 17 | swizzle << 30]
 
 
 def wgmma(types: str, n: int, form: str, spread: str, swizzle: int, trial: int) -> None:
-    """`form` has: s for sparse, and 1 for its selector; r for A in registers; a or b for a transposed operand; n or m for a negated one."""
+    """In `form`, s is sparse and 1 its selector; r is A in registers; a and b transpose, and n and m negate."""
     name = f"wgmma {types} n{n} {form or 'plain'} {spread} swizzle {swizzle} trial {trial}"
     random, (total, a, b) = Random(name), types.split(".")[-3:]
     k, sums = 256 // bits_of(a) * (2 if "s" in form else 1), n * bits_of(total) // 64
@@ -71,7 +80,8 @@ def wgmma(types: str, n: int, form: str, spread: str, swizzle: int, trial: int) 
     instruction = f"""shr.u32 %r0, %shared, 4; setp.ne.u32 %p1, %a4, 0;
         add.u32 %r1, %a0, %r0; mov.b64 %l1, {{%r1, %a1}}; add.u32 %r1, %a2, %r0; mov.b64 %l2, {{%r1, %a3}};
         wgmma.fence.sync.aligned;
-        wgmma.mma_async{".sp" * ("s" in form)}.sync.aligned.m64n{n}k{k}.{types}{".and.popc" * (a == "b1")} {", ".join(operands)};
+        wgmma.mma_async{".sp" * ("s" in form)}.sync.aligned.m64n{n}k{k}.{types}{".and.popc" * (a == "b1")}
+            {", ".join(operands)};
         wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"""
     half = SHARED_BYTES // 2
     data = values(random, a, spread, half) + values(random, b, spread, half) + own_inputs(random, types, spread, 128)
@@ -107,7 +117,9 @@ def of_a_warp() -> None:
         sums = registers("r", 8, bits_of(total) // 8)
         shape = ".sp::ordered_metadata.sync.aligned.m16n8k64" if is_sparse else ".sync.aligned.m16n8k32"
         operands = f"{sums}, {registers('r', 48, 4)}, {registers('r', 52, 4 if is_sparse else 2)}, {sums}"
-        body = around(f"mma{shape}.row.col.{types}.{total} {operands}{', %r56, 0' * is_sparse};", bits_of(total) // 8, 0)
+        body = around(
+            f"mma{shape}.row.col.{types}.{total} {operands}{', %r56, 0' * is_sparse};", bits_of(total) // 8, 0
+        )
         for spread in SPREADS:
             name = f"mma {types} {'sparse' if is_sparse else 'dense'} {spread}"
             show(name, run(body, own_inputs(Random(name), types, spread, 128), bytes(64 * bits_of(total)), []))

@@ -28,7 +28,9 @@ def cases(_noise: object) -> Iterator[dict[str, Any]]:
     random.seed(0)
     for ours, name in GRIDS.items():
         table = gymnasium.make(name).unwrapped.P
-        outcomes = [[outcome[1:] for outcome in row] for state in table.values() for row in state.values() if len(row) == 3]
+        outcomes = [
+            [outcome[1:] for outcome in row] for state in table.values() for row in state.values() if len(row) == 3
+        ]
         if ours == "cliff":
             outcomes = [[row[0][1:]] for state in range(37) for row in table[state].values()]
         yield {"function": "table", "name": ours, "outcomes": outcomes}

@@ -33,7 +33,7 @@ pub fn operation() -> Operation<8> {
     .edges([([1, 16, 1, 1, 1, 4, 1, 1], Kind::Bf16), ([1, 24, 4111, 2, 1, 128, 9, 64], Kind::Bf16)])
     .edges([([2, 67, 131, 6, 2, 20, 101, 641], Kind::Biases), ([2, 40, 24, 2, 2, 64, 33, 70], Kind::Prompt)])
     // A prompt whose rows take several warps each.
-    .edges([([1, 16, 600, 1, 1, 8, 9, 40], Kind::Prompt)])
+    .edges([([1, 64, 600, 1, 1, 8, 9, 40], Kind::Prompt)])
     // With few heads, the emulator's two SMs split it too.
     .edges([([1, 16, 8, 1, 1, 20, 9, 641], Kind::Biases), ([1, 16, 8, 2, 1, 8, 9, 323], Kind::Prompt)])
 }

@@ -104,8 +104,14 @@ fn own_tables(run: &mut Run, size @ [agents, episodes]: [usize; 2]) -> Result<()
         return Ok(());
     }
     run.note(format!("The CPU has {} threads", std::thread::available_parallelism().map_or(1, usize::from)));
-    let wipe = |lives: &mut Vec<_>| Ok(lives.clear());
-    let live = |lives: &mut Vec<_>| Ok(lives.extend(reference::lives(&table, &plan)));
+    let wipe = |lives: &mut Vec<_>| {
+        lives.clear();
+        Ok(())
+    };
+    let live = |lives: &mut Vec<_>| {
+        lives.extend(reference::lives(&table, &plan));
+        Ok(())
+    };
     run.check_and_time_by(&mut lives, wipe, live, |lives| values.check("the tables", &shape, &values_of(lives)))
 }
 

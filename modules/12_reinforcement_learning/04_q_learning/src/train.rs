@@ -122,7 +122,8 @@ impl Train {
         }
         let shape = [results.len(), table.finite.states, table.finite.actions];
         self.output.iter().try_for_each(|path| files::write_npy(path, &shape, &tables))?;
-        let result = json!({ "agents": agents, "episodes": episodes, "results": results, "curves": curves::to_json(&chart) });
+        let result =
+            json!({ "agents": agents, "episodes": episodes, "results": results, "curves": curves::to_json(&chart) });
         leave_out_the_first_blunders(&mut chart);
         common.draw(&chart)?;
         common.report(&device, result)

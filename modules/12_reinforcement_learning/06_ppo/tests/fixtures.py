@@ -24,7 +24,10 @@ def cases(noise: Callable[..., Tensor]) -> Iterator[dict[str, Any]]:
     def losses() -> Tensor:
         w1, b1, w2, b2, w3, b3 = weights.split([20, 5, 25, 5, 15, 3])
         outputs = ((seen @ w1.view(4, 5) + b1).tanh() @ w2.view(5, 5) + b2).tanh() @ w3.view(5, 3) + b3
-        policy, standard = torch.distributions.Categorical(logits=outputs[..., :2]), functional.layer_norm(advantages, [4, 6])
+        policy, standard = (
+            torch.distributions.Categorical(logits=outputs[..., :2]),
+            functional.layer_norm(advantages, [4, 6]),
+        )
         ratio = (policy.log_prob(actions.clamp(min=0)) - old).exp()
         gain = torch.minimum(ratio * standard, ratio.clamp(1 - CLIP, 1 + CLIP) * standard)
         return acts * (0.25 * (outputs[..., 2] - values - advantages) ** 2 - gain - ENTROPY * policy.entropy())

@@ -1,4 +1,4 @@
-"""RLHF's two losses and their gradients by PyTorch, for `scripts/make_fixtures rlhf`. gpt2's fixtures cover the model."""
+"""RLHF's two losses and their gradients by PyTorch, for `scripts/make_fixtures rlhf`. gpt2's cover the model."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
