@@ -27,6 +27,12 @@ CUDA_BUGS = [
     ("bound", TEST, r"(?<= )>(?= )", ">="),
     ("barrier", "", r"(?<!void )\bwait_for_copies(<[^>]*>)?\(\);", ";"),
 ]
+# These have code only as an H100.
+HOPPER_BUGS = [
+    ("barrier", "", r"[\w.\[\] %]*\.wait\(.*\);", ";"),
+    ("barrier", "", r"(?<!void )\bwait_for(_products|_stores|_cluster|_last_kernel)?(<[^>]*>)?\([\w.\[\]]*\);", ";"),
+    ("barrier", "", r"(?<!void )\b(sync_cluster|sync_consumers|publish_to_tma|Barrier::publish)\(\);", ";"),
+]
 PTX_BUGS = [
     ("barrier", "", r"\bbar(rier)?\.sync\b.*;", ""),
     ("guard", "", r"@!?%\w+ +(ret|bra +\w+);", ""),
@@ -84,15 +90,16 @@ def boundaries_in(lines: list[str]) -> Iterator[int]:
             yield number + 1
 
 
-def mutants_of(file: Path) -> Iterator[Mutant]:
+def mutants_of(file: Path, is_hopper: bool) -> Iterator[Mutant]:
     text = HOST_FUNCTION.sub(lambda host: "\n" * host[0].count("\n"), file.read_text())
     lines = [line.split("//")[0].rstrip() for line in text.splitlines()]
+    bugs = HOPPER_BUGS if is_hopper else PTX_BUGS if file.suffix == ".ptx" else CUDA_BUGS
     boundaries, seen = set(boundaries_in(lines)), Counter[str]()
     for number, code in enumerate(lines, 1):
         if NOT_CODE.search(code):
             continue
         scope = range(max(b for b in boundaries if b <= number), min(b for b in boundaries if b > number))
-        for kind, needed, pattern, replacement in PTX_BUGS if file.suffix == ".ptx" else CUDA_BUGS:
+        for kind, needed, pattern, replacement in bugs:
             for match in re.finditer(pattern, code) if re.search(needed, code) else []:
                 before, new, after = code[: match.start()], match.expand(replacement), code[match.end() :]
                 added = f"{{+{new}+}}" if new.strip(";") else ""

@@ -19,6 +19,9 @@ pub struct Common {
     /// Where to run; auto takes a GPU if one works (also CUDA_KERNELS_DEVICE)
     #[arg(long, value_name = "auto|gpu|emulator")]
     device: Option<String>,
+    /// Run on the emulator as a gtx1080, t4, a100, rtx4090 or h100 (also CUDA_EMU_CARD)
+    #[arg(long, value_name = "NAME")]
+    card: Option<String>,
     /// On the emulator, look for races and undefined values too, which is slower
     #[arg(long)]
     checks: bool,
@@ -45,7 +48,7 @@ impl Common {
     /// Checks the options, opens the device, and says which it is.
     pub fn open(&self) -> Result<Device> {
         let device = self.open_for_rank(0)?;
-        say(&format!("Running on {} ({})", device.facts.name, device.facts.reason));
+        say(&format!("Running on {} ({})", device.facts.title(), device.facts.reason));
         Ok(device)
     }
 
@@ -57,7 +60,8 @@ impl Common {
             }
             files::check(path)?;
         }
-        let (context, facts) = parts::open_for_command(self.device.as_deref(), self.checks, local_rank)?;
+        let (context, facts) =
+            parts::open_for_command([self.device.as_deref(), self.card.as_deref()], self.checks, local_rank)?;
         Ok(Device { gpu: Gpu::on_stream(&context.new_stream()?)?.fetching_compiler(), facts })
     }
 

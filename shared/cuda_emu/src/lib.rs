@@ -29,7 +29,7 @@ pub use driver::debug_build::with_debug_build;
 #[doc(hidden)]
 pub use driver::uploads::{Upload, uploads};
 pub use emulator::{
-    Counters, Finding, FindingKind, LineCost, Location, Outcome, Site, SourceLine, Traffic, WarpAccess,
+    Card, Counters, Finding, FindingKind, LineCost, Location, Outcome, Site, SourceLine, Traffic, WarpAccess,
 };
 pub use monitor::{Progress, on_progress, take_launches, take_refusal};
 pub use options::Options;

@@ -40,10 +40,18 @@ fn python(options: &str, script: &str) -> Ran {
 
 #[test]
 fn the_driver_answers_as_an_h100_did() {
-    let ran = launcher("--", &["python3", &format!("{TESTS}/answers.py")]);
-    let recorded = include_str!("answers.h100.txt");
+    assert_prints_as_recorded("--", "answers.py", include_str!("answers.h100.txt"));
+}
+
+#[test]
+fn hoppers_instructions_give_an_h200s_bits() {
+    assert_prints_as_recorded("--card h100 --", "hopper.py", include_str!("hopper.h200.txt"));
+}
+
+fn assert_prints_as_recorded(options: &str, script: &str, recorded: &str) {
+    let ran = launcher(options, &["python3", &format!("{TESTS}/{script}")]);
     let differences: Vec<_> = ran.stdout.lines().zip(recorded.lines()).filter(|(ours, real)| ours != real).collect();
-    assert!(differences.is_empty(), "ours, then the H100's: {differences:#?}");
+    assert!(differences.is_empty(), "ours, then the GPU's: {differences:#?}");
     assert_eq!(ran.stdout.lines().count(), recorded.lines().count(), "{}", ran.stderr);
 }
 

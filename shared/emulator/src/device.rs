@@ -3,7 +3,10 @@
 use std::num::NonZero;
 
 use crate::memory::Memory;
-use crate::{Allocation, Kernel, Launch, LaunchError, LoadError, MemoryError, MemoryKind, Module, Outcome, load, run};
+use crate::{
+    Allocation, Card, Kernel, Launch, LaunchAttributes, LaunchError, LoadError, MemoryError, MemoryKind, Module,
+    Outcome, load, run,
+};
 
 pub(crate) const DEFAULT_BUDGET: u64 = 100_000_000;
 
@@ -22,16 +25,18 @@ pub struct Settings {
     pub memory: usize,
     /// The multiprocessors that kernels see, which also limit how many blocks can wait for each other.
     pub multiprocessors: u32,
+    /// Decides the PTX that loads, and the limits of a launch.
+    pub card: &'static Card,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { checks: true, threads, budget: DEFAULT_BUDGET, memory: 4 << 30, multiprocessors: 108 }
+        Self { checks: true, threads, budget: DEFAULT_BUDGET, memory: 4 << 30, multiprocessors: 108, card: Card::A100 }
     }
 }
 
-/// A device of compute capability 8.0. Every call finishes before it returns.
+/// An emulated GPU. Every call finishes before it returns.
 pub struct Device {
     /// May be changed between calls.
     pub settings: Settings,
@@ -107,13 +112,13 @@ impl Device {
     /// Loads PTX texts as one module: what one declares `.extern`, another may define. `printf`, `assert`, `malloc`
     /// and child launches are built in.
     pub fn load(&mut self, ptx: &[&str]) -> Result<Module, LoadError> {
-        load::load(ptx, &self.memory, self.settings.memory, true)
+        load::load(ptx, &self.memory, &self.settings, true)
     }
 
     /// Loads another build of the source that `original` came from, such as a debug build. The two share their variables.
     #[doc(hidden)]
     pub fn load_beside(&mut self, original: &Module, ptx: &str) -> Result<Module, LoadError> {
-        load::load_beside(original, ptx, &self.memory, self.settings.memory)
+        load::load_beside(original, ptx, &self.memory, &self.settings)
     }
 
     /// Frees the module's variables.
@@ -131,6 +136,17 @@ impl Device {
         launch: &Launch<'_>,
         progress: &(dyn Fn(u64, u64) + Sync),
     ) -> Result<Outcome, LaunchError> {
-        run::launch(kernel, launch, &self.memory, &self.settings, progress)
+        self.launch_with(kernel, launch, LaunchAttributes::default(), progress)
+    }
+
+    /// As [`launch`](Self::launch), with clusters.
+    pub fn launch_with(
+        &mut self,
+        kernel: &Kernel,
+        launch: &Launch<'_>,
+        attributes: LaunchAttributes<'_>,
+        progress: &(dyn Fn(u64, u64) + Sync),
+    ) -> Result<Outcome, LaunchError> {
+        run::launch(kernel, launch, attributes, &self.memory, &self.settings, progress)
     }
 }

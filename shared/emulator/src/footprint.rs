@@ -29,10 +29,10 @@ impl Use {
     #[inline(always)]
     pub(crate) fn of(kind: Kind) -> Self {
         match kind {
-            Kind::Read | Kind::VolatileRead => Self::Read,
+            Kind::Read | Kind::VolatileRead | Kind::Multiplied | Kind::CopiedOut | Kind::CopiedAcross => Self::Read,
             Kind::StrongRead | Kind::Glance => Self::Poll,
-            Kind::Write | Kind::Pending => Self::Write,
-            Kind::VolatileWrite | Kind::StrongWrite | Kind::BlindUpdate => Self::Update,
+            Kind::Write | Kind::Pending | Kind::CopiedIn => Self::Write,
+            Kind::VolatileWrite | Kind::StrongWrite | Kind::BlindUpdate | Kind::ReducedIn => Self::Update,
         }
     }
 }

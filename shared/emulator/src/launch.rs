@@ -19,6 +19,17 @@ pub struct Launch<'a> {
     pub cooperative: bool,
 }
 
+/// What more a launch may have on Hopper. Start from the default, and set fields.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct LaunchAttributes<'a> {
+    /// Blocks of a cluster along x, y and z, unless the kernel says so itself.
+    pub cluster: Option<[u32; 3]>,
+    /// For a dependent launch, the summarised footprint of the launch that it may overlap.
+    #[doc(hidden)]
+    pub overlaps: Option<&'a Footprint>,
+}
+
 /// What a launch did, the grids that it launched in turn included.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

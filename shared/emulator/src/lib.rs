@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod card;
 mod check;
 mod cost;
 mod device;
@@ -39,12 +40,15 @@ mod program;
 mod rules;
 mod run;
 mod syntax;
+mod tensor_map;
 
+pub use card::Card;
 pub use cost::{Counters, LineCost, Traffic, WarpAccess};
 pub use device::{Device, Settings};
 pub use finding::{Finding, FindingKind, Location, Site, SourceLine, demangle};
 pub use footprint::{Footprint, Span, Use};
-pub use launch::{Launch, LaunchError, Outcome};
+pub use launch::{Launch, LaunchAttributes, LaunchError, Outcome};
 pub use load::LoadError;
 pub use memory::{Allocation, MemoryError, MemoryKind};
 pub use module::{Kernel, KernelInfo, Module};
+pub use tensor_map::TensorMap;

@@ -86,10 +86,18 @@ pub struct KernelInfo {
     pub constant_bytes: usize,
     /// An estimate from the values that are live at once, capped by launch bounds. Only ptxas knows the real number.
     pub registers: u32,
+    /// Whether it has no launch bounds, so that a large block may lack the registers that it takes.
+    pub has_free_registers: bool,
     /// From `.maxntid`, which `__launch_bounds__` becomes.
     pub max_threads: Option<u32>,
     /// From `.reqntid`.
     pub required_block: Option<[u32; 3]>,
+    /// From `.reqnctapercluster`, which `__cluster_dims__` becomes.
+    pub required_cluster: Option<[u32; 3]>,
+    /// From `.explicitcluster`: it must be launched with clusters.
+    pub needs_cluster: bool,
+    /// From `.maxclusterrank`.
+    pub max_cluster_blocks: Option<u32>,
     /// The number in `.target`, such as 80.
     pub target: u32,
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::isa::{Multiply, QuickMultiply, Tile, Type};
+use crate::isa::{Hopper, Multiply, QuickMultiply, Tile, Type};
 use crate::lanes::{Mask, Register, Registers};
 use crate::run::Builtin;
 use crate::{Location, SourceLine};
@@ -139,8 +139,17 @@ pub(crate) enum Special {
     BlockSize(usize),
     BlockIndex(usize),
     GridSize(usize),
+    ClusterIndex(usize),
+    Clusters(usize),
+    IndexInCluster(usize),
+    ClusterSize(usize),
+    /// The block's number in its cluster, and how many there are.
+    Rank,
+    Ranks,
+    HasClusters,
     Lane,
     Warp,
+    WarpsPerSm,
     Multiprocessor,
     Multiprocessors,
     /// The lanes below, at and above this one.
@@ -205,10 +214,15 @@ pub(crate) enum Op {
         access: Access,
         transpose: bool,
     },
+    StoreMatrix {
+        access: Access,
+        transpose: bool,
+    },
     TransposeMatrix,
     /// Inputs: the address, the stride, then the fragment if it is stored.
     MoveTile(Box<Tile>),
     Multiply(Box<(Multiply, Option<QuickMultiply>)>),
+    Hopper(Box<Hopper>),
     Branch(Pc),
     /// Input: an index into the targets.
     BranchTable(Box<[Pc]>),
@@ -380,7 +394,11 @@ pub(crate) enum MbarrierOp {
     Invalidate,
     Arrive {
         drop: bool,
+        /// Its operand is bytes to expect, and not a count of arrivals.
+        expects: bool,
     },
+    ExpectBytes,
+    CompleteBytes,
     /// The thread's pending copies arrive; unless `counted`, the expected count is raised first to make up for it.
     CopiesArrive {
         counted: bool,
@@ -396,6 +414,7 @@ pub(crate) enum Collective {
     SyncWarp,
     Shuffle(Shuffle),
     Vote(Vote),
+    Elect,
     MatchAny,
     MatchAll,
     Reduce(Reduction),

@@ -98,11 +98,33 @@ impl From<toolkit::Error> for Error {
     }
 }
 
+impl Error {
+    /// A library that has no code for the GPU is no fault of the lesson's. CUDA 13's have none before compute capability
+    /// 7.5, and say so in many ways; and BF16 needs 8.0.
+    fn of_library(library: &str, status: &str, capability: Option<(i32, i32)>) -> Self {
+        let is_before = |wanted| capability.is_some_and(|capability| capability < wanted);
+        let message = format!("{library} returned {status}");
+        if is_before((7, 5)) {
+            Self::unavailable(format!(
+                "{message}: this GPU needs a release of it for CUDA 12, and may lack the operation"
+            ))
+        } else if status.contains("ARCH_MISMATCH") || (status.contains("NOT_SUPPORTED") && is_before((8, 0))) {
+            Self::unavailable(format!("{message}: it lacks this operation for this GPU"))
+        } else {
+            Self::failure(message)
+        }
+    }
+}
+
+fn capability_of_gpu() -> Option<(i32, i32)> {
+    cudarc::driver::CudaContext::new(0).ok()?.compute_capability().ok()
+}
+
 macro_rules! from_library_errors {
     ($($library:literal: $error:ty,)*) => {$(
         impl From<$error> for Error {
             fn from(error: $error) -> Self {
-                Self::failure(format!("{} returned {:?}", $library, error.0))
+                Self::of_library($library, &format!("{:?}", error.0), capability_of_gpu())
             }
         }
     )*};
@@ -116,4 +138,18 @@ from_library_errors! {
     "cuRAND": cudarc::curand::result::CurandError,
     "cuSOLVER": cudarc::cusolver::result::CusolverError,
     "cuSPARSE": cudarc::cusparse::result::CusparseError,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_library_that_does_not_suit_the_gpu_is_unavailable_and_not_a_failure() {
+        let kinds = |status| [(6, 1), (7, 5), (9, 0)].map(|gpu| Error::of_library("cuBLAS", status, Some(gpu)).kind());
+        let (skip, fail) = (ErrorKind::Unavailable, ErrorKind::Failure);
+        assert_eq!(kinds("CUBLAS_STATUS_ARCH_MISMATCH"), [skip, skip, skip]);
+        assert_eq!(kinds("CUBLAS_STATUS_NOT_SUPPORTED"), [skip, skip, fail]);
+        assert_eq!(kinds("CUBLAS_STATUS_EXECUTION_FAILED"), [skip, fail, fail]);
+    }
 }

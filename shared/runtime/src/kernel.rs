@@ -23,7 +23,7 @@ impl Compiler {
     /// The one that suits `context`'s device and driver.
     pub fn for_device(self, context: &CudaContext) -> Result<Toolkit> {
         let target = if context.name()? == Target::EMULATOR_NAME {
-            Target::Emulator
+            Target::emulating(compute_capability(context)?)
         } else {
             Target::Gpu { compute_capability: compute_capability(context)?, driver_version: driver_version()? }
         };
@@ -148,6 +148,9 @@ pub fn compile(
     }
 
     let toolkit = compiler.for_device(context)?;
+    if program.launches_children() && context.name()? != Target::EMULATOR_NAME {
+        crate::link::check_versions(toolkit.version(), driver_version()?)?;
+    }
     let compiled = toolkit.compile(&source)?;
     let image = match compiled.image {
         Image::Ptx(text) if text.contains('\0') => {

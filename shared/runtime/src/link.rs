@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUjitInputType, CUlinkState};
 use cudarc::nvrtc::Ptx;
 use toolkit::Toolkit;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 struct Linker(CUlinkState);
 
@@ -18,6 +18,19 @@ impl Drop for Linker {
         // SAFETY: the state is alive, and is not used again.
         unsafe { sys::cuLinkDestroy(self.0) };
     }
+}
+
+/// A driver runs the machine code of a newer compiler than its own, but cannot link that compiler's PTX.
+pub(crate) fn check_versions((major, minor): (u32, u32), driver: u32) -> Result<()> {
+    let (its_major, its_minor) = (driver / 1000, driver % 1000 / 10);
+    if (major, minor) <= (its_major, its_minor) {
+        return Ok(());
+    }
+    let message = format!(
+        "a kernel that launches others needs a driver as new as its compiler, which is CUDA {major}.{minor}: update the \
+         driver, or point CUDA_HOME at a toolkit of {its_major}.{its_minor} or older"
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
 }
 
 pub(crate) fn with_device_runtime(context: &CudaContext, toolkit: &Toolkit, ptx: String) -> Result<Ptx> {
@@ -38,4 +51,10 @@ pub(crate) fn with_device_runtime(context: &CudaContext, toolkit: &Toolkit, ptx:
         sys::cuLinkComplete(linker.0, &mut image, &mut bytes).result()?;
         Ok(Ptx::from_binary(std::slice::from_raw_parts(image.cast(), bytes).to_vec()))
     }
+}
+
+#[test]
+fn a_driver_older_than_the_compiler_cannot_link() {
+    assert_eq!([12040, 12090, 13000].map(|driver| check_versions((12, 9), driver).is_ok()), [false, true, true]);
+    assert!(check_versions((12, 9), 12040).unwrap_err().to_string().contains("a toolkit of 12.4 or older"));
 }

@@ -2,10 +2,12 @@
 
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
 
-use crate::{Float, Program, Result, grid, kernel};
+use crate::kernel::{self, Compiler};
+use crate::{Float, Program, Result, grid};
 
 const WIDEST_ACCESS: usize = 16;
 /// What a thread can hold of all its rows together. With the rest of a kernel, that fits in 64 registers.
@@ -78,7 +80,7 @@ impl RowLayout {
         share: RangeInclusive<usize>,
     ) -> Result<Self> {
         grid::as_ints([cols])?;
-        let most_blocks = if kernel::compute_capability(context)? >= (9, 0) { LARGEST_CLUSTER } else { 1 };
+        let most_blocks = if has_clusters(context)? { LARGEST_CLUSTER } else { 1 };
         Ok(Self::choose(size_of::<T>(), cols, operands, share, most_blocks))
     }
 
@@ -157,6 +159,13 @@ impl RowLayout {
     fn block_rows(&self) -> usize {
         (LEAST_BLOCK / self.threads).max(1)
     }
+}
+
+/// A team's blocks talk through `st.async`, which CUDA 12.0 lacks. A compiler that is yet to be fetched has it.
+fn has_clusters(context: &CudaContext) -> Result<bool> {
+    static IS_COMPILER_TOO_OLD: OnceLock<bool> = OnceLock::new();
+    let is_too_old = || Compiler::Installed.for_device(context).is_ok_and(|toolkit| toolkit.version() < (12, 1));
+    Ok(kernel::compute_capability(context)? >= (9, 0) && !IS_COMPILER_TOO_OLD.get_or_init(is_too_old))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Fetches NVIDIA's wheels into the cache folder. pip does the downloading, so the user's mirror, proxy and
+//! Fetches NVIDIA's wheels into the cache folder. pip, or else uv, does the downloading, so the user's mirror, proxy and
 //! certificates apply.
 
 use crate::{
@@ -113,11 +113,12 @@ fn fetch<T>(env: &Environment, release: &Release, recognise: impl Fn(&Path) -> O
     if let Some(install) = installed() {
         return Ok(install);
     }
-    let install_pip = "Install pip (on Debian and Ubuntu: apt install python3-pip)";
-    let pip = Pip::find(env).ok_or_else(|| release.failure("there is no pip to fetch it with", install_pip))?;
+    let install_pip = "Install pip (on Debian and Ubuntu: apt install python3-pip) or uv";
+    let pip = Pip::find(env).ok_or_else(|| release.failure("there is no pip or uv to fetch it with", install_pip))?;
     note(format_args!(
-        "No CUDA toolkit found. Fetching NVIDIA's {} with pip, once: {} MB into {}",
+        "No CUDA toolkit found. Fetching NVIDIA's {} with {}, once: {} MB into {}",
         release.compiler,
+        pip.name(),
         release.megabytes,
         destination.display()
     ));
@@ -130,7 +131,7 @@ fn fetch<T>(env: &Environment, release: &Release, recognise: impl Fn(&Path) -> O
     let unpacked = staging.path().join("unpacked");
     pip.install(release, staging.path(), &unpacked).map_err(|reason| {
         let advice = "Check the network, pip's proxy or mirror and the free disk space, then try again";
-        release.failure(&format!("pip could not fetch it:\n{reason}"), advice)
+        release.failure(&format!("{} could not fetch it:\n{reason}", pip.name()), advice)
     })?;
 
     // The rename is what makes the toolkit visible: all of it, or none. A damaged earlier copy gives way.
@@ -166,7 +167,7 @@ fn lock(cache: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// A way to start pip that works.
+/// A way to start pip that works, or uv, which has most of its options.
 struct Pip {
     program: PathBuf,
     arguments: &'static [&'static str],
@@ -174,11 +175,15 @@ struct Pip {
 
 impl Pip {
     fn find(env: &Environment) -> Option<Self> {
-        let ways: [(&str, &[&str]); 4] =
-            [("python3", &["-m", "pip"]), ("pip3", &[]), ("pip", &[]), ("python", &["-m", "pip"])];
+        let ways: [(&str, &[&str]); 5] =
+            [("python3", &["-m", "pip"]), ("pip3", &[]), ("pip", &[]), ("python", &["-m", "pip"]), ("uv", &[])];
         let mut present =
             ways.into_iter().filter_map(|(name, arguments)| Some(Self { program: env.program(name)?, arguments }));
         present.find(|pip| pip.command().arg("--version").output().is_ok_and(|output| output.status.success()))
+    }
+
+    fn name(&self) -> &'static str {
+        if self.program.ends_with("uv") { "uv" } else { "pip" }
     }
 
     fn command(&self) -> Command {
@@ -189,6 +194,11 @@ impl Pip {
 
     /// Unpacks the wheels into `target`. The error is pip's own account of what failed.
     fn install(&self, release: &Release, scratch: &Path, target: &Path) -> std::result::Result<(), String> {
+        if self.name() == "uv" {
+            let mut uv = self.command();
+            uv.args(["pip", "install", "--no-deps", "--only-binary=:all:", "--no-cache", "--target"]).arg(target);
+            return run(uv.args(release.wheels).env("TMPDIR", scratch).current_dir(scratch).stdout(io::stderr()));
+        }
         let pip = |action: &str| {
             let mut command = self.command();
             command.args([action, "--no-deps", "--only-binary=:all:", "--no-cache-dir", "--disable-pip-version-check"]);

@@ -5,7 +5,7 @@ use crate::{
     cache::{Entry, checksum, write_atomically},
     environment::Environment,
     includes, note,
-    nvcc::{self, EMULATOR_FLAGS, Nvcc},
+    nvcc::{self, Nvcc, emulator_flags},
 };
 use std::{
     env, fs,
@@ -24,7 +24,7 @@ pub(crate) fn build(env: &Environment, nvcc: &Nvcc, target: Target, source: &Sou
     };
     let name = source.path.as_ref().map_or(source.name.clone(), |path| path.to_string_lossy().into_owned());
 
-    let compiler = format!("{FLAGS:?} {EMULATOR_FLAGS:?} {name:?} {}", nvcc.fingerprint());
+    let compiler = format!("{FLAGS:?} {:?} {name:?} {}", emulator_flags(target), nvcc.fingerprint());
     let contained = includes::self_contained(source);
     let place = contained.as_ref().zip(env.cache_folder());
     let entry = place.map(|(source, cache)| Entry::new(&cache.join("libraries"), &compiler, target, source));
@@ -90,8 +90,8 @@ fn code_flags(nvcc: &Nvcc, target: Target, source: &Source) -> Result<Vec<String
     let listing = String::from_utf8_lossy(&listing.stdout);
     let known: Vec<u32> = listing.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok()).collect();
     let architecture = target.architecture(&known, source.arch_specific)?;
-    if target == Target::Emulator {
-        return Ok(EMULATOR_FLAGS.map(String::from).into());
+    if target.is_emulator() {
+        return Ok(emulator_flags(target).into());
     }
     let code = if architecture.native { "sm" } else { "compute" };
     Ok(vec![format!("-gencode=arch=compute_{0},code={code}_{0}", architecture.name), "-lineinfo".into()])

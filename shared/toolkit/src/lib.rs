@@ -20,6 +20,7 @@ mod includes;
 mod install;
 mod nvcc;
 mod nvrtc;
+mod registers;
 mod search;
 mod source;
 mod stand_in;
@@ -30,6 +31,8 @@ mod target;
 mod tests;
 
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use registers::registers_of;
 pub use source::Source;
 #[doc(hidden)]
 pub use stand_in::StandIn;

@@ -16,14 +16,11 @@ use std::{
 
 /// What makes nvcc's output run on the emulator: PTX that it can read, lines for its reports, and a runtime that it
 /// can stand in for. A tail call would hide the line of a launch that ends its function.
-pub(crate) const EMULATOR_FLAGS: [&str; 6] = [
-    "-gencode=arch=compute_80,code=compute_80",
-    "--no-compress",
-    "-lineinfo",
-    "-g",
-    "-Xcompiler=-fno-optimize-sibling-calls",
-    "-cudart=shared",
-];
+pub(crate) fn emulator_flags(target: Target) -> [String; 6] {
+    let code = format!("-gencode=arch=compute_{0},code=compute_{0}", target.emulated_architecture());
+    [&code, "--no-compress", "-lineinfo", "-g", "-Xcompiler=-fno-optimize-sibling-calls", "-cudart=shared"]
+        .map(String::from)
+}
 
 /// `nvcc`, with the headers and the runtime that go with it.
 #[derive(Clone, Debug)]
@@ -39,7 +36,7 @@ impl Nvcc {
     pub fn find(env: &Environment, target: Target) -> Result<Option<Self>> {
         let releases = 12..=target.newest_cuda()?;
         // The launcher links to nvcc's parts, which Debian's package scatters.
-        let has_parts = |nvcc: &Self| target != Target::Emulator || nvcc.root.join("nvvm/bin/cicc").is_file();
+        let has_parts = |nvcc: &Self| !target.is_emulator() || nvcc.root.join("nvvm/bin/cicc").is_file();
         Ok(search::find(env, |root| Self::at(root, releases.clone()).filter(has_parts)))
     }
 
@@ -48,7 +45,10 @@ impl Nvcc {
             return Ok(nvcc);
         }
         if target.newest_cuda()? == 12 {
-            return Err(Error::NoNvcc("nvcc is not installed. Install a CUDA 12 toolkit".into()));
+            return Err(Error::NoNvcc(
+                "this card or its driver needs the nvcc of CUDA 12, which cannot be fetched. Install a CUDA 12 toolkit"
+                    .into(),
+            ));
         }
         if !may_fetch {
             let command = fetch::command_for_nvcc();

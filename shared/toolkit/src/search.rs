@@ -13,18 +13,23 @@ use std::{
 
 /// What `recognise` makes of the first toolkit's folder that it accepts.
 pub(crate) fn find<T>(env: &Environment, recognise: impl Fn(&Path) -> Option<T>) -> Option<T> {
-    let first = |roots: Vec<PathBuf>| roots.iter().find_map(|root| recognise(root));
-    let in_wheels = |sites: &[PathBuf]| first(sites.iter().flat_map(|site| wheel_roots(site)).collect());
-    first(toolkit_roots(env)).or_else(|| in_wheels(&known_site_packages(env))).or_else(|| {
+    find_without_python(env, &recognise).or_else(|| {
         // Only Python knows where a pyenv or asdf shim leads. It is slow to start, so a useful answer is kept.
         let sites = ask_python(env);
-        let install = in_wheels(&sites)?;
+        let install = sites.iter().flat_map(|site| wheel_roots(site)).find_map(|root| recognise(&root))?;
         if let Some(file) = remembered_sites_file(env) {
             let lines: Vec<_> = sites.iter().map(|site| site.to_string_lossy()).collect();
             write_atomically(&file, lines.join("\n").as_bytes()).ok();
         }
         Some(install)
     })
+}
+
+/// As [`find`], but only in the places that are quick to list.
+pub(crate) fn find_without_python<T>(env: &Environment, recognise: impl Fn(&Path) -> Option<T>) -> Option<T> {
+    let in_wheels =
+        || known_site_packages(env).iter().flat_map(|site| wheel_roots(site)).find_map(|root| recognise(&root));
+    toolkit_roots(env).iter().find_map(|root| recognise(root)).or_else(in_wheels)
 }
 
 /// The library folders of all toolkits and wheels, complete or not, but for those known to need a newer CUDA.

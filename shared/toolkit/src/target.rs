@@ -11,6 +11,11 @@ pub(crate) type Version = (u32, u32);
 pub enum Target {
     /// The PTX emulator, which presents compute capability 8.0.
     Emulator,
+    /// The PTX emulator, as another card.
+    EmulatorAs {
+        /// `(7, 5)` for a T4.
+        compute_capability: (u32, u32),
+    },
     /// A GPU. Compiling for it does not need it to be present.
     Gpu {
         /// `(9, 0)` for an H100.
@@ -33,16 +38,32 @@ impl Target {
     /// The name that the emulator gives as its device's.
     pub const EMULATOR_NAME: &str = "cuda_emu PTX emulator";
 
+    /// The emulator, with this compute capability.
+    pub fn emulating(compute_capability: (u32, u32)) -> Self {
+        if compute_capability == (8, 0) { Self::Emulator } else { Self::EmulatorAs { compute_capability } }
+    }
+
+    pub(crate) fn is_emulator(self) -> bool {
+        !matches!(self, Self::Gpu { .. })
+    }
+
     fn compute_capability(self) -> Version {
         match self {
             Self::Emulator => (8, 0),
-            Self::Gpu { compute_capability, .. } => compute_capability,
+            Self::EmulatorAs { compute_capability } | Self::Gpu { compute_capability, .. } => compute_capability,
         }
+    }
+
+    /// The architecture that has all the instructions of an emulated card: `75`, `90a`.
+    pub(crate) fn emulated_architecture(self) -> String {
+        let (major, minor) = self.compute_capability();
+        format!("{major}{minor}{}", if major == 9 { "a" } else { "" })
     }
 
     /// The newest major release of CUDA that can compile for this target. Releases from 12 up to it all can.
     pub(crate) fn newest_cuda(self) -> Result<u32> {
-        let Self::Gpu { compute_capability: (major, minor), driver_version } = self else { return Ok(13) };
+        let (major, minor) = self.compute_capability();
+        let driver_version = if let Self::Gpu { driver_version, .. } = self { driver_version } else { 13000 };
         if driver_version < 12000 {
             return Err(Error::Unsupported(format!(
                 "the NVIDIA driver is too old: it supports CUDA {}.{}, and 12.0 is needed. \
@@ -70,10 +91,10 @@ impl Target {
         match best {
             _ if arch_specific && major < 9 => unsupported("lacks this kernel's instructions, which need 9.0"),
             Some(best) if arch_specific && best == wanted => {
-                Ok(Architecture { name: format!("{best}a"), native: true })
+                Ok(Architecture { name: format!("{best}a"), native: !self.is_emulator() })
             }
             Some(best) if !arch_specific => {
-                Ok(Architecture { name: best.to_string(), native: best == wanted && self != Self::Emulator })
+                Ok(Architecture { name: best.to_string(), native: best == wanted && !self.is_emulator() })
             }
             _ => unsupported("is unknown to this CUDA toolkit: point CUDA_HOME at one that supports it"),
         }
@@ -91,6 +112,7 @@ mod tests {
     #[test]
     fn the_release_suits_the_driver_and_the_gpu() {
         assert_eq!(Target::Emulator.newest_cuda().unwrap(), 13);
+        assert_eq!(Target::emulating((6, 1)).newest_cuda().unwrap(), 12);
         assert_eq!(gpu((7, 5), 13000).newest_cuda().unwrap(), 13);
         assert_eq!(gpu((9, 0), 14000).newest_cuda().unwrap(), 13);
         assert_eq!(gpu((9, 0), 12040).newest_cuda().unwrap(), 12);
@@ -112,6 +134,7 @@ mod tests {
         assert_eq!(choose(gpu((9, 0), 13000), true).unwrap(), ("90a".into(), true));
         assert_eq!(choose(gpu((12, 0), 13000), false).unwrap(), ("90".into(), false));
         assert_eq!(choose(Target::Emulator, false).unwrap(), ("80".into(), false));
+        assert_eq!(choose(Target::emulating((9, 0)), true).unwrap(), ("90a".into(), false));
         assert!(choose(gpu((12, 0), 13000), true).is_err());
         assert!(choose(Target::Emulator, true).is_err());
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use cuda_emu::Card;
 use lexopt::prelude::*;
 
 use crate::{Error, Result};
@@ -13,6 +14,7 @@ Builds the lessons, runs each at its default and edge cases, and prints one tabl
 Usage: scripts/verify_all [OPTIONS] [LESSON...]
 
   --device auto|gpu|emulator  Where the lessons run [default: auto]
+  --card NAME                 Run them on the emulator as a gtx1080, t4, a100, rtx4090 or h100
   --json                      Print an array of the lessons' reports in place of the table
   --record FOLDER             Save each report that passed on a GPU; docs/results is the published folder
   --timeout SECONDS           How long one run of one lesson may take [default: 600]
@@ -43,6 +45,7 @@ pub struct Options {
     /// Empty for all of them.
     pub lessons: Vec<String>,
     pub device: Option<String>,
+    pub card: Option<&'static Card>,
     pub json: bool,
     pub record: Option<PathBuf>,
     pub timeout: Duration,
@@ -60,6 +63,7 @@ impl Options {
             job: Job::Verify,
             lessons: Vec::new(),
             device: None,
+            card: None,
             json: false,
             record: None,
             timeout: Duration::from_secs(600),
@@ -69,6 +73,7 @@ impl Options {
         while let Some(argument) = parser.next()? {
             match argument {
                 Long("device") => options.device = Some(parser.value()?.parse_with(device)?),
+                Long("card") => options.card = Some(parser.value()?.parse()?),
                 Long("json") => options.json = true,
                 Long("record") => options.record = Some(parser.value()?.into()),
                 Long("timeout") => options.timeout = parser.value()?.parse_with(timeout)?,
@@ -85,6 +90,9 @@ impl Options {
         }
         if options.record.is_some() && options.device.get_or_insert("gpu".into()) != "gpu" {
             return Err("--record needs --device gpu".into());
+        }
+        if options.card.is_some() && options.device.as_deref() == Some("gpu") {
+            return Err("--card runs on the emulator, so it cannot go with --device gpu or --record".into());
         }
         Ok(options)
     }

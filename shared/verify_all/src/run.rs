@@ -38,7 +38,8 @@ impl Verdict {
     pub fn of(name: &str, program: &Path, options: &Options, step: &str) -> Self {
         let [default, edges] = [("default cases", None), ("edge cases", Some("--edges"))].map(|(cases, flag)| {
             let device = options.device.iter().flat_map(|device| ["--device", device]);
-            let arguments: Vec<_> = device.chain(flag).collect();
+            let card = options.card.iter().flat_map(|card| ["--card", card.name]);
+            let arguments: Vec<_> = device.chain(card).chain(flag).collect();
             say(&format!("{step} {name}: {cases}\n"));
             let run = Run::new(name, cases, program, &arguments, options.timeout);
             say(&format!("{step} {name}: {} in {:.1} s\n", table::tally(&run.report), run.time.as_secs_f64()));

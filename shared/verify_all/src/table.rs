@@ -38,7 +38,7 @@ pub fn summary(verdicts: &[Verdict]) -> String {
     text.extend(reports.iter().map(skips));
     text.extend(reports.iter().map(failures));
     let devices: BTreeSet<_> =
-        reports.iter().map(|report| report.device.name.as_str()).filter(|name| !name.is_empty()).collect();
+        reports.iter().map(|report| report.device.title()).filter(|name| !name.is_empty()).collect();
     let place = devices.into_iter().map(|name| format!(" on {name}")).collect::<Vec<_>>().join(" and");
     let lessons = tally_of(|status| verdicts.iter().filter(|verdict| verdict.status() == status).count());
     text + &format!("\nLessons{place}: {lessons}\n")

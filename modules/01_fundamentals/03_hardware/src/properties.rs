@@ -32,7 +32,7 @@ const SILICON: [Property; 4] = [
 
 pub fn describe(context: &CudaContext, device: &Device) -> Result<String> {
     let on_gpu = device.kind == DeviceKind::Gpu;
-    let mut text = format!("{}, compute capability {}\n", device.name, device.compute_capability);
+    let mut text = format!("{}, compute capability {}\n", device.title(), device.compute_capability);
     let mut add = |name: &str, value: usize| text += &format!("  {name:32}{value:>8}\n");
     add("global memory, MiB", context.total_mem()? >> 20);
     for (name, attribute, unit) in LIMITS.into_iter().chain(SILICON.into_iter().filter(|_| on_gpu)) {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use cudarc::driver::{CudaSlice, LaunchConfig, PushKernelArg};
-use lesson::FindingKind::{self, Deadlock, Misaligned, OutOfBounds, Race, Uninitialized};
+use lesson::FindingKind::{self, Deadlock, Misaligned, OutOfBounds, Race, Uninitialized, UseAfterFree};
 use lesson::{Error, Expected, Operation, Result, Run, Rung, SourceFile, source};
 
 const THREADS: u32 = 128;
@@ -16,15 +16,27 @@ struct Bug {
     fixed: Rung,
     finding: FindingKind,
     values_per_block: u32,
+    blocks_per_cluster: u32,
 }
 
 const fn bug(file: SourceFile, fixed: &'static str, finding: FindingKind) -> Bug {
-    const HEADERS: &[SourceFile] = &[source!("common.cuh")];
+    const HEADERS: &[SourceFile] = &[source!("common.cuh"), source!("bulk_copy.cuh")];
     let rung = Rung::new(file).headers(HEADERS);
-    Bug { buggy: rung.entry("buggy"), fixed: rung.named(fixed).entry("fixed"), finding, values_per_block: THREADS }
+    Bug {
+        buggy: rung.entry("buggy"),
+        fixed: rung.named(fixed).entry("fixed"),
+        finding,
+        values_per_block: THREADS,
+        blocks_per_cluster: 1,
+    }
 }
 
-const BUGS: [Bug; 8] = [
+const fn hopper_bug(file: SourceFile, fixed: &'static str, finding: FindingKind) -> Bug {
+    let bug = bug(file, fixed, finding);
+    Bug { buggy: bug.buggy.needs(9, 0), fixed: bug.fixed.needs(9, 0), ..bug }
+}
+
+const BUGS: [Bug; 11] = [
     bug(source!("1_off_by_one.cu"), "off_by_one_fixed", OutOfBounds),
     bug(source!("2_misaligned.cu"), "misaligned_fixed", Misaligned),
     bug(source!("3_lost_update.cu"), "lost_update_fixed", Race),
@@ -33,6 +45,9 @@ const BUGS: [Bug; 8] = [
     Bug { values_per_block: TILES_PER_BLOCK * THREADS, ..bug(source!("6_reused_tile.cu"), "reused_tile_fixed", Race) },
     bug(source!("7_lockstep.cu"), "lockstep_fixed", Race),
     bug(source!("8_divergent_barrier.cu"), "divergent_barrier_fixed", Deadlock),
+    hopper_bug(source!("9_copy_not_awaited.cu"), "copy_not_awaited_fixed", Race),
+    hopper_bug(source!("10_wrong_count.cu"), "wrong_count_fixed", Deadlock),
+    Bug { blocks_per_cluster: 2, ..hopper_bug(source!("11_early_exit.cu"), "early_exit_fixed", UseAfterFree) },
 ];
 
 fn main() -> ExitCode {
@@ -56,7 +71,7 @@ fn sum(run: &mut Run, [len]: [usize; 1]) -> Result<()> {
         run.note("Some of the bugs would hide at this size, so only the fixes run.");
     }
     for bug in BUGS {
-        let blocks = n.div_ceil(bug.values_per_block);
+        let blocks = n.div_ceil(bug.values_per_block).next_multiple_of(bug.blocks_per_cluster);
         let config = LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (THREADS, 1, 1), shared_mem_bytes: 0 };
         // SAFETY: the arguments match the kernels', and x holds n values. The bugs at worst read device memory that
         // is not theirs, which cannot harm this process.

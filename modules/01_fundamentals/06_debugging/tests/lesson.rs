@@ -13,7 +13,7 @@ fn kernel_file(name: &str) -> String {
 
 #[test]
 fn each_report_quotes_the_line_with_the_bug() {
-    let report = testing::assert_passes(BINARY, &[]);
+    let report = testing::assert_passes(BINARY, &["--card", "h100"]);
     let bugs = [
         ("off_by_one", "out of bounds", "if (i <= n)"),
         ("misaligned", "misaligned", "reinterpret_cast<const uint2*>"),
@@ -23,6 +23,9 @@ fn each_report_quotes_the_line_with_the_bug() {
         ("reused_tile", "race", "tile[threadIdx.x] = "),
         ("lockstep", "race", "tile[threadIdx.x + distance]"),
         ("divergent_barrier", "deadlock", "__syncthreads()"),
+        ("copy_not_awaited", "race", "stage.start_copy("),
+        ("wrong_count", "deadlock", "96 bytes that it was told to expect"),
+        ("early_exit", "use after free", "cluster.map_shared_rank("),
     ];
     assert_eq!(report.results.len(), 2 * bugs.len());
     for (rows, (name, kind, line)) in report.results.chunks(2).zip(bugs) {

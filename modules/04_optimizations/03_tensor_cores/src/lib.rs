@@ -43,7 +43,7 @@ pub const MAX_DIMENSION: usize = 1 << 28;
 ///
 /// # Errors
 /// If a buffer's length does not match the sizes, a size is over [`MAX_DIMENSION`], a buffer belongs to another
-/// context, or the device's compute capability is below 8.0; C is then untouched. Also if there is no compiler, or the
+/// context, or the device's compute capability is below 7.0, or 8.0 for BF16; C is then untouched. Also if there is no compiler, or the
 /// driver refuses an allocation or a launch.
 pub fn matmul_transposed<T: Half>(
     stream: &Arc<CudaStream>,
@@ -52,10 +52,12 @@ pub fn matmul_transposed<T: Half>(
     c: &mut impl DevicePtrMut<T>,
     [m, n, k]: [usize; 3],
 ) -> Result<()> {
-    let [.., mma_sync, _, _] = ladder::rungs::<T>();
+    let [_, wmma, _, mma_sync, ..] = ladder::rungs::<T>();
     if !mma_sync.rung.runs_on(stream.context())? {
-        // The library would do without tensor cores. Loading this says what the device lacks.
-        mma_sync.rung.load(stream.context())?;
+        // The library would do without tensor cores. If this cannot run either, loading it says what the device lacks.
+        let kernel = wmma.rung.load(stream.context())?;
+        // SAFETY: the kernel is this step's.
+        return unsafe { wmma.launch(&kernel, stream, (a, b), c, [m, n, k], &[]) };
     }
     launch::check_operands(stream, (a, b), c, [m, n, k])?;
     let gpu = Gpu::on_stream(stream)?.fetching_compiler();

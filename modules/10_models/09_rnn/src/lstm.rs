@@ -61,6 +61,9 @@ impl Shape {
 
     /// Why the persistent kernel cannot run, if it cannot. A block needs most of an SM's registers.
     pub fn bars_persistence(self, gpu: &Gpu) -> Option<String> {
+        if gpu.capability() < (7, 0) {
+            return Some("needs compute capability 7.0 or later, for its relaxed loads".into());
+        }
         let fits = self.hidden <= 1024 && self.hidden.div_ceil(self.units()) <= gpu.multiprocessors();
         (!fits).then(|| format!("the weights of {} units do not fit in this device's registers", self.hidden))
     }

@@ -82,8 +82,8 @@ impl Keeping {
             Self::Global => rung!("1_global_tables.cu"),
             Self::Shared => rung!("2_shared_tables.cu"),
             Self::Sparse => rung!("3_sparse_tables.cu"),
-            Self::Racing => rung!("4_racing.cu"),
-            Self::CompareAndSwap => rung!("5_compare_and_swap.cu").baseline(),
+            Self::Racing => rung!("4_racing.cu").needs(7, 0),
+            Self::CompareAndSwap => rung!("5_compare_and_swap.cu").needs(7, 0).baseline(),
         };
         let rung = reinforcement::as_on_the_cpu(rung.headers(reinforcement::headers!("agent.cuh", "one_table.cuh")));
         rung.define("ACTIONS", table.finite.actions as i64)

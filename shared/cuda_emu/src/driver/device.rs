@@ -1,7 +1,9 @@
 //! The one device, and what it says of itself.
 
+use emulator::Card;
+
 use super::limits::*;
-use super::{Locked, Out, Result, Text, driver, multiprocessors};
+use super::{Locked, Out, Result, Text, card, driver, multiprocessors};
 use crate::DEVICE_NAME;
 
 const PCI_BUS_ID: &str = "0000:00:00.0";
@@ -45,8 +47,8 @@ entry_points!(
     }
 
     fn cuDeviceComputeCapability(major: Out<u32>, minor: Out<u32>, device: i32) -> Result {
-        driver_of(device).and_then(|_| major.set(COMPUTE_CAPABILITY / 10))?;
-        minor.set(COMPUTE_CAPABILITY % 10)
+        driver_of(device).and_then(|_| major.set(card()?.capability / 10))?;
+        minor.set(card()?.capability % 10)
     }
 
     fn cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> Result {
@@ -57,7 +59,7 @@ entry_points!(
     fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32) -> Result {
         drop(driver_of(device)?);
         require!((1..=LAST_ATTRIBUTE).contains(&attribute), INVALID_VALUE, "{attribute} is no device attribute");
-        value.set(value_of(attribute, multiprocessors()?))
+        value.set(value_of(attribute, card()?, multiprocessors()?))
     }
 );
 
@@ -68,9 +70,9 @@ fn give_text(text: &str, buffer: Out<u8>, capacity: i32) -> Result {
     Ok(())
 }
 
-/// The comments give each attribute's name in cuda.h. What the emulator lacks (textures, surfaces, clusters, virtual
+/// The comments give each attribute's name in cuda.h. What the emulator lacks (textures, surfaces, virtual
 /// memory management, sharing between processes) reads as 0.
-pub(crate) fn value_of(attribute: u32, multiprocessors: u32) -> i32 {
+pub(crate) fn value_of(attribute: u32, card: &Card, multiprocessors: u32) -> i32 {
     match attribute {
         1 => THREADS_PER_BLOCK as i32,
         2..=4 => BLOCK[attribute as usize - 2] as i32,
@@ -80,32 +82,33 @@ pub(crate) fn value_of(attribute: u32, multiprocessors: u32) -> i32 {
         10 => WARP as i32,
         11 => i32::MAX,                     // MAX_PITCH
         12 | 82 => REGISTERS_PER_SM as i32, // MAX_REGISTERS_PER_BLOCK, MAX_REGISTERS_PER_MULTIPROCESSOR
-        13 => 1_410_000,                    // CLOCK_RATE, in kHz
+        13 => 1000 * card.clocks[0] as i32, // CLOCK_RATE, in kHz
         14 | 30 => 512,                     // TEXTURE_ALIGNMENT, SURFACE_ALIGNMENT
         16 => multiprocessors as i32,
-        36 => 1_215_000, // MEMORY_CLOCK_RATE, in kHz
-        37 => 5120,      // GLOBAL_MEMORY_BUS_WIDTH
-        38 => L2_CACHE as i32,
-        39 => THREADS_PER_SM as i32,
+        36 => 1000 * card.clocks[1] as i32, // MEMORY_CLOCK_RATE, in kHz
+        37 => card.bus_width as i32,        // GLOBAL_MEMORY_BUS_WIDTH
+        38 => card.l2_cache as i32,
+        39 => card.threads_per_sm as i32,
         40 => 3,  // ASYNC_ENGINE_COUNT
         51 => 32, // TEXTURE_PITCH_ALIGNMENT
-        75 => COMPUTE_CAPABILITY as i32 / 10,
-        76 => COMPUTE_CAPABILITY as i32 % 10,
-        81 => SHARED_PER_SM as i32,
-        87 => 2, // SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO
-        97 => SHARED_PER_BLOCK_OPT_IN as i32,
-        106 => BLOCKS_PER_SM as i32,
-        108 => 25 << 20,           // MAX_PERSISTING_L2_CACHE_SIZE
-        109 => (128 << 20) - 4096, // MAX_ACCESS_POLICY_WINDOW_SIZE
-        111 => SHARED_RESERVED as i32,
-        131 => -1,         // NUMA_ID
-        15 | 31 | 78 => 1, // GPU_OVERLAP, CONCURRENT_KERNELS, STREAM_PRIORITIES_SUPPORTED
-        19 | 41 => 1,      // CAN_MAP_HOST_MEMORY, UNIFIED_ADDRESSING
-        79 | 80 => 1,      // GLOBAL_L1_CACHE_SUPPORTED, LOCAL_L1_CACHE_SUPPORTED
-        83 | 89 => 1,      // MANAGED_MEMORY, CONCURRENT_MANAGED_ACCESS
-        90 | 95 => 1,      // COMPUTE_PREEMPTION_SUPPORTED, COOPERATIVE_LAUNCH
-        91 | 99 => 1,      // CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, HOST_REGISTER_SUPPORTED
-        115 | 126 => 1,    // MEMORY_POOLS_SUPPORTED, MEM_SYNC_DOMAIN_COUNT
+        75 => card.capability as i32 / 10,
+        76 => card.capability as i32 % 10,
+        81 => card.shared_per_sm() as i32,
+        87 => card.double_ratio as i32, // SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO
+        97 => card.shared_per_block as i32,
+        106 => card.blocks_per_sm as i32,
+        108 if card.capability >= 80 => (card.l2_cache / 8 * 5) as i32, // MAX_PERSISTING_L2_CACHE_SIZE
+        109 if card.capability >= 80 => (128 << 20) - 4096,             // MAX_ACCESS_POLICY_WINDOW_SIZE
+        111 => card.shared_reserved() as i32,
+        120 | 127 => card.is_hopper().into(), // CLUSTER_LAUNCH, TENSOR_MAP_ACCESS_SUPPORTED
+        131 => -1,                            // NUMA_ID
+        15 | 31 | 78 => 1,                    // GPU_OVERLAP, CONCURRENT_KERNELS, STREAM_PRIORITIES_SUPPORTED
+        19 | 41 => 1,                         // CAN_MAP_HOST_MEMORY, UNIFIED_ADDRESSING
+        79 | 80 => 1,                         // GLOBAL_L1_CACHE_SUPPORTED, LOCAL_L1_CACHE_SUPPORTED
+        83 | 89 => 1,                         // MANAGED_MEMORY, CONCURRENT_MANAGED_ACCESS
+        90 | 95 => 1,                         // COMPUTE_PREEMPTION_SUPPORTED, COOPERATIVE_LAUNCH
+        91 | 99 => 1,                         // CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, HOST_REGISTER_SUPPORTED
+        115 | 126 => 1,                       // MEMORY_POOLS_SUPPORTED, MEM_SYNC_DOMAIN_COUNT
         _ => 0,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::{Refusal, Result, Status, limits};
+use super::{Refusal, Result, Status, card};
 
 pub(crate) const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
@@ -13,6 +13,8 @@ const PTX: usize = 1;
 // An entry's flags for how it is compressed.
 const LZ4: usize = 0x2000;
 const ZSTD: usize = 0x8000;
+/// The flag of an entry for a target such as `compute_90a`.
+const ARCHITECTURE_SPECIFIC: usize = 0x10_0000;
 
 /// A `__fatBinC_Wrapper_t`, through which a program's host code knows its fatbin.
 #[repr(C)]
@@ -114,14 +116,17 @@ pub(crate) fn ptx_in(fatbin: &[u8]) -> Result<String> {
         entries.push(entry);
         rest = after;
     }
-    let usable = entries.iter().filter(|entry| entry.is_ptx && entry.target <= limits::COMPUTE_CAPABILITY);
-    if let Some(entry) = usable.max_by_key(|entry| entry.target) {
+    let card = card()?;
+    let usable = entries.iter().filter(|entry| entry.is_ptx && entry.target <= card.capability);
+    // `-arch=sm_90a` gives two for one target, and only the one with the `a` has all its instructions.
+    if let Some(entry) = usable.max_by_key(|entry| (entry.target, entry.flags & ARCHITECTURE_SPECIFIC)) {
         return entry.text();
     }
     let found: Vec<_> = entries.iter().map(Entry::name).collect();
+    let target = card.architecture();
     Err(Status::NO_BINARY_FOR_GPU.because(format!(
-        "the device code holds {}, and the emulator runs only PTX for compute_80 or older. Rebuild it with \
-         `nvcc -arch=compute_80 -cudart shared -lineinfo`, or add `-gencode arch=compute_80,code=compute_80`",
+        "the device code holds {}, and the emulated {card} runs only PTX for {target} or older. Rebuild it with \
+         `nvcc -arch={target} -cudart shared -lineinfo`, add `-gencode arch={target},code={target}`, or choose another `--card`",
         if found.is_empty() { "nothing".to_owned() } else { found.join(" and ") }
     )))
 }

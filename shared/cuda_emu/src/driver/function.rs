@@ -1,13 +1,22 @@
 //! Kernels and their attributes.
 
 use std::ffi::{CString, c_char};
+use std::sync::{Arc, OnceLock};
+
+use emulator::Card;
 
 use super::context::check_cache_config;
 use super::{Handle, Out, Result, Status, driver, limits, occupancy};
+use crate::launcher::journal;
+use crate::options::target_of;
 
 // The values of `CUfunction_attribute` that can be set.
 const MAX_DYNAMIC_SHARED: u32 = 8;
 const CARVEOUT: u32 = 9;
+const CLUSTER_WIDTH: u32 = 11;
+const CLUSTER_DEPTH: u32 = 13;
+const LARGE_CLUSTERS: u32 = 14;
+const CLUSTER_POLICY: u32 = 15;
 
 pub(crate) struct Function {
     pub module: Handle,
@@ -15,14 +24,51 @@ pub(crate) struct Function {
     pub max_dynamic_shared: usize,
     /// The percentage of an SM's shared memory that it would like, or -1 for no preference.
     pub carveout: i32,
+    /// The card that it was loaded on.
+    pub card: &'static Card,
+    /// Zeros if it requires none.
+    pub required_cluster: [u32; 3],
+    pub allows_large_clusters: bool,
+    cluster_policy: i32,
     name: CString,
+    /// Its module's text, and the registers that ptxas finds in that.
+    ptx: Arc<str>,
+    registers: OnceLock<Option<u32>>,
 }
 
 impl Function {
-    pub fn new(module: Handle, kernel: emulator::Kernel) -> Self {
+    pub fn new(module: Handle, kernel: emulator::Kernel, card: &'static Card, ptx: Arc<str>) -> Self {
         let max_dynamic_shared = limits::SHARED_PER_BLOCK - kernel.info().static_shared_bytes;
         let name = CString::new(kernel.info().name.as_str()).unwrap_or_default();
-        Self { module, kernel, max_dynamic_shared, carveout: -1, name }
+        let (required_cluster, registers) = (kernel.info().required_cluster.unwrap_or_default(), OnceLock::new());
+        Self {
+            module,
+            kernel,
+            max_dynamic_shared,
+            carveout: -1,
+            card,
+            required_cluster,
+            allows_large_clusters: false,
+            cluster_policy: 0,
+            name,
+            ptx,
+            registers,
+        }
+    }
+
+    /// Its registers by ptxas, if that is at hand and they could limit its block. ptxas can take seconds.
+    pub fn counted_registers(&self) -> Option<u32> {
+        self.kernel.info().has_free_registers.then(|| self.ask_ptxas()).flatten()
+    }
+
+    fn ask_ptxas(&self) -> Option<u32> {
+        *self.registers.get_or_init(|| toolkit::registers_of(&self.kernel.info().name, &self.ptx, target_of(self.card)))
+    }
+
+    /// The count, or else an estimate. The launcher's programs may print it, so they get the count for any kernel.
+    pub fn registers(&self) -> u32 {
+        let counted = if journal::is_kept() { self.ask_ptxas() } else { self.counted_registers() };
+        counted.unwrap_or(self.kernel.info().registers)
     }
 
     /// The most threads in a block that its source allows.
@@ -32,7 +78,8 @@ impl Function {
 
     /// The most threads in a block that its source and its registers allow.
     pub fn max_threads(&self) -> u32 {
-        self.declared_max_threads().min(limits::WARP * occupancy::warps_by_registers(self.kernel.info().registers))
+        let registers = self.counted_registers().unwrap_or(self.kernel.info().registers);
+        self.declared_max_threads().min(limits::WARP * occupancy::warps_by_registers(registers))
     }
 }
 
@@ -46,10 +93,14 @@ entry_points!(
             1 => info.static_shared_bytes as i32,
             2 => info.constant_bytes as i32,
             3 => info.local_bytes as i32,
-            4 => info.registers as i32,
+            4 => function.registers() as i32,
             5 => info.target as i32, // PTX_VERSION, which despite its name is the target
-            6 => limits::COMPUTE_CAPABILITY as i32, // BINARY_VERSION
-            7 | 10..=15 => 0,        // CACHE_MODE_CA, and those of clusters
+            6 => function.card.capability as i32, // BINARY_VERSION
+            7 => 0,                  // CACHE_MODE_CA
+            10 => info.needs_cluster.into(),
+            CLUSTER_WIDTH..=CLUSTER_DEPTH => function.required_cluster[(attribute - CLUSTER_WIDTH) as usize] as i32,
+            LARGE_CLUSTERS => function.allows_large_clusters.into(),
+            CLUSTER_POLICY => function.cluster_policy,
             MAX_DYNAMIC_SHARED => function.max_dynamic_shared as i32,
             CARVEOUT => function.carveout,
             _ => return Err(Status::INVALID_VALUE.because(format!("{attribute} is no function attribute"))),
@@ -61,7 +112,7 @@ entry_points!(
         let function = driver.functions.find_mut(function)?;
         match attribute {
             MAX_DYNAMIC_SHARED => {
-                let most = limits::SHARED_PER_BLOCK_OPT_IN - function.kernel.info().static_shared_bytes;
+                let most = function.card.shared_per_block - function.kernel.info().static_shared_bytes;
                 let fits = (0..=most as i32).contains(&value);
                 require!(
                     fits,
@@ -74,6 +125,16 @@ entry_points!(
                 require!((-1..=100).contains(&value), INVALID_VALUE, "a carveout of {value} is no percentage");
                 function.carveout = value;
             }
+            CLUSTER_WIDTH..=CLUSTER_DEPTH if function.card.is_hopper() => {
+                let is_free = function.kernel.info().required_cluster.is_none();
+                require!(is_free, NOT_PERMITTED, "this kernel's source fixes the size of its clusters");
+                require!(value >= 0, INVALID_VALUE, "a cluster cannot have {value} blocks on a side");
+                function.required_cluster[(attribute - CLUSTER_WIDTH) as usize] = value as u32;
+            }
+            LARGE_CLUSTERS if function.card.is_hopper() => function.allows_large_clusters = value != 0,
+            CLUSTER_POLICY if function.card.is_hopper() => function.cluster_policy = value,
+            // Triton tries one of a later CUDA, and then does without. That is not worth a message.
+            16.. => return Err(Status::INVALID_VALUE.into()),
             _ => return Err(Status::INVALID_VALUE.because(format!("function attribute {attribute} cannot be set"))),
         }
         Ok(())

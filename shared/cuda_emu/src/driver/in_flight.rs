@@ -124,6 +124,16 @@ impl Ledger {
         }
     }
 
+    /// The summarised footprint of the work just before `job` in its stream, if that is a launch and still in flight.
+    pub fn kernel_before(&mut self, job: &Job, device: &Device) -> Option<&Footprint> {
+        let is_before = |work: &&mut InFlight| work.actor.lane == job.actor.lane && job.clock.includes(work.tick);
+        let last = self.in_flight.iter_mut().rfind(is_before).filter(|work| work.footprint.kernel().is_some())?;
+        if !last.is_summarised {
+            last.summarise(device);
+        }
+        Some(&last.footprint)
+    }
+
     /// Drops the earlier round of the work at `tick`, if there is one.
     fn forget_repeats_of(&mut self, tick: Tick) {
         let Some(index) = self.in_flight.iter().rposition(|work| work.tick == tick) else { return };

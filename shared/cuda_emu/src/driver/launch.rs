@@ -6,10 +6,11 @@ use std::sync::Arc;
 use emulator::{FindingKind, KernelInfo};
 
 use super::function::Function;
+use super::manner::{Config, Manner};
 use super::occupancy::Needs;
 use super::pointer::check_host_range;
 use super::queue::{Job, Work};
-use super::{Driver, Handle, In, Result, Status, driver, limits, multiprocessors};
+use super::{Driver, Handle, In, Result, Status, cluster, driver, limits, multiprocessors};
 use crate::{LaunchRecord, Progress, monitor};
 
 /// An array of pointers: to each argument, or in `extra` to keys and their values.
@@ -41,18 +42,20 @@ pub(crate) struct KernelLaunch {
     arguments: Arc<[u8]>,
     /// The address of each argument, for a program that asks a node for them.
     addresses: Arc<[usize]>,
-    pub cooperative: bool,
+    pub manner: Manner,
+    /// From its manner, or else from its kernel.
+    cluster: Option<[u32; 3]>,
 }
 
 impl KernelLaunch {
-    pub fn new(driver: &Driver, parameters: KernelParameters, cooperative: bool) -> Result<Self> {
+    pub fn new(driver: &Driver, parameters: KernelParameters, manner: Manner) -> Result<Self> {
         let KernelParameters { function, shape, arguments, extra } = parameters;
         let its = driver.functions.find(function)?;
-        check(its, shape, cooperative)?;
+        let cluster = check(its, shape, manner)?;
         let (kernel, arguments) = (its.kernel.clone(), Arc::<[u8]>::from(pack(its.kernel.info(), arguments, extra)?));
         let addresses =
             kernel.info().parameters.iter().map(|bytes| arguments.as_ptr() as usize + bytes.start).collect();
-        Ok(Self { function, kernel, shape, arguments, addresses, cooperative })
+        Ok(Self { function, kernel, shape, arguments, addresses, manner, cluster })
     }
 
     /// `add<<<(4, 1, 1), (256, 1, 1), 0>>>`.
@@ -61,9 +64,9 @@ impl KernelLaunch {
         format!("{}<<<({gx}, {gy}, {gz}), ({bx}, {by}, {bz}), {dynamic_shared}>>>", Demangled(&self.kernel.info().name))
     }
 
-    /// Makes it cooperative or not, if it then fits on the device.
-    pub fn with_cooperation(self, driver: &Driver, cooperative: bool) -> Result<Self> {
-        check(driver.functions.find(self.function)?, self.shape, cooperative).map(|()| Self { cooperative, ..self })
+    /// Gives it other attributes, if it then fits on the device.
+    pub fn in_manner(self, driver: &Driver, manner: Manner) -> Result<Self> {
+        check(driver.functions.find(self.function)?, self.shape, manner).map(|cluster| Self { manner, cluster, ..self })
     }
 
     pub fn parameters(&self) -> KernelParameters {
@@ -82,12 +85,14 @@ impl fmt::Display for Demangled<'_> {
     }
 }
 
-fn size_text([x, y, z]: [u32; 3]) -> String {
+pub(super) fn size_text([x, y, z]: [u32; 3]) -> String {
     format!("{x}x{y}x{z}")
 }
 
-/// Registers are left to the emulator, which refuses only what is sure not to fit: their number here is an estimate.
-fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape, cooperative: bool) -> Result {
+/// Returns the shape of its clusters. With no ptxas, registers are left to the emulator, which refuses only what is sure
+/// not to fit.
+fn check(function: &Function, shape: Shape, manner: Manner) -> Result<Option<[u32; 3]>> {
+    let Shape { grid, block, dynamic_shared } = shape;
     let KernelInfo { name, required_block, .. } = function.kernel.info();
     let name = Demangled(name);
     for (what, size, limit) in [("grid", grid, limits::GRID), ("block", block, limits::BLOCK)] {
@@ -119,13 +124,23 @@ fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape, coop
         "`{name}` asks for {dynamic_shared} bytes of dynamic shared memory, beyond its limit of {most}; the function \
          attribute MAX_DYNAMIC_SHARED_SIZE_BYTES raises that"
     );
-    if cooperative {
+    // Up to 256 threads can each have all the 255 registers that there are names for.
+    if let Some(registers) = (threads > 256).then(|| function.counted_registers()).flatten() {
+        let most = function.max_threads();
+        require!(
+            threads <= most,
+            LAUNCH_OUT_OF_RESOURCES,
+            "`{name}` takes {registers} registers for each of {threads} threads, and a block has enough for {most}; \
+             launch fewer threads, or give the kernel `__launch_bounds__`"
+        );
+    }
+    if manner.cooperative {
         let blocks = grid.map(u64::from).into_iter().product::<u64>();
         let most = Needs::of(function).blocks_per_sm(threads, dynamic_shared as usize).max(1) * multiprocessors()?;
         let fits = blocks <= most.into();
         require!(fits, COOPERATIVE_LAUNCH_TOO_LARGE, "`{name}` has {blocks} blocks, and only {most} can run at once");
     }
-    Ok(())
+    cluster::shape_of(function, grid, manner.cluster)
 }
 
 /// The bytes of the kernel's parameters, from whichever of the two forms the caller used.
@@ -180,14 +195,14 @@ pub(crate) fn issue(
     stream: Handle,
     arguments: Pointers,
     extra: Pointers,
-    cooperative: bool,
+    manner: Manner,
 ) -> Result {
     let mut driver = driver()?;
     let stream = driver.stream(stream)?;
     let home = driver.modules.find(driver.functions.find(function)?.module)?.context;
     let is_at_home = [Handle::NULL, driver.streams.find(stream)?.context].contains(&home);
     require!(is_at_home, INVALID_HANDLE, "the kernel and the stream belong to different contexts");
-    let launch = KernelLaunch::new(&driver, KernelParameters { function, shape, arguments, extra }, cooperative);
+    let launch = KernelLaunch::new(&driver, KernelParameters { function, shape, arguments, extra }, manner);
     let launch = launch.map_err(|refusal| driver.spoil_capture_in(stream, refusal))?;
     driver.submit(stream, Work::Kernel(launch))
 }
@@ -207,7 +222,8 @@ fn status_of(kind: FindingKind) -> Status {
 
 impl Driver {
     pub fn run_kernel(&mut self, job: &Job, launch: &KernelLaunch) -> Result {
-        let KernelLaunch { kernel, shape: Shape { grid, block, dynamic_shared }, arguments, cooperative, .. } = launch;
+        let KernelLaunch { kernel, shape: Shape { grid, block, dynamic_shared }, arguments, manner, cluster, .. } =
+            launch;
         let (grid, block, dynamic_shared_bytes, name) = (*grid, *block, *dynamic_shared as usize, &kernel.info().name);
         let options = super::options()?;
         options.apply_to(&mut self.device.settings);
@@ -216,8 +232,13 @@ impl Driver {
         let progress =
             |blocks_done, blocks| hook.iter().for_each(|hook| hook(Progress { kernel: name, blocks_done, blocks }));
         let debug_build = self.debug_build_of(launch.function);
-        let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: *cooperative };
-        let outcome = self.device.launch(debug_build.as_ref().unwrap_or(kernel), &launch, &progress);
+        let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: manner.cooperative };
+        let mut attributes = emulator::LaunchAttributes::default();
+        attributes.cluster = *cluster;
+        if manner.dependent && options.card.is_hopper() {
+            attributes.overlaps = self.ledger.kernel_before(job, &self.device);
+        }
+        let outcome = self.device.launch_with(debug_build.as_ref().unwrap_or(kernel), &launch, attributes, &progress);
         let mut outcome = outcome.map_err(|error| Status::LAUNCH_OUT_OF_RESOURCES.because(error.to_string()))?;
 
         if let Some(finding) = outcome.findings.iter().find(|finding| finding.fatal) {
@@ -233,47 +254,6 @@ impl Driver {
         monitor::launched(record, &options)
             .map_err(|error| Status::OPERATING_SYSTEM.because(format!("cannot report to the launcher: {error}")))
     }
-}
-
-/// A `CUlaunchConfig`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct Config {
-    shape: Shape,
-    stream: Handle,
-    attributes: In<Attribute>,
-    attribute_count: u32,
-}
-
-/// A `CUlaunchAttribute`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub(crate) struct Attribute {
-    id: u32,
-    _padding: u32,
-    value: [u32; 16],
-}
-
-/// Checks a launch's attributes, and says whether they make it cooperative.
-///
-/// # Safety
-/// There must be `count` of them.
-pub(crate) unsafe fn is_cooperative(attributes: In<Attribute>, count: u32) -> Result<bool> {
-    let mut cooperative = false;
-    for index in 0..count as usize {
-        // SAFETY: `index` is less than `count`.
-        let Attribute { id, value, .. } = unsafe { attributes.at(index) }?;
-        match id {
-            2 => cooperative = value[0] != 0,
-            4 | 11 => {
-                let is_one_block = value[..3].iter().all(|&blocks| blocks <= 1);
-                require!(is_one_block, INVALID_CLUSTER_SIZE, "clusters need compute capability 9.0");
-            }
-            0 | 1 | 3 | 5 | 6 | 8..=10 | 14 | 16 => {} // Hints on caching and scheduling.
-            _ => return Err(Status::NOT_SUPPORTED.because(format!("the emulator has no launch attribute {id}"))),
-        }
-    }
-    Ok(cooperative)
 }
 
 entry_points!(
@@ -296,7 +276,7 @@ entry_points!(
             stream,
             arguments,
             extra,
-            false,
+            Manner::default(),
         )
     }
 
@@ -318,13 +298,12 @@ entry_points!(
             stream,
             arguments,
             In::NULL,
-            true,
+            Manner { cooperative: true, ..Manner::default() },
         )
     }
 
     fn cuLaunchKernelEx(config: In<Config>, function: Handle, arguments: Pointers, extra: Pointers) -> Result {
-        let Config { shape, stream, attributes, attribute_count } = config.get()?;
-        // SAFETY: a configuration gives its array's length.
-        issue(function, shape, stream, arguments, extra, unsafe { is_cooperative(attributes, attribute_count) }?)
+        let Config { shape, stream, attributes } = config.get()?;
+        issue(function, shape, stream, arguments, extra, attributes.read()?)
     }
 );

@@ -9,6 +9,7 @@ mod abi;
 
 mod actor;
 pub(crate) mod capture;
+pub(crate) mod cluster;
 pub(crate) mod context;
 pub(crate) mod copy;
 pub(crate) mod debug_build;
@@ -29,6 +30,7 @@ pub(crate) mod launch;
 pub(crate) mod limits;
 pub(crate) mod link;
 pub(crate) mod managed;
+pub(crate) mod manner;
 pub(crate) mod memory;
 pub(crate) mod memset;
 pub(crate) mod module;
@@ -40,6 +42,7 @@ pub(crate) mod pool;
 pub(crate) mod queue;
 mod races;
 pub(crate) mod stream;
+mod tensor_map;
 pub(crate) mod uploads;
 
 use std::collections::{BTreeMap, HashMap};
@@ -119,6 +122,10 @@ fn options() -> Result<Options> {
     monitor::options().map_err(|error| Status::INVALID_VALUE.because(error.to_string()))
 }
 
+pub(crate) fn card() -> Result<&'static emulator::Card> {
+    Ok(options()?.card)
+}
+
 pub(crate) fn multiprocessors() -> Result<u32> {
     Ok(options()?.multiprocessors.clamp(1, 1024))
 }
@@ -165,6 +172,7 @@ impl EntryPoints {
 pub(crate) fn entry_points() -> EntryPoints {
     EntryPoints::new(&[
         capture::ENTRY_POINTS,
+        cluster::ENTRY_POINTS,
         context::ENTRY_POINTS,
         copy::ENTRY_POINTS,
         deprecated::ENTRY_POINTS,
@@ -186,6 +194,7 @@ pub(crate) fn entry_points() -> EntryPoints {
         pointer::ENTRY_POINTS,
         pool::ENTRY_POINTS,
         stream::ENTRY_POINTS,
+        tensor_map::ENTRY_POINTS,
     ])
 }
 

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use super::function::Function;
 use super::link::{self, JitOptions};
-use super::{Driver, Handle, In, Out, Result, Status, Text, driver, fatbin, limits, queue};
+use super::{Driver, Handle, In, Out, Result, Status, Text, card, driver, fatbin, limits, queue};
 
 /// The first bytes of a cubin and of an archive.
 const BINARY_FORMATS: [&[u8]; 2] = [b"\x7fELF", b"!<arch>"];
@@ -26,7 +27,8 @@ pub(crate) fn ptx_in(image: &[u8]) -> Result<String> {
     require!(
         !is_binary,
         NO_BINARY_FOR_GPU,
-        "this is a cubin, and the emulator runs only PTX: ask the compiler for `ptx`, for compute_80"
+        "this is a cubin, and the emulator runs only PTX: ask the compiler for `ptx`, for {}",
+        card()?.architecture()
     );
     let text = String::from_utf8_lossy(image.split(|&byte| byte == 0).next().unwrap_or_default());
     require!(text.contains(".version"), INVALID_IMAGE, "this is not PTX: it has no `.version` line");
@@ -41,12 +43,7 @@ pub(crate) fn read_file(path: &Text) -> Result<Vec<u8>> {
 
 /// Refuses what ptxas would.
 fn check_kernel(kernel: &emulator::KernelInfo) -> Result {
-    let emulator::KernelInfo { name, target, static_shared_bytes: shared, constant_bytes: constant, .. } = kernel;
-    require!(
-        *target <= limits::COMPUTE_CAPABILITY,
-        INVALID_PTX,
-        "`{name}` is for sm_{target}, and the emulator is sm_80"
-    );
+    let emulator::KernelInfo { name, static_shared_bytes: shared, constant_bytes: constant, .. } = kernel;
     require!(
         *shared <= limits::SHARED_PER_BLOCK,
         INVALID_PTX,
@@ -63,7 +60,8 @@ fn check_kernel(kernel: &emulator::KernelInfo) -> Result {
 impl Driver {
     /// Loads PTX, or what `cuLinkComplete` made of several pieces of it.
     pub fn load(&mut self, context: Handle, image: &[u8]) -> Result<Handle> {
-        let text = ptx_in(image)?;
+        let (text, card) = (Arc::<str>::from(ptx_in(image)?), card()?);
+        self.device.settings.card = card;
         let pieces: Vec<_> = text.split(link::SEPARATOR).collect();
         let code = self.device.load(&pieces).map_err(|error| {
             let status = if error.is_version_too_new() { Status::UNSUPPORTED_PTX_VERSION } else { Status::INVALID_PTX };
@@ -75,7 +73,7 @@ impl Driver {
         kernels.iter().try_for_each(|kernel| check_kernel(kernel.info())).inspect_err(|_| self.device.unload(&code))?;
         let module = self.modules.add(Module { context, code });
         for kernel in kernels {
-            self.functions.add(Function::new(module, kernel));
+            self.functions.add(Function::new(module, kernel, card, text.clone()));
         }
         Ok(module)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::copy::{Copy3d, Transfer};
 use super::graph::{EdgeData, nodes_in};
 use super::launch::{KernelLaunch, KernelParameters};
+use super::manner::{CLUSTER, COOPERATIVE, Manner};
 use super::memset::{Fill, FillParameters};
 use super::pool::Properties;
 use super::queue::Work;
@@ -93,7 +94,7 @@ impl Step {
     }
 
     pub fn kernel(parameters: KernelParameters) -> Result<Self> {
-        KernelLaunch::new(&*driver()?, parameters, false).map(|launch| Self::Work(Work::Kernel(launch)))
+        KernelLaunch::new(&*driver()?, parameters, Manner::default()).map(|launch| Self::Work(Work::Kernel(launch)))
     }
 
     pub fn copy(transfer: Transfer) -> Result<Self> {
@@ -163,11 +164,11 @@ impl Step {
         driver()?.replace_step(executable, node, self)
     }
 
-    /// Itself, as it takes the place of `old`. New parameters leave a kernel as cooperative as it was.
+    /// Itself, as it takes the place of `old`. New parameters leave a kernel its attributes.
     pub fn in_place_of(self, old: &Self, driver: &Driver) -> Result<Self> {
         match (self, old) {
             (Self::Work(Work::Kernel(new)), Self::Work(Work::Kernel(old))) => {
-                Ok(Self::Work(Work::Kernel(new.with_cooperation(driver, old.cooperative)?)))
+                Ok(Self::Work(Work::Kernel(new.in_manner(driver, old.manner)?)))
             }
             (new, _) if new.kind() == old.kind() && ![ALLOCATE, FREE].contains(&old.kind()) => Ok(new),
             _ => Err(of_another_kind()),
@@ -209,12 +210,9 @@ pub(crate) fn kernel_of(node: Handle) -> Result<KernelParameters> {
     read(node, |step| if let Step::Work(Work::Kernel(launch)) = step { Some(launch.parameters()) } else { None })
 }
 
-/// The `CUkernelNodeAttrID` that makes a launch cooperative.
-const COOPERATIVE: u32 = 2;
-
 /// The launch of a kernel's node, if the node can have this attribute.
 fn launch_with(attribute: u32, node: Handle) -> Result<KernelLaunch> {
-    let is_known = [1, COOPERATIVE, 8, 9, 10, 14].contains(&attribute);
+    let is_known = [1, COOPERATIVE, CLUSTER, 5, 8, 9, 10, 14].contains(&attribute);
     require!(is_known, NOT_SUPPORTED, "the emulator's kernel nodes have no attribute {attribute}");
     read(node, |step| if let Step::Work(Work::Kernel(launch)) = step { Some(launch.clone()) } else { None })
 }
@@ -305,15 +303,18 @@ entry_points!(
     fn cuGraphKernelNodeGetAttribute(node: Handle, attribute: u32, value: Out<AttributeValue>) -> Result {
         let launch = launch_with(attribute, node)?;
         let mut kept = driver()?.node(node)?.attributes.get(&attribute).copied().unwrap_or_default();
-        kept[0] = if attribute == COOPERATIVE { launch.cooperative.into() } else { kept[0] };
+        match attribute {
+            COOPERATIVE => kept[0] = launch.manner.cooperative.into(),
+            CLUSTER => kept[..3].copy_from_slice(&launch.manner.cluster.unwrap_or_default().map(u32::cast_signed)),
+            _ => {}
+        }
         value.set(kept)
     }
 
     fn cuGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: In<AttributeValue>) -> Result {
         let (launch, value, mut driver) = (launch_with(attribute, node)?, value.get()?, driver()?);
-        if attribute == COOPERATIVE {
-            driver.node(node)?.step = Step::Work(Work::Kernel(launch.with_cooperation(&driver, value[0] != 0)?));
-        }
+        let manner = launch.manner.with(attribute, value)?;
+        driver.node(node)?.step = Step::Work(Work::Kernel(launch.in_manner(&driver, manner)?));
         driver.node(node).map(|node| _ = node.attributes.insert(attribute, value))
     }
 

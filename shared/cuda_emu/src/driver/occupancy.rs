@@ -1,4 +1,6 @@
-//! How many blocks fit on one SM of compute capability 8.0.
+//! How many blocks fit on one SM.
+
+use emulator::Card;
 
 use super::function::Function;
 use super::limits::*;
@@ -6,15 +8,18 @@ use super::{Handle, Out, Result, check_flags, driver, multiprocessors};
 
 /// An SM has four schedulers, each with its own quarter of the registers.
 const SCHEDULERS: u32 = 4;
-/// A warp's registers and a block's shared memory are handed out in these units.
+/// A warp's registers are handed out in these units.
 const REGISTER_UNIT: u32 = 256;
-const SHARED_UNIT: usize = 128;
-/// The ways to split an SM's memory between shared memory and L1 cache, in KB of the first.
-const CARVEOUTS: [usize; 8] = [0, 8, 16, 32, 64, 100, 132, 164];
+
+/// A block's shared memory is handed out in these.
+fn shared_unit(card: &Card) -> usize {
+    if card.capability >= 80 { 128 } else { 256 }
+}
 
 /// What a kernel needs of an SM.
 #[derive(Clone, Copy)]
 pub(crate) struct Needs {
+    card: &'static Card,
     registers: u32,
     static_shared: usize,
     max_dynamic_shared: usize,
@@ -31,9 +36,10 @@ pub(crate) fn warps_by_registers(registers: u32) -> u32 {
 impl Needs {
     pub fn of(function: &Function) -> Self {
         let (info, max_threads) = (function.kernel.info(), function.max_threads());
-        let Function { max_dynamic_shared, carveout, .. } = *function;
+        let Function { card, max_dynamic_shared, carveout, .. } = *function;
         Self {
-            registers: info.registers,
+            card,
+            registers: function.registers(),
             static_shared: info.static_shared_bytes,
             max_dynamic_shared,
             max_threads,
@@ -45,11 +51,13 @@ impl Needs {
         if threads > self.max_threads || dynamic_shared > self.max_dynamic_shared {
             return 0;
         }
-        let warps = warps_by_registers(self.registers).min(THREADS_PER_SM / WARP);
-        let shared = (self.static_shared + dynamic_shared + SHARED_RESERVED).next_multiple_of(SHARED_UNIT);
-        let wanted = usize::try_from(self.carveout).map_or(SHARED_PER_SM, |percent| SHARED_PER_SM * percent / 100);
-        let carved = CARVEOUTS.iter().map(|kb| kb << 10).find(|&bytes| bytes >= wanted.max(shared));
-        (warps / threads.div_ceil(WARP)).min((carved.unwrap_or(0) / shared) as u32).min(BLOCKS_PER_SM)
+        let card = self.card;
+        let warps = warps_by_registers(self.registers).min(card.threads_per_sm / WARP);
+        let shared = (self.static_shared + dynamic_shared + card.shared_reserved()).next_multiple_of(shared_unit(card));
+        let wanted = card.shared_per_sm() * usize::try_from(self.carveout).unwrap_or(100) / 100;
+        let carved = card.carveouts.iter().map(|kb| kb << 10).find(|&bytes| bytes >= wanted.max(shared));
+        let by_shared = carved.unwrap_or(0).checked_div(shared).map_or(u32::MAX, |blocks| blocks as u32);
+        (warps / threads.div_ceil(WARP)).min(by_shared).min(card.blocks_per_sm)
     }
 
     /// The largest block among those that put the most threads on an SM, and how many such blocks fit.
@@ -133,8 +141,8 @@ entry_points!(
             (needs_of(function)?, positive(blocks, "blocks")?, positive(threads, "threads")?);
         let fits = Needs { carveout: -1, ..needs }.blocks_per_sm(threads, 0) >= blocks;
         require!(fits, INVALID_VALUE, "{blocks} blocks of {threads} threads do not fit on an SM");
-        let share = SHARED_PER_SM / blocks as usize / SHARED_UNIT * SHARED_UNIT;
-        bytes.set((share - SHARED_RESERVED - needs.static_shared).min(needs.max_dynamic_shared))
+        let share = needs.card.shared_per_sm() / blocks as usize / shared_unit(needs.card) * shared_unit(needs.card);
+        bytes.set((share - needs.card.shared_reserved() - needs.static_shared).min(needs.max_dynamic_shared))
     }
 );
 
@@ -144,7 +152,8 @@ mod tests {
 
     fn needs(registers: u32, carveout: i32) -> Needs {
         let max_threads = THREADS_PER_BLOCK.min(WARP * warps_by_registers(registers));
-        Needs { registers, static_shared: 0, max_dynamic_shared: SHARED_PER_BLOCK_OPT_IN, max_threads, carveout }
+        let card = Card::A100;
+        Needs { card, registers, static_shared: 0, max_dynamic_shared: card.shared_per_block, max_threads, carveout }
     }
 
     /// The expected values are those of NVIDIA's calculator, cuda_occupancy.h, for an A100.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use lexopt::prelude::*;
 
+use emulator::Card;
 use toolkit::StandIn;
 
 use super::Failure;
@@ -25,6 +26,7 @@ pub(super) enum Request {
 
 #[derive(Default)]
 pub(super) struct Arguments {
+    pub card: Option<&'static Card>,
     pub explain: bool,
     pub filter: Filter,
     pub require_launches: bool,
@@ -50,6 +52,7 @@ fn read(mut parser: lexopt::Parser) -> Result<Request, Box<dyn std::error::Error
     let mut given = Arguments::default();
     while let Some(argument) = parser.next()? {
         match argument {
+            Long("card") => given.card = Some(options::card("--card", &parser.value()?.string()?)?),
             Long("no-checks") => given.variables.push((options::CHECKS, "0".to_owned())),
             Long("strict") => given.variables.push((options::STRICT, "1".to_owned())),
             Long("report") => given.report = Some(parser.value()?.into()),
@@ -86,6 +89,7 @@ fn read(mut parser: lexopt::Parser) -> Result<Request, Box<dyn std::error::Error
 
 fn help() -> String {
     let budget = crate::Options::default().budget;
+    let cards = Card::names();
     format!(
         "Runs a CUDA program with no GPU, on a PTX emulator, and reports its kernels' bugs.
 
@@ -108,6 +112,7 @@ Building program.cu (each is repeatable):
   --nvcc FLAGS        More flags for nvcc, split at spaces: --nvcc '-std=c++20 -rdc=true'
 
 The emulator:
+  --card NAME         The GPU that it stands in for: {cards} [default: a100]
   --no-checks         Do not look for races, undefined values and misused barriers, which is faster
   --strict            Fail on warnings too: what works on today's GPUs, but is not promised to
   --budget N          Warp instructions without progress that count as an endless loop [default: {budget}]

@@ -48,8 +48,9 @@ fn how_to_rebuild(file: &Path) -> String {
         "{} has NVIDIA's static libcudart built in, which cannot run on the emulator. Rebuild it in one of these ways:
   cuda_emu -- program.cu
   cuda_emu -- make -B        (for CMake: cuda_emu -- cmake --fresh -B build, then cuda_emu -- cmake --build build)
-  nvcc -arch=compute_80 -cudart shared -lineinfo ...",
-        journal::short_name(&file.to_string_lossy())
+  nvcc -arch={} -cudart shared -lineinfo ...",
+        journal::short_name(&file.to_string_lossy()),
+        crate::monitor::options().unwrap_or_default().card.architecture()
     )
 }
 

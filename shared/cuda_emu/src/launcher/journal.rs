@@ -84,6 +84,11 @@ pub(super) fn find() -> bool {
     true
 }
 
+/// Whether this process runs under the launcher.
+pub(crate) fn is_kept() -> bool {
+    SERVED_BY.get().is_some()
+}
+
 /// Records `event`, and says whether it is the first of its kind in a run of the launcher.
 pub(super) fn is_first(event: &Event) -> bool {
     SERVED_BY.get().is_some_and(|(folder, _)| File::create_new(event.file_in(folder)).is_ok())

@@ -24,6 +24,7 @@ use kernels::{Filter, Tally};
 use report::ReportFile;
 use toolkit::StandIn;
 
+use crate::options::{self, target_of};
 use crate::{Options, library};
 
 /// A check fired or a required launch is missing, and the program did not fail by itself.
@@ -70,7 +71,10 @@ pub unsafe fn serve(table: *mut usize, stubs: *const u8) {
 pub fn main() -> ExitCode {
     let outcome = arguments::parse(env::args_os().skip(1)).and_then(|request| match request {
         Request::Run(arguments) => run(&arguments),
-        Request::Nvcc { root, arguments } => Ok(child::as_a_shell_gives(StandIn::at(&root)?.run_nvcc(&arguments)?)),
+        Request::Nvcc { root, arguments } => {
+            let target = target_of(Options::from_env().map_err(Failure::usage)?.card);
+            Ok(child::as_a_shell_gives(StandIn::at(&root, target)?.run_nvcc(&arguments)?))
+        }
         Request::Print(text) => writeln!(io::stdout(), "{text}").map(|()| 0).map_err(Failure::usage),
     });
     ExitCode::from(outcome.unwrap_or_else(|Failure(status, message)| {
@@ -81,7 +85,7 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: &Arguments) -> Result<u8, Failure> {
     // The program's first CUDA call would find a bad variable too, but could only answer with an error code.
-    Options::from_env().map_err(Failure::usage)?;
+    let card = arguments.card.unwrap_or(Options::from_env().map_err(Failure::usage)?.card);
     let report = arguments.report.as_deref().map(ReportFile::prepare).transpose()?;
     let in_scratch = |error| Failure::usage(format!("cannot work in {}: {error}", env::temp_dir().display()));
     let scratch = tempfile::Builder::new().prefix("cuda_emu-").tempdir().map_err(in_scratch)?;
@@ -94,10 +98,11 @@ fn run(arguments: &Arguments) -> Result<u8, Failure> {
         stderr: journal::stderr_identity(),
     };
     let journal = Journal::create(&folder, &wanted).map_err(in_scratch)?;
-    let toolkit = StandIn::create(&env::current_exe().map_err(in_scratch)?, library::JUMP_TABLE, &folder)?;
+    let toolkit =
+        StandIn::create(&env::current_exe().map_err(in_scratch)?, library::JUMP_TABLE, &folder, target_of(card))?;
 
     let mut command = program::command(arguments, &toolkit)?;
-    command.envs(arguments.variables.iter().map(|(name, value)| (name, value)));
+    command.env(options::CARD, card.name).envs(arguments.variables.iter().map(|(name, value)| (name, value)));
     environment::prepare(&mut command, &folder, &toolkit).map_err(in_scratch)?;
     let ended = child::run(&mut command, &arguments.program.to_string_lossy())?;
     let status = child::as_a_shell_gives(ended);

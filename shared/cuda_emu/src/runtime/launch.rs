@@ -7,8 +7,9 @@ use std::ffi::c_char;
 use std::mem::ManuallyDrop;
 
 use super::{error, registry};
-use crate::driver::launch::{self, Attribute, Pointers, Shape};
-use crate::driver::{Handle, In, Out, Result, Status, Text, ask, context, function, occupancy};
+use crate::driver::launch::{self, Pointers, Shape};
+use crate::driver::manner::{Attributes, Manner};
+use crate::driver::{Handle, In, Out, Result, Status, Text, ask, cluster, context, function, occupancy};
 
 /// A `dim3`.
 #[repr(C)]
@@ -30,8 +31,7 @@ struct Configuration {
 #[derive(Clone, Copy)]
 struct Extended {
     configuration: Configuration,
-    attributes: In<Attribute>,
-    attribute_count: u32,
+    attributes: Attributes,
 }
 
 /// The start of a `cudaFuncAttributes`.
@@ -52,11 +52,17 @@ thread_local! {
 }
 
 impl Configuration {
-    fn launch(self, kernel: usize, arguments: Pointers, cooperative: bool) -> Result {
-        let dynamic_shared = self.dynamic_shared.try_into().unwrap_or(u32::MAX);
-        let shape = Shape { grid: self.grid.0, block: self.block.0, dynamic_shared };
+    fn shape(self) -> Shape {
+        Shape {
+            grid: self.grid.0,
+            block: self.block.0,
+            dynamic_shared: self.dynamic_shared.try_into().unwrap_or(u32::MAX),
+        }
+    }
+
+    fn launch(self, kernel: usize, arguments: Pointers, manner: Manner) -> Result {
         let is_in_chevrons = IS_IN_CHEVRONS.replace(false);
-        let issue = |function| launch::issue(function, shape, self.stream, arguments, In::NULL, cooperative);
+        let issue = |function| launch::issue(function, self.shape(), self.stream, arguments, In::NULL, manner);
         registry::function(kernel).and_then(issue).inspect_err(|refusal| {
             if is_in_chevrons {
                 error::note_refused_launch(registry::kernel_name(kernel), refusal);
@@ -125,7 +131,7 @@ runtime_functions!(
         shared: usize,
         stream: Handle,
     ) -> Result {
-        Configuration { grid, block, dynamic_shared: shared, stream }.launch(kernel, arguments, false)
+        Configuration { grid, block, dynamic_shared: shared, stream }.launch(kernel, arguments, Manner::default())
     }
 
     fn cudaLaunchCooperativeKernel(
@@ -136,13 +142,25 @@ runtime_functions!(
         dynamic_shared: usize,
         stream: Handle,
     ) -> Result {
-        Configuration { grid, block, dynamic_shared, stream }.launch(kernel, arguments, true)
+        Configuration { grid, block, dynamic_shared, stream }.launch(
+            kernel,
+            arguments,
+            Manner { cooperative: true, ..Manner::default() },
+        )
     }
 
     fn cudaLaunchKernelExC(extended: In<Extended>, kernel: usize, arguments: Pointers) -> Result {
-        let Extended { configuration, attributes, attribute_count } = extended.get()?;
-        // SAFETY: a configuration gives its array's length.
-        configuration.launch(kernel, arguments, unsafe { launch::is_cooperative(attributes, attribute_count) }?)
+        let Extended { configuration, attributes } = extended.get()?;
+        configuration.launch(kernel, arguments, attributes.read()?)
+    }
+
+    fn cudaOccupancyMaxActiveClusters(count: Out<u32>, kernel: usize, extended: In<Extended>) -> Result {
+        let Extended { configuration, attributes } = extended.get()?;
+        cluster::count_active(count, registry::function(kernel)?, configuration.shape(), attributes.read()?)
+    }
+
+    fn cudaOccupancyMaxPotentialClusterSize(blocks: Out<u32>, kernel: usize, extended: In<Extended>) -> Result {
+        cluster::find_largest(blocks, registry::function(kernel)?, extended.get()?.configuration.shape())
     }
 
     fn cudaGetKernel(function: Out<Handle>, kernel: usize) -> Result {
@@ -158,7 +176,7 @@ runtime_functions!(
         let value = |attribute| ask(|value| function::cuFuncGetAttribute(value, attribute, function));
         let bytes = [value(1)? as usize, value(2)? as usize, value(3)? as usize];
         let mut others = [0; 13];
-        for (place, attribute) in others.iter_mut().zip([0].into_iter().chain(4..=9)) {
+        for (place, attribute) in others.iter_mut().zip([0].into_iter().chain(4..=13).chain([15, 14])) {
             *place = value(attribute)?;
         }
         attributes.set(FunctionAttributes { bytes, others })

@@ -1,7 +1,7 @@
 //! `cudaDeviceProp`, which is the driver's attributes in one struct.
 
 use crate::DEVICE_NAME;
-use crate::driver::{Out, Result, ask, device, multiprocessors};
+use crate::driver::{Out, Result, ask, card, device, multiprocessors};
 
 /// Fields that follow each other, as the numbers of the attributes that they hold.
 enum Fields {
@@ -52,7 +52,7 @@ fn properties<const N: usize>(device: i32, is_before_13: bool) -> Result<[u8; N]
     bytes.extend(ask(|uuid| device::cuDeviceGetUuid_v2(uuid, device))?);
     bytes.extend([0; 16]); // The LUID and its mask, which only Windows has.
     bytes.extend(ask(|total| device::cuDeviceTotalMem_v2(total, device))?.to_le_bytes());
-    let multiprocessors = multiprocessors()?;
+    let (card, multiprocessors) = (card()?, multiprocessors()?);
     for fields in FIELDS {
         let (attributes, width) = match *fields {
             Before13(_) if !is_before_13 => continue,
@@ -61,7 +61,7 @@ fn properties<const N: usize>(device: i32, is_before_13: bool) -> Result<[u8; N]
         };
         bytes.resize(bytes.len().next_multiple_of(width), 0);
         for &attribute in attributes {
-            bytes.extend(&i64::from(device::value_of(attribute, multiprocessors)).to_le_bytes()[..width]);
+            bytes.extend(&i64::from(device::value_of(attribute, card, multiprocessors)).to_le_bytes()[..width]);
         }
     }
     Ok(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)))

@@ -22,12 +22,15 @@ fn finds_the_marked_race(script: &str, printed: &str) -> Project {
 fn python(project: &Project) -> Command {
     let mut command = project.launcher();
     command.env("TRITON_CACHE_DIR", project.path("cache")).env("PYCUDA_CACHE_DIR", project.path("."));
+    command.env("PYTHONPATH", format!("{FIXTURES}/clients"));
     command.env("NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS", "0").env("TRITON_DEFAULT_FP_FUSION", "1").args(["--", "python3"]);
     command
 }
 
 /// Without the patches, as on a GPU, the package must make machine code and not find our PTX in its cache.
 fn leaves_the_cache_fit_for_a_gpu(project: &Project, script: &str) {
+    // `-E` drops the path to this module too.
+    project.write("triton_tensor.py", include_str!("clients/triton_tensor.py"));
     Ran::from(python(project).args(["-E", script])).says(1, &["this is a cubin"]);
 }
 
@@ -46,6 +49,14 @@ fn triton() {
 }
 
 #[test]
+#[ignore = "needs Triton"]
+fn triton_on_hopper() {
+    let (project, script) = (Project::new(), format!("{FIXTURES}/clients/with_triton_hopper.py"));
+    let ran = Ran::from(python(&project).env("CUDA_EMU_CARD", "h100").arg(script));
+    ran.prints("matmul True True\nmatmul True True\nattention True True\n");
+}
+
+#[test]
 #[ignore = "needs PyCUDA"]
 fn pycuda() {
     finds_the_marked_race("with_pycuda.py", "189.0 567.0 4032.0\n");
@@ -57,15 +68,25 @@ fn cuda_core() {
     finds_the_marked_race("with_cuda_core.py", "189.0\n");
 }
 
-#[test]
-#[ignore = "needs CUTLASS's headers"]
-fn cutlass() {
+fn with_cutlass(card: &str, source: &str) -> Ran {
     let find =
         "import importlib.util as u; print(u.find_spec('cutlass_library').submodule_search_locations[0], end='')";
     let headers = Ran::from(Command::new("python3").args(["-c", find])).stdout + "/source/include";
-    let source = format!("{FIXTURES}/clients/with_cutlass.cu");
-    let ran =
-        Project::new().run_with(["--explain", "-I", &headers, "--nvcc", "--expt-relaxed-constexpr", "--", &source]);
+    let source = format!("{FIXTURES}/clients/{source}");
+    let flags = "--expt-relaxed-constexpr -DNDEBUG";
+    Project::new().run_with(["--card", card, "--explain", "-I", &headers, "--nvcc", flags, "--", &source])
+}
+
+#[test]
+#[ignore = "needs CUTLASS's headers"]
+fn cutlass_on_hopper() {
+    with_cutlass("h100", "with_cutlass_hopper.cu").prints("0 wrong\n");
+}
+
+#[test]
+#[ignore = "needs CUTLASS's headers"]
+fn cutlass() {
+    let ran = with_cutlass("a100", "with_cutlass.cu");
     ran.prints("0 wrong\n");
     assert!(ran.stderr.contains("shared wavefronts") && ran.stderr.lines().count() < 80, "{}", ran.stderr);
 }

@@ -1,6 +1,7 @@
 //! The launcher as its users meet it: with source files, Makefiles, CMake projects and Python packages.
 
 mod building;
+mod cards;
 mod clients;
 mod projects;
 mod refusals;

@@ -39,7 +39,7 @@ fn machine_code_alone_is_told_how_to_rebuild() {
 #[test]
 fn a_library_that_needs_a_gpu_is_named() {
     let project = Project::new();
-    let text = "#include <curand.h>\nint main() { curandGenerator_t g; float* x; cudaMalloc(&x, 4);\n\
+    let text = "#include <curand.h>\nint main() { curandGenerator_t g = 0; float* x; cudaMalloc(&x, 4);\n\
         curandCreateGenerator(&g, CURAND_RNG_PSEUDO_DEFAULT); curandGenerateUniform(g, x, 1); }";
     project.write("a.cu", text).run("--nvcc -lcurand -- a.cu").says(126, &["cuRAND's host API does not run"]);
 

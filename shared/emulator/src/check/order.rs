@@ -10,12 +10,49 @@ use super::shadow::{Kind, Record};
 use crate::lanes::{Lanes, Mask, each_lane, has_lane, lanes_of};
 use crate::program::Scope;
 
-/// The clock key of one warp of a block, or with `WHOLE_BLOCK`, of all its threads.
-fn key(block: u32, warp: usize) -> u64 {
-    u64::from(block) * 33 + warp as u64
+/// The clock key of one warp of a block, or of one of the rows below.
+fn key(block: u32, row: usize) -> u64 {
+    u64::from(block) * 131 + row as u64
 }
 
+/// All the block's threads; its warpgroups' products; each warp's bulk stores; the copies of each 32 of its mbarriers; and
+/// each warp's reads alone.
 const WHOLE_BLOCK: usize = 32;
+const PRODUCTS: usize = 33;
+const BULK_STORES: usize = 34;
+const COPIES: usize = 66;
+const READS: usize = 98;
+
+impl Record {
+    /// The key and the lane of an asynchronous access.
+    fn actor(self) -> (u64, usize) {
+        let (row, number) = match self.kind() {
+            Kind::Multiplied => (PRODUCTS, self.thread() / 128),
+            Kind::CopiedOut => (BULK_STORES, self.thread()),
+            _ => (COPIES, self.thread()),
+        };
+        (key(self.block(), row + number / 32), number % 32)
+    }
+
+    /// Knows that the asynchronous accesses like this one, with earlier times, are done.
+    pub fn all_before(self) -> Clock {
+        let (key, own) = self.actor();
+        Clock::single(key, each_lane(|lane| if lane == own { self.time() } else { 0 }))
+    }
+}
+
+impl Clock {
+    pub fn includes(&self, earlier: Record) -> bool {
+        if earlier.kind().is_asynchronous() {
+            let (key, lane) = earlier.actor();
+            return earlier.kind() != Kind::Pending && earlier.time() < self.time(key, lane);
+        }
+        let time = |warp| self.time(key(earlier.block(), warp), earlier.thread() % 32);
+        let rows = [WHOLE_BLOCK, earlier.thread() / 32, READS + earlier.thread() / 32];
+        !self.is_empty()
+            && rows[..if earlier.kind().writes() { 2 } else { 3 }].iter().any(|&row| earlier.time() < time(row))
+    }
+}
 
 /// What fences have made ready to hand on: to the same block, and to every block.
 #[derive(Clone, Default)]
@@ -130,30 +167,22 @@ pub(crate) struct WarpOrder {
     offered: Fenced,
 }
 
-fn is_in(clock: &Clock, earlier: Record) -> bool {
-    let time = |warp| clock.time(key(earlier.block(), warp), earlier.thread() % 32);
-    !clock.is_empty() && [WHOLE_BLOCK, earlier.thread() / 32].into_iter().any(|warp| earlier.time() < time(warp))
-}
-
 impl WarpOrder {
     /// Whether `earlier` happened before what `thread` does now.
     #[inline(always)]
     pub fn follows(&self, block: &BlockOrder, thread: usize, earlier: Record) -> bool {
-        self.surely_follows(block, thread, earlier) || (block.trusts_any() && is_in(&block.trusted, earlier))
+        self.surely_follows(block, thread, earlier) || (block.trusts_any() && block.trusted.includes(earlier))
     }
 
     /// Whether it follows `earlier` only because a barrier stands in for a fence.
     pub fn follows_on_trust(&self, block: &BlockOrder, thread: usize, earlier: Record) -> bool {
-        !self.surely_follows(block, thread, earlier) && is_in(&block.trusted, earlier)
+        !self.surely_follows(block, thread, earlier) && block.trusted.includes(earlier)
     }
 
     #[inline(always)]
     fn surely_follows(&self, block: &BlockOrder, thread: usize, earlier: Record) -> bool {
-        if earlier.kind() == Kind::Pending {
-            return false;
-        }
         let (other, time) = (earlier.thread(), earlier.time());
-        if earlier.block() == block.block {
+        if earlier.block() == block.block && !earlier.kind().is_asynchronous() {
             if time < block.barrier || other == thread {
                 return true;
             }
@@ -162,12 +191,12 @@ impl WarpOrder {
                 return true;
             }
         }
-        [&self.known, &block.known].into_iter().any(|clock| !clock.is_empty() && is_in(clock, earlier))
+        [&self.known, &block.known].into_iter().any(|clock| !clock.is_empty() && clock.includes(earlier))
     }
 
     /// Whether a fence now would order the warp after `earlier`.
     pub fn was_offered(&self, earlier: Record) -> bool {
-        is_in(&self.offered.block, earlier) || is_in(&self.offered.device, earlier)
+        self.offered.block.includes(earlier) || self.offered.device.includes(earlier)
     }
 
     pub fn take_offered(&mut self, scope: Scope) {
@@ -193,6 +222,13 @@ impl WarpOrder {
         clock.learn(&self.known);
         clock.learn(&block.known);
         clock.learn(&block.trusted);
+        clock
+    }
+
+    /// What `lanes` hand on through an mbarrier: that, and the reads of the lanes that they have met in a shuffle.
+    pub fn released(&self, block: &mut BlockOrder, warp: usize, lanes: Mask) -> Clock {
+        let mut clock = self.snapshot(block, warp, lanes);
+        clock.learn(&Clock::single(key(block.block, READS + warp), self.met.pooled(lanes, block.now)));
         clock
     }
 

@@ -14,6 +14,12 @@ pub(crate) enum Kind {
     Glance,
     /// A volatile load of data. It may meet an atomic, but not a volatile store.
     VolatileRead,
+    /// A `wgmma` reads it. The record's time is the number of its warpgroup's group.
+    Multiplied,
+    /// A bulk store reads it. The time is the number of its thread's group.
+    CopiedOut,
+    /// A copy to another block reads it. The block and the thread name the copy's mbarrier, and the time counts its copies.
+    CopiedAcross,
     Write,
     VolatileWrite,
     /// An atomic store, or an atomic whose result is used.
@@ -22,6 +28,9 @@ pub(crate) enum Kind {
     BlindUpdate,
     /// A `cp.async` that has not been waited for. It is ordered with nothing, not even with its own thread.
     Pending,
+    /// A bulk copy or `st.async` writes it, or a reduction updates it. They are stamped as `CopiedAcross` is.
+    CopiedIn,
+    ReducedIn,
 }
 
 impl Kind {
@@ -32,7 +41,27 @@ impl Kind {
 
     #[inline(always)]
     pub fn is_strong(self) -> bool {
-        !matches!(self, Self::Read | Self::Write | Self::Pending)
+        !matches!(
+            self,
+            Self::Read
+                | Self::Write
+                | Self::Pending
+                | Self::Multiplied
+                | Self::CopiedOut
+                | Self::CopiedAcross
+                | Self::CopiedIn
+        )
+    }
+
+    /// Whether hardware does it in the background, so that no barrier orders it until a thread has waited for it.
+    #[inline(always)]
+    pub fn is_asynchronous(self) -> bool {
+        matches!(self, Self::Pending | Self::Multiplied | Self::CopiedOut) || self.reports_to_barrier()
+    }
+
+    #[inline(always)]
+    pub fn reports_to_barrier(self) -> bool {
+        matches!(self, Self::CopiedAcross | Self::CopiedIn | Self::ReducedIn)
     }
 
     #[inline(always)]
@@ -106,11 +135,16 @@ impl Record {
             1 => Kind::StrongRead,
             2 => Kind::Glance,
             3 => Kind::VolatileRead,
-            4 => Kind::Write,
-            5 => Kind::VolatileWrite,
-            6 => Kind::StrongWrite,
-            7 => Kind::BlindUpdate,
-            _ => Kind::Pending,
+            4 => Kind::Multiplied,
+            5 => Kind::CopiedOut,
+            6 => Kind::CopiedAcross,
+            7 => Kind::Write,
+            8 => Kind::VolatileWrite,
+            9 => Kind::StrongWrite,
+            10 => Kind::BlindUpdate,
+            11 => Kind::Pending,
+            12 => Kind::CopiedIn,
+            _ => Kind::ReducedIn,
         }
     }
 
@@ -192,7 +226,7 @@ impl Cell {
     #[inline(always)]
     fn remember(&mut self, new: Record, follows: impl Fn(Record) -> bool) {
         let kind = new.kind();
-        if !matches!(kind, Kind::Read | Kind::Glance | Kind::VolatileRead | Kind::BlindUpdate) {
+        if kind == Kind::StrongRead || (kind.writes() && !matches!(kind, Kind::BlindUpdate | Kind::ReducedIn)) {
             // A write stands for all that it covers; a strong access, for the strong writes that it comes after.
             let stands_for = |old: Record| !kind.is_strong() || (old.kind().is_strong() && old.kind().writes());
             for old in self.0.iter_mut().filter(|old| new.covers(**old) && stands_for(**old)) {
@@ -206,7 +240,9 @@ impl Cell {
             if old.bytes() == 0 {
                 empty = Some(slot);
             } else if old.kind() == kind && old.bytes() == new.bytes() {
-                if follows(old) {
+                // A warpgroup's products end in order.
+                let is_same_warpgroup = || kind == Kind::Multiplied && old.thread() / 128 == new.thread() / 128;
+                if is_same_warpgroup() || follows(old) {
                     self.0[slot] = new;
                     return;
                 }
@@ -246,9 +282,9 @@ impl Cell {
 
     /// Whether, until the block's next barrier or this word's next write, more reads can neither race nor add anything.
     #[inline(always)]
-    pub fn is_settled(&self, barrier: u32) -> bool {
-        let mut recent =
-            self.0.iter().filter(|old| old.bytes() != 0 && (old.time() >= barrier || old.kind() == Kind::Pending));
+    pub fn is_settled(&self, block: u32, barrier: u32) -> bool {
+        let is_behind = |old: &Record| old.time() < barrier && old.block() == block && !old.kind().is_asynchronous();
+        let mut recent = self.0.iter().filter(|old| old.bytes() != 0 && !is_behind(old));
         matches!([recent.next(), recent.next(), recent.next()],
             [Some(a), Some(b), None] if a.is_whole_read() && b.is_whole_read() && a.distance(*b) >= 2)
     }

@@ -129,6 +129,11 @@ impl Tally {
         site.add(space, direction, cost);
     }
 
+    /// Counts an access that the hardware makes in bulk, with no lanes.
+    pub fn moved(&mut self, pc: Pc, space: Space, direction: Direction, cost: Cost) {
+        self.sites[pc as usize].get_or_insert_default().add(space, direction, cost);
+    }
+
     /// The pattern of this instruction's last access by these lanes, if the cost of one like it that starts at `address` is
     /// known.
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Loads, stores, atomics and asynchronous copies.
 
-use super::float::per_element;
+use super::float::{minimum, per_element};
 use super::softfloat::{self, Format, Rounding};
 use super::synchronize::scope;
 use super::{Decoded, Decoder, Type};
@@ -11,7 +11,7 @@ use crate::syntax::{Name, Operand};
 pub(super) fn space(d: &mut Decoder) -> Space {
     let space = d.modifier(|name| match name {
         "global" => Some(Space::Global),
-        "shared" | "shared::cta" => Some(Space::Shared),
+        "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
         "local" => Some(Space::Local),
         "const" => Some(Space::Constant),
         "param" | "param::entry" | "param::func" => Some(Space::Parameter),
@@ -43,7 +43,7 @@ pub(super) fn address(d: &mut Decoder, space: Space, element: Type, count: usize
 }
 
 /// Drops the hints to caches, which cannot change a result. Returns whether a cache-policy operand comes last.
-fn drop_cache_hints(d: &mut Decoder) -> bool {
+pub(super) fn drop_cache_hints(d: &mut Decoder) -> bool {
     let has_policy = d.flag("L2::cache_hint");
     let is_hint = |name: &str| ["ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak"].contains(&name);
     while d
@@ -60,8 +60,8 @@ fn ordering(d: &mut Decoder) -> (Option<Scope>, bool) {
     (scope(d).or(semantics.map(|_| Scope::Device)), matches!(semantics, Some("release" | "acq_rel")))
 }
 
-fn element_count(d: &mut Decoder) -> usize {
-    d.one_of(&["v2", "v4"]).map_or(1, |name| if name == "v2" { 2 } else { 4 })
+pub(super) fn element_count(d: &mut Decoder) -> usize {
+    d.one_of(&["v2", "v4", "v8"]).map_or(1, |name| usize::from(name.as_bytes()[1] - b'0'))
 }
 
 pub(super) fn load(d: &mut Decoder) -> Decoded {
@@ -105,14 +105,9 @@ pub(super) fn store(d: &mut Decoder) -> Decoded {
     Ok(())
 }
 
-/// `atom` and `red`.
-pub(super) fn atomic(d: &mut Decoder) -> Decoded {
-    let (space, has_policy, (scope, releases)) = (space(d), drop_cache_hints(d), ordering(d));
-    let scope = scope.unwrap_or(Scope::Device);
-    let operation = d.require(&["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"])?;
-    d.flag("noftz");
-    let ty = d.ty()?;
-    let update: Box<Update> = match (operation, ty.format()) {
+/// The meaning of an atomic or a reduction.
+pub(crate) fn update_of(operation: &str, ty: Type) -> Decoded<Box<Update>> {
+    Ok(match (operation, ty.format()) {
         ("add", Some(format)) => Box::new(move |[old, term, _], in_shared| {
             // Only `f32` atomics on global memory flush subnormals.
             let flush = |bits| if format == Format::Single && !in_shared { format.flush(bits) } else { bits };
@@ -120,7 +115,14 @@ pub(super) fn atomic(d: &mut Decoder) -> Decoded {
                 flush(softfloat::add(format.decode(flush(a)), format.decode(flush(b)), format, Rounding::Nearest))
             })
         }),
-        (_, Some(_)) => return Err("floats can only be added atomically".into()),
+        ("min" | "max", Some(format)) if format.storage_bits() == 16 => {
+            let sign = if operation == "min" { 1.0 } else { -1.0 };
+            let least = move |[a, b, _]: [u64; 3]| sign * minimum(sign * format.decode(a), sign * format.decode(b));
+            Box::new(move |both, _| {
+                per_element(ty, both, |one| softfloat::convert(least(one), format, Rounding::Nearest))
+            })
+        }
+        (_, Some(_)) => return Err(format!("a .{ty} cannot be reduced by .{operation}")),
         ("add", _) => Box::new(|[old, b, _], _| old.wrapping_add(b)),
         ("min", _) => Box::new(move |[old, b, _], _| ty.value(old).min(ty.value(b)) as u64),
         ("max", _) => Box::new(move |[old, b, _], _| ty.value(old).max(ty.value(b)) as u64),
@@ -131,30 +133,50 @@ pub(super) fn atomic(d: &mut Decoder) -> Decoded {
         ("xor", _) => Box::new(|[old, b, _], _| old ^ b),
         ("exch", _) => Box::new(|[_, new, _], _| new),
         _ => Box::new(|[old, expected, new], _| if old == expected { new } else { old }),
-    };
-    let outputs = if d.opcode == "atom" { vec![d.output(ty)?] } else { Vec::new() };
-    let (base, access) = address(d, space, ty, 1)?;
-    let operand = d.input(ty)?;
-    let last = if operation == "cas" { d.input(ty)? } else { operand };
+    })
+}
+
+/// `atom` and `red`. Each element of a vector is an atomic of its own, but a `.b128` is one.
+pub(super) fn atomic(d: &mut Decoder) -> Decoded {
+    let (space, has_policy, (scope, releases)) = (space(d), drop_cache_hints(d), ordering(d));
+    let scope = scope.unwrap_or(Scope::Device);
+    let operation = d.require(&["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"])?;
+    d.flag("noftz");
+    let (count, ty) = (element_count(d), d.ty()?);
+    let outputs = if d.opcode == "atom" { d.vector(ty, count, true)? } else { Vec::new() };
+    let (base, access) = address(d, space, ty, count)?;
+    let operands = d.vector(ty, count, false)?;
+    let lasts = if operation == "cas" { d.vector(ty, count, false)? } else { operands.clone() };
     if has_policy {
         d.input(Type::B64)?;
     }
     if releases {
         d.emit(Op::Fence(scope), &[], &[]);
     }
-    let atomic = Atomic {
-        update,
-        commutes: !["exch", "cas", "inc", "dec"].contains(&operation),
-        overwrites: operation == "exch",
-        is_idempotent: !["add", "inc", "dec", "xor"].contains(&operation),
-    };
-    d.emit(Op::Atomic(Access { strong: Some(scope), ..access }, Box::new(atomic)), &outputs, &[base, operand, last]);
+    let each = if ty.format().is_some() { 1 } else { count };
+    for first in (0..count).step_by(each) {
+        let atomic = Atomic {
+            update: update_of(operation, ty)?,
+            commutes: !["exch", "cas", "inc", "dec"].contains(&operation),
+            overwrites: operation == "exch",
+            is_idempotent: !["add", "inc", "dec", "xor"].contains(&operation),
+        };
+        let (offset, bytes, part) =
+            (access.offset + (first * ty.bytes()) as i64, (each * ty.bytes()) as u32, first..first + each);
+        let inputs = [&[base], &operands[part.clone()], &lasts[part.clone()]].concat();
+        d.emit(
+            Op::Atomic(Access { strong: Some(scope), offset, bytes, ..access }, Box::new(atomic)),
+            outputs.get(part).unwrap_or_default(),
+            &inputs,
+        );
+    }
     Ok(())
 }
 
 /// `cp.async`, and the instructions that wait for it.
 pub(super) fn copy_async(d: &mut Decoder) -> Decoded {
     d.require(&["async"])?;
+    d.flag("reduce");
     match d.one_of(&["commit_group", "wait_group", "wait_all", "mbarrier", "bulk"]) {
         Some("commit_group") => d.emit(Op::CommitCopies, &[], &[]),
         Some("wait_group") => {
@@ -172,7 +194,7 @@ pub(super) fn copy_async(d: &mut Decoder) -> Decoded {
             let access = Access { element: Type::B64, bytes: 8, ..access };
             d.emit(Op::Mbarrier(access, MbarrierOp::CopiesArrive { counted }), &[], &[base, base]);
         }
-        Some(_) => return Err("bulk copies need compute capability 9.0, and the emulator is an 8.0".into()),
+        Some(_) => return super::hopper::bulk(d),
         None => return start_copy(d),
     }
     Ok(())

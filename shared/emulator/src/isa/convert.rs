@@ -43,15 +43,35 @@ pub(super) fn convert(d: &mut Decoder) -> Decoded {
                 writing.output(format, softfloat::convert(value, format, rounding))
             };
             match to {
-                Type::Pair(_) => d.compute(to, &[from, from], move |[high, low, ..]| one(high) << 16 | one(low)),
+                Type::Pair(_) if from != Type::F32 => {
+                    let (half, shift) = (Type::Float(source), format.storage_bits());
+                    d.compute(to, &[from], move |[a, ..]| {
+                        one(half.extend(a >> half.bits())) << shift | one(half.extend(a))
+                    })
+                }
+                Type::Pair(_) => {
+                    d.compute(to, &[from, from], move |[high, low, ..]| one(high) << format.storage_bits() | one(low))
+                }
+                Type::Float(Format::Tensor) if rounding != Rounding::NearestAway => {
+                    d.compute(to, &[from], move |[a, ..]| one(a))
+                }
                 // On the way to TF32, an infinity or a NaN only loses its low bits; `.satfinite` then steps down one.
                 Type::Float(Format::Tensor) => d.compute(to, &[from], move |[a, ..]| {
                     if source.decode(a).is_finite() { one(a) } else { (a & !0x1fff) - (u64::from(stays_finite) << 13) }
+                }),
+                // From an `f64`, a NaN keeps its sign and the start of its payload.
+                Type::Float(Format::Brain) if source == Format::Double => d.compute(to, &[from], move |[a, ..]| {
+                    if source.decode(a).is_nan() { a >> 48 & 0x8000 | 0x7fc0 | a >> 45 & 0x3f } else { one(a) }
                 }),
                 _ => d.compute(to, &[from], move |[a, ..]| one(a)),
             }
         }
     }
+}
+
+/// What a tensor copy makes of an `f32` that its map calls TF32.
+pub(crate) fn to_tf32(bits: u32) -> u32 {
+    softfloat::convert(f32::from_bits(bits).into(), Format::Tensor, Rounding::Nearest) as u32
 }
 
 fn whole(value: f64, rounding: Rounding) -> f64 {

@@ -62,6 +62,7 @@ pub(super) fn arithmetic(d: &mut Decoder) -> Decoded {
     // The approximate forms are computed as exactly as the host can, which is within every bound that PTX states.
     let approximate = d.one_of(&["approx", "full"]) == Some("approx");
     let keeps_nan = matches!(d.opcode, "min" | "max") && d.flag("NaN");
+    let mixes_signs = d.flag("xorsign") && d.flag("abs");
     let (inputs, operation): (usize, Operation) = match d.opcode {
         "add" => (2, |[a, b, _], f, r| add(a, b, f, r)),
         "sub" => (2, |[a, b, _], f, r| add(a, -b, f, r)),
@@ -86,11 +87,14 @@ pub(super) fn arithmetic(d: &mut Decoder) -> Decoded {
     };
     d.compute(ty, &[ty; 3][..inputs], move |[a, b, c, _]| {
         per_element(ty, [a, b, c], |bits| {
-            let values = bits.map(|bits| finish.input(format, bits));
+            let values = bits.map(|bits| finish.input(format, if mixes_signs { bits & !sign } else { bits }));
             if keeps_nan && values.iter().any(|value| value.is_nan()) {
                 return format.nan();
             }
-            finish.output(format, operation(values, format, rounding))
+            match finish.output(format, operation(values, format, rounding)) {
+                result if mixes_signs && result != format.nan() => result | (bits[0] ^ bits[1]) & sign,
+                result => result,
+            }
         })
     })
 }

@@ -60,7 +60,26 @@ pub(super) fn arithmetic(d: &mut Decoder) -> Decoded {
         "max" => (2, |a, b, _| a.max(b)),
         _ => (3, |a, b, c| (a - b).abs() + c),
     };
-    d.compute(ty, &[ty; 3][..inputs], move |[a, b, c, _]| f(ty.value(a), ty.value(b), ty.value(c)) as u64)
+    let least = if d.flag("relu") { 0 } else { i128::MIN };
+    d.compute(ty, &[ty; 3][..inputs], move |[a, b, c, _]| f(ty.value(a), ty.value(b), ty.value(c)).max(least) as u64)
+}
+
+/// `add`, `min` and `max` of two halves at once.
+pub(super) fn of_pairs(d: &mut Decoder) -> Decoded {
+    let half = if d.require(&["s16x2", "u16x2"])? == "s16x2" { Type::Signed(16) } else { Type::Unsigned(16) };
+    let least = if d.flag("relu") { 0 } else { i128::MIN };
+    let f: fn(i128, i128) -> i128 = match d.opcode {
+        "add" => |a, b| a + b,
+        "min" => i128::min,
+        _ => i128::max,
+    };
+    let one = move |a: u64, b: u64| f(half.value(a), half.value(b)).max(least) as u64 & 0xffff;
+    d.compute_depending(
+        Dependence::Halves,
+        Type::B32,
+        &[Type::B32; 2],
+        Box::new(move |[a, b, ..]: Inputs| one(a >> 16, b >> 16) << 16 | one(a, b)),
+    )
 }
 
 /// `dp4a` and `dp2a`.

@@ -16,12 +16,12 @@ pub(crate) struct Tile {
     pub stores: bool,
 }
 
-fn whole_warp(d: &mut Decoder) -> Decoded {
+pub(super) fn whole_warp(d: &mut Decoder) -> Decoded {
     d.flag("aligned");
     d.require(&["sync"]).map(drop)
 }
 
-/// `ldmatrix` and `movmatrix`.
+/// `ldmatrix`, `stmatrix` and `movmatrix`.
 pub(super) fn load_matrix(d: &mut Decoder) -> Decoded {
     whole_warp(d)?;
     d.require(&["m8n8"])?;
@@ -33,14 +33,21 @@ pub(super) fn load_matrix(d: &mut Decoder) -> Decoded {
         return Ok(());
     }
     let count = usize::from(d.require(&["x1", "x2", "x4"])?.as_bytes()[1] - b'0');
-    let (space, outputs) = (space(d), d.vector(Type::B32, count, true)?);
+    let space = space(d);
+    if d.opcode == "stmatrix" {
+        let (base, access) = address(d, space, Type::B32, 4)?;
+        let inputs = [vec![base], d.vector(Type::B32, count, false)?].concat();
+        d.emit(Op::StoreMatrix { access, transpose }, &[], &inputs);
+        return Ok(());
+    }
+    let outputs = d.vector(Type::B32, count, true)?;
     let (base, access) = address(d, space, Type::B32, 4)?;
     d.emit(Op::LoadMatrix { access, transpose }, &outputs, &[base]);
     Ok(())
 }
 
 /// M, N and K of a modifier such as `.m16n8k16`.
-fn shape(d: &mut Decoder) -> Decoded<[usize; 3]> {
+pub(super) fn shape(d: &mut Decoder) -> Decoded<[usize; 3]> {
     let shape = d.modifier(|name| {
         let (m, rest) = name.strip_prefix('m')?.split_once('n')?;
         let (n, k) = rest.split_once('k')?;
@@ -49,14 +56,14 @@ fn shape(d: &mut Decoder) -> Decoded<[usize; 3]> {
     shape.filter(|shape| shape.iter().all(|&side| side <= 256)).ok_or_else(|| "it lacks a shape".into())
 }
 
-fn element(d: &mut Decoder) -> Decoded<Type> {
+pub(super) fn element(d: &mut Decoder) -> Decoded<Type> {
     let ty = d.modifier(|name| match name {
         "s4" => Some(Type::Signed(4)),
         "u4" => Some(Type::Unsigned(4)),
         "b1" => Some(Type::Bits(1)),
         _ => Type::named(name).filter(|ty| !matches!(ty, Type::Pair(_) | Type::Predicate | Type::Bits(_))),
     });
-    ty.ok_or_else(|| "it lacks a type that compute capability 8.0 has".into())
+    ty.ok_or_else(|| "it lacks a type that tensor cores have".into())
 }
 
 fn row_major(d: &mut Decoder) -> Decoded<bool> {
@@ -138,6 +145,7 @@ pub(super) fn multiply(d: &mut Decoder) -> Decoded {
         {
             if is_quad_pair { Arithmetic::Stepwise } else { Arithmetic::Fused }
         }
+        Type::Float(Format::E4M3 | Format::E5M2) if result == addend => Arithmetic::ByHalves,
         _ => return Err("these types cannot be multiplied".into()),
     };
     if !is_wmma && !is_quad_pair && layouts != [true, false] {
@@ -173,7 +181,7 @@ pub(super) fn multiply(d: &mut Decoder) -> Decoded {
     Ok(())
 }
 
-fn register_type(fragment: &Fragment) -> Type {
+pub(super) fn register_type(fragment: &Fragment) -> Type {
     if matches!(fragment.element, Type::F32 | Type::F64) { fragment.element } else { Type::B32 }
 }
 

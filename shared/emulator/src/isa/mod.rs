@@ -7,6 +7,7 @@ mod control;
 mod convert;
 mod decoder;
 mod float;
+mod hopper;
 mod integer;
 mod matrix;
 mod moves;
@@ -17,17 +18,32 @@ mod tensor_core;
 mod types;
 mod vectorized;
 mod video;
+mod warpgroup;
 
+pub(crate) use access::update_of;
+pub(crate) use convert::to_tf32;
 pub(crate) use decoder::{Decoded, Decoder};
+pub(crate) use hopper::{Bulk, Hopper};
 pub(crate) use matrix::Tile;
 pub(crate) use quick_multiply::QuickMultiply;
 pub(crate) use tensor_core::{Fragment, Multiply};
 pub(crate) use types::Type;
+pub(crate) use warpgroup::{Descriptor, WarpgroupProduct};
 
 /// Emits the steps of one instruction, or says what is wrong with it.
 pub(crate) fn decode(mut d: Decoder<'_, '_>) -> Decoded {
-    let is_float = d.mentions_float();
-    match d.opcode {
+    let (opcode, is_float) = (d.opcode, d.mentions_float());
+    match opcode {
+        "st" | "red" if d.flag("async") => hopper::store_async(&mut d),
+        "barrier" if d.flag("cluster") => hopper::cluster_barrier(&mut d),
+        "mapa" | "getctarank" => hopper::map_address(&mut d),
+        "elect" => hopper::elect(&mut d),
+        "setmaxnreg" | "griddepcontrol" => hopper::control(&mut d),
+        "tensormap" => hopper::tensor_map(&mut d),
+        "wgmma" => warpgroup::decode(&mut d),
+        "add" | "min" | "max" if d.instruction.modifiers.iter().any(|name| matches!(*name, "s16x2" | "u16x2")) => {
+            integer::of_pairs(&mut d)
+        }
         "add" | "sub" | "mul" | "mad" | "fma" | "div" | "abs" | "neg" | "min" | "max" if is_float => {
             float::arithmetic(&mut d)
         }
@@ -55,7 +71,7 @@ pub(crate) fn decode(mut d: Decoder<'_, '_>) -> Decoded {
         "membar" | "fence" => synchronize::fence(&mut d),
         "shfl" | "vote" | "match" | "redux" => synchronize::warp_collective(&mut d),
         "mbarrier" => synchronize::mbarrier(&mut d),
-        "ldmatrix" | "movmatrix" => matrix::load_matrix(&mut d),
+        "ldmatrix" | "stmatrix" | "movmatrix" => matrix::load_matrix(&mut d),
         "mma" => matrix::multiply(&mut d),
         "wmma" => matrix::warp_matrix(&mut d),
         "bra" | "brx" => control::branch(&mut d),

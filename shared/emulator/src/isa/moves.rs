@@ -4,7 +4,7 @@ use super::access::space;
 use super::decoder::Inputs;
 use super::{Decoded, Decoder, Type};
 use crate::memory::address;
-use crate::program::{Dependence, Space};
+use crate::program::{Dependence, Space, Special};
 use crate::syntax::Operand;
 
 pub(super) fn copy(d: &mut Decoder) -> Decoded {
@@ -65,16 +65,22 @@ pub(super) fn copy(d: &mut Decoder) -> Decoded {
 
 /// `cvta` and `isspacep`.
 pub(super) fn address_space(d: &mut Decoder) -> Decoded {
-    let space = space(d);
+    let (is_cluster, space) = (d.instruction.modifiers.contains(&"shared::cluster"), space(d));
     if space == Space::Generic {
         return Err("it lacks an address space".into());
     }
     if d.opcode == "isspacep" {
         let declared = if let [_, Operand::Name(name)] = d.remaining() { d.builder.type_of(name.text) } else { None };
         let is_narrow = declared.is_some_and(|ty| ty.bits() == 32);
-        return d.compute(Type::Predicate, &[if is_narrow { Type::B32 } else { Type::B64 }], move |[a, ..]| {
-            (address::space_of(a) == space).into()
+        let (output, mut inputs) =
+            (d.output(Type::Predicate)?, d.typed_inputs(&[if is_narrow { Type::B32 } else { Type::B64 }])?);
+        if space == Space::Shared && !is_cluster {
+            inputs.extend([Special::Rank, Special::Ranks].map(|special| (d.builder.special(special), Type::U32)));
+        }
+        d.step(Dependence::All, (output, Type::Predicate), &inputs, move |[a, rank, ranks, _]| {
+            (address::space_of(a) == space && (ranks <= 1 || a == address::in_block(a, rank as usize))).into()
         });
+        return Ok(());
     }
     let to_space = d.flag("to");
     let ty = d.integer_type()?;

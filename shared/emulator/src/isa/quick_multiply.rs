@@ -4,7 +4,7 @@
 //! exact.
 
 use super::softfloat::Format;
-use super::tensor_core::{Arithmetic, Fragment, Multiply};
+use super::tensor_core::{Arithmetic, Fragment, KEPT_BITS, Multiply, NARROW_BITS};
 use super::{Type, vectorized};
 use crate::lanes::{ALL_LANES, Lanes, Register, Registers, each_lane, with_vectors};
 
@@ -59,8 +59,26 @@ impl<const N: usize> Matrix<N> {
         for (value, &holder) in self.values.iter_mut().zip(holders) {
             *value = held.as_flattened()[usize::from(holder) % (32 * MOST_HELD)];
         }
+        self.find_exponents(holders.len(), format, range)
+    }
+
+    /// The same from the elements' bits.
+    #[inline(always)]
+    fn take(&mut self, elements: &[u64], ty: Type, range: i32) -> bool {
+        let (format, pairs) = (ty.format().unwrap_or(Format::Single), self.values.iter_mut().zip(elements));
+        match format {
+            Format::Half => pairs.for_each(|(value, &bits)| *value = vectorized::from_half(bits as u32)),
+            Format::Brain => pairs.for_each(|(value, &bits)| *value = f32::from_bits((bits as u32) << 16)),
+            Format::Single => pairs.for_each(|(value, &bits)| *value = f32::from_bits(bits as u32)),
+            _ => pairs.for_each(|(value, &bits)| *value = format.decode(bits) as f32),
+        }
+        self.find_exponents(elements.len(), format, range)
+    }
+
+    #[inline(always)]
+    fn find_exponents(&mut self, count: usize, format: Format, range: i32) -> bool {
         let (least, mut widest) = (format.min_exponent(), 0);
-        for (exponent, value) in self.exponents.iter_mut().zip(&self.values[..holders.len()]) {
+        for (exponent, value) in self.exponents.iter_mut().zip(&self.values[..count]) {
             let own = ((value.to_bits() >> 23 & 0xff) as i32 - 127).max(least);
             let is_zero = value.to_bits() << 1 == 0;
             *exponent = if is_zero { ZERO_EXPONENT } else { own };
@@ -108,7 +126,7 @@ impl QuickMultiply {
                 for (at, holders) in self.0[2].as_chunks::<RUN>().0.iter().enumerate() {
                     let (row, run) = (at / runs * depth, at % runs);
                     let terms = (0..depth).map(|k| (row + k, (k * runs + run) * RUN));
-                    for (&holder, sum) in holders.iter().zip(fused_sums(&a, &b, terms, &c, at * RUN)) {
+                    for (&holder, sum) in holders.iter().zip(fused_sums(&a, &b, terms, &c, at * RUN, KEPT_BITS)) {
                         results.as_flattened_mut()[usize::from(holder) % 256] = sum.to_bits();
                     }
                 }
@@ -122,6 +140,36 @@ impl QuickMultiply {
     }
 }
 
+/// A warp's share of a `wgmma`. Does it and returns true, or does nothing.
+pub(super) fn on_elements(multiply: &Multiply, [of_a, of_b]: [&[u64]; 2], sums: &mut [u64]) -> bool {
+    let kept = match multiply.arithmetic {
+        _ if multiply.sparse.is_some() || multiply.d.element != Type::F32 => return false,
+        Arithmetic::Fused => KEPT_BITS,
+        Arithmetic::Narrow => NARROW_BITS,
+        _ => return false,
+    };
+    with_vectors(
+        #[inline(always)]
+        || {
+            let (mut a, mut b, mut c) = (Matrix::<512>::ZERO, Matrix::<8192>::ZERO, Matrix::<4096>::ZERO);
+            if !(a.take(of_a, multiply.a.element, RANGE)
+                && b.take(of_b, multiply.b.element, RANGE)
+                && c.take(sums, Type::F32, 2 * RANGE))
+            {
+                return false;
+            }
+            let (depth, runs) = (multiply.a.columns, multiply.b.columns / RUN);
+            for (at, sums) in sums.as_chunks_mut::<RUN>().0.iter_mut().enumerate() {
+                let (row, run) = (at / runs * depth, at % runs);
+                let results =
+                    fused_sums(&a, &b, (0..depth).map(|k| (row + k, (k * runs + run) * RUN)), &c, at * RUN, kept);
+                *sums = run_of(|column| results[column].to_bits().into());
+            }
+            true
+        },
+    )
+}
+
 #[inline(always)]
 fn run_of<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; RUN] {
     let mut values = [T::default(); RUN];
@@ -133,12 +181,13 @@ fn run_of<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; RUN] {
 
 /// A run of sums, whose addends start at `at`. Each of `terms` is the place of an element of A, and of a run of B.
 #[inline(always)]
-fn fused_sums(
+fn fused_sums<const B: usize, const C: usize>(
     a: &Matrix<512>,
-    b: &Matrix<512>,
+    b: &Matrix<B>,
     terms: impl Iterator<Item = (usize, usize)> + Clone,
-    c: &Matrix<256>,
+    c: &Matrix<C>,
     at: usize,
+    kept: i32,
 ) -> [f32; RUN] {
     let (addends, exponents) = (&c.values[at..at + RUN], &c.exponents[at..at + RUN]);
     let mut largest = run_of(|column| exponents[column].max(-2 * RANGE));
@@ -147,7 +196,7 @@ fn fused_sums(
         largest = run_of(|column| largest[column].max(left + right[column]));
     }
     let power_of_two = |exponent: i32| f32::from_bits(((127 + exponent) as u32) << 23);
-    let scales = run_of(|column| power_of_two(25 - largest[column]));
+    let scales = run_of(|column| power_of_two(kept - largest[column]));
     // SAFETY: a term is finite and below 2^(largest + 2), so once scaled it is below 2^27.
     let cut = |term: f32, column: usize| unsafe { (term * scales[column]).to_int_unchecked::<i32>() };
     let mut totals = [0; RUN];
@@ -157,8 +206,8 @@ fn fused_sums(
     }
     run_of(|column| {
         let total = f64::from(totals[column]) + f64::from(cut(addends[column], column));
-        let truncated = f64::from_bits(total.to_bits() >> 29 << 29) as f32;
-        truncated * power_of_two(largest[column] - 25)
+        let truncated = f64::from_bits(total.to_bits() & u64::MAX << (52 - kept.min(23))) as f32;
+        truncated * power_of_two(largest[column] - kept)
     })
 }
 
@@ -189,11 +238,16 @@ mod tests {
         };
         let (memory, mut data) =
             (Memory::default(), Vec::from_iter((0..64 * 32 * 24).flat_map(|at| word(at).to_le_bytes())));
-        let kernel = load::load(&[&ptx], &memory, usize::MAX, vectorize).unwrap().kernel("k").unwrap();
+        let kernel = load::load(&[&ptx], &memory, &Settings::default(), vectorize).unwrap().kernel("k").unwrap();
         let at = memory.allocate(data.len(), MemoryKind::Device, None, usize::MAX).unwrap();
         memory.write(at, &data).unwrap();
         let launch = Launch { grid: [64, 1, 1], block: [32, 1, 1], arguments: &at.to_le_bytes(), ..Launch::default() };
-        assert_eq!(run::launch(&kernel, &launch, &memory, &Settings::default(), &|_, _| ()).unwrap().findings, []);
+        assert_eq!(
+            run::launch(&kernel, &launch, Default::default(), &memory, &Settings::default(), &|_, _| ())
+                .unwrap()
+                .findings,
+            []
+        );
         memory.read(at, &mut data).unwrap();
         data
     }

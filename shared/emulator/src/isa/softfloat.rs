@@ -5,6 +5,9 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Format {
+    /// FP8. This one has no infinity, and only one NaN of each sign.
+    E4M3,
+    E5M2,
     Half,
     Brain,
     /// TF32: an `f32` whose low 13 bits are unused.
@@ -27,6 +30,7 @@ pub(crate) enum Rounding {
 impl Format {
     pub fn storage_bits(self) -> u32 {
         match self {
+            Self::E4M3 | Self::E5M2 => 8,
             Self::Half | Self::Brain => 16,
             Self::Tensor | Self::Single => 32,
             Self::Double => 64,
@@ -35,6 +39,8 @@ impl Format {
 
     fn fraction_bits(self) -> i32 {
         match self {
+            Self::E4M3 => 3,
+            Self::E5M2 => 2,
             Self::Half | Self::Tensor => 10,
             Self::Brain => 7,
             Self::Single => 23,
@@ -49,7 +55,8 @@ impl Format {
     /// The exponent of the smallest normal number.
     pub fn min_exponent(self) -> i32 {
         match self {
-            Self::Half => -14,
+            Self::E4M3 => -6,
+            Self::E5M2 | Self::Half => -14,
             Self::Double => -1022,
             _ => -126,
         }
@@ -59,7 +66,11 @@ impl Format {
         1 << (self.storage_bits() - 1)
     }
 
+    /// The bits after those of the largest number.
     fn infinity(self) -> u64 {
+        if self == Self::E4M3 {
+            return self.nan();
+        }
         ((3 - 2 * self.min_exponent()) as u64) << self.fraction_bits() << self.unused_bits()
     }
 
@@ -78,6 +89,9 @@ impl Format {
             Self::Single => f32::from_bits(bits as u32).into(),
             Self::Tensor => f32::from_bits(bits as u32 & !0x1fff).into(),
             Self::Brain => f32::from_bits((bits as u32) << 16).into(),
+            Self::E5M2 => Self::Half.decode(bits << 8),
+            Self::E4M3 if bits & 0x7f == 0x7f => f64::NAN,
+            Self::E4M3 => Self::Half.decode((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256.0,
             Self::Half => {
                 let magnitude = match bits & 0x7fff {
                     0x7c00 => f64::INFINITY,

@@ -1,19 +1,28 @@
 //! Barriers, fences, and the instructions by which the lanes of a warp exchange values.
 
 use super::access::{address, space};
-use super::{Decoded, Decoder, Type};
+use super::{Decoded, Decoder, Hopper, Type};
 use crate::lanes::ALL_LANES;
 use crate::program::{BarrierOp, Collective, MbarrierOp, Op, Reduction, Scope, Shuffle, Vote};
 use crate::run::Mbarrier;
 
+/// A cluster's is taken for the device's, which errs towards silence.
 pub(super) fn scope(d: &mut Decoder) -> Option<Scope> {
-    d.one_of(&["cta", "gpu", "gl", "sys"]).map(|name| if name == "cta" { Scope::Block } else { Scope::Device })
+    d.one_of(&["cta", "cluster", "gpu", "gl", "sys"])
+        .map(|name| if name == "cta" { Scope::Block } else { Scope::Device })
 }
 
 pub(super) fn fence(d: &mut Decoder) -> Decoded {
     d.one_of(&["sc", "acq_rel", "acquire", "release"]);
-    let op =
-        if d.flag("proxy") && d.flag("alias") { Op::Nothing } else { Op::Fence(scope(d).ok_or("it lacks a scope")?) };
+    d.modifier(|name| name.starts_with("sync_restrict").then_some(()));
+    let op = if d.one_of(&["proxy", "mbarrier_init"]).is_some() {
+        let reaches_shared = d.one_of(&["async", "async::generic"]).is_some() && !d.flag("global");
+        while d.modifier(Some).is_some() {}
+        d.skip_operands();
+        if reaches_shared { Op::Hopper(Box::new(Hopper::ProxyFence)) } else { Op::Nothing }
+    } else {
+        Op::Fence(scope(d).ok_or("it lacks a scope")?)
+    };
     d.emit(op, &[], &[]);
     Ok(())
 }
@@ -101,7 +110,17 @@ pub(super) fn warp_collective(d: &mut Decoder) -> Decoded {
 }
 
 pub(super) fn mbarrier(d: &mut Decoder) -> Decoded {
-    let name = d.require(&["init", "inval", "arrive", "arrive_drop", "test_wait", "pending_count"])?;
+    let name = d.require(&[
+        "init",
+        "inval",
+        "arrive",
+        "arrive_drop",
+        "test_wait",
+        "try_wait",
+        "pending_count",
+        "expect_tx",
+        "complete_tx",
+    ])?;
     d.require(&["b64"])?;
     d.one_of(&["release", "acquire", "relaxed"]);
     d.flag("noComplete");
@@ -111,13 +130,23 @@ pub(super) fn mbarrier(d: &mut Decoder) -> Decoded {
         "pending_count" => return d.compute(Type::U32, &[Type::B64], |[state, ..]| Mbarrier::unpack(state).pending),
         "init" => (MbarrierOp::Init, None, Type::U32),
         "inval" => (MbarrierOp::Invalidate, None, Type::U32),
-        "test_wait" => (MbarrierOp::Test { parity }, Some(Type::Predicate), if parity { Type::U32 } else { Type::B64 }),
-        _ => (MbarrierOp::Arrive { drop: name == "arrive_drop" }, Some(Type::B64), Type::U32),
+        "expect_tx" => (MbarrierOp::ExpectBytes, None, Type::U32),
+        "complete_tx" => (MbarrierOp::CompleteBytes, None, Type::U32),
+        "test_wait" | "try_wait" => {
+            (MbarrierOp::Test { parity }, Some(Type::Predicate), if parity { Type::U32 } else { Type::B64 })
+        }
+        _ => (
+            MbarrierOp::Arrive { drop: name == "arrive_drop", expects: d.flag("expect_tx") },
+            Some(Type::B64),
+            Type::U32,
+        ),
     };
     let output = result.map(|ty| d.output(ty)).transpose()?;
     let space = space(d);
     let (base, access) = address(d, space, Type::B64, 1)?;
     let operand = d.input_or(operand, 1)?;
+    // How long `try_wait` may sleep.
+    d.input_or(Type::U32, 0)?;
     d.emit(Op::Mbarrier(access, op), output.as_slice(), &[base, operand]);
     Ok(())
 }

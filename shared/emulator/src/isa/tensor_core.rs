@@ -114,6 +114,11 @@ pub(super) enum Arithmetic {
     /// `f32` steps with rounding, as the old `m8n8k4` shape is computed now that no tensor core has it.
     Stepwise,
     Fused,
+    /// FP8 in `wgmma`: as `Fused`, with fewer bits kept.
+    Narrow,
+    /// FP8 in `mma`, which an H100 widens to `f16`. It sums the low halves of A's registers, then the high ones,
+    /// and adds C last.
+    ByHalves,
 }
 
 /// One `mma` or `wmma.mma`. Its inputs are the registers of A, B and C, then the metadata if A is sparse.
@@ -166,13 +171,26 @@ impl Multiply {
     /// The values of the output registers.
     pub fn apply(&self, inputs: &[Lanes<u64>]) -> Vec<Lanes<u64>> {
         let [a, b, c, metadata] = self.operands(inputs);
-        let (a, b, mut sums) = (self.a.unpack(a), self.b.unpack(b), self.c.unpack(c));
+        self.d.pack(&self.on_elements([&self.a.unpack(a), &self.b.unpack(b)], self.c.unpack(c), metadata, false))
+    }
+
+    /// The same on whole matrices, row by row. `is_quick` lets it try the host's vector instructions.
+    pub fn on_elements(
+        &self,
+        [a, b]: [&[u64]; 2],
+        mut sums: Vec<u64>,
+        metadata: &[Lanes<u64>],
+        is_quick: bool,
+    ) -> Vec<u64> {
+        if is_quick && super::quick_multiply::on_elements(self, [a, b], &mut sums) {
+            return sums;
+        }
         let partners = self.partners(metadata);
         let (depth, width) = (self.a.columns, self.b.columns);
         let floats = |bits: &[u64], ty: Type| -> Vec<Float> {
             ty.format().map_or(Vec::new(), |format| bits.iter().map(|&bits| Float::new(bits, format)).collect())
         };
-        let (a_floats, b_floats) = (floats(&a, self.a.element), floats(&b, self.b.element));
+        let (a_floats, b_floats) = (floats(a, self.a.element), floats(b, self.b.element));
         let [from, to] = [&self.c, &self.d].map(|sum| sum.element.format().unwrap_or(Format::Single));
         for (at, sum) in sums.iter_mut().enumerate() {
             let row = at / width * depth;
@@ -197,10 +215,20 @@ impl Multiply {
                     let total = softfloat::add(products, from.decode(*sum), Format::Single, Rounding::Nearest);
                     softfloat::convert(Format::Single.decode(total), to, Rounding::Nearest)
                 }
-                Arithmetic::Fused => fused_sum(float_pairs, Float::new(*sum, from), to),
+                Arithmetic::Fused => fused_sum(float_pairs, Float::new(*sum, from), to, KEPT_BITS),
+                Arithmetic::Narrow => fused_sum(float_pairs, Float::new(*sum, from), to, NARROW_BITS),
+                Arithmetic::ByHalves => {
+                    let products = (0..2).fold(0, |sum, half| {
+                        let its_own = float_pairs.clone().enumerate().filter(move |(k, _)| k / 2 % 2 == half);
+                        let widened = its_own
+                            .map(|(_, (a, b))| (Float::of(a.value, Format::Half), Float::of(b.value, Format::Half)));
+                        fused_sum(widened, Float::new(sum, to), to, KEPT_BITS)
+                    });
+                    softfloat::add(to.decode(products), from.decode(*sum), to, Rounding::Nearest)
+                }
             };
         }
-        self.d.pack(&sums)
+        sums
     }
 }
 
@@ -216,15 +244,22 @@ impl Float {
     const ZERO_EXPONENT: i32 = -400;
 
     fn new(bits: u64, format: Format) -> Self {
-        let value = format.decode(bits);
+        Self::of(format.decode(bits), format)
+    }
+
+    fn of(value: f64, format: Format) -> Self {
         let exponent = ((value.to_bits() >> 52 & 0x7ff) as i32 - 1023).max(format.min_exponent());
         Self { value, exponent: if value == 0.0 { Self::ZERO_EXPONENT } else { exponent } }
     }
 }
 
+/// The bits below the largest exponent that a dot product keeps.
+pub(super) const KEPT_BITS: i32 = 25;
+pub(super) const NARROW_BITS: i32 = 13;
+
 /// A dot product as an H100 forms it: the exact products and the addend are lined up on the largest exponent, cut off
-/// 25 bits below it, and added. An `f32` result is then truncated, and an `f16` one rounded.
-fn fused_sum(pairs: impl Iterator<Item = (Float, Float)> + Clone, addend: Float, format: Format) -> u64 {
+/// `kept` bits below it, and added. An `f32` result is then truncated, and an `f16` one rounded.
+fn fused_sum(pairs: impl Iterator<Item = (Float, Float)> + Clone, addend: Float, format: Format, kept: i32) -> u64 {
     let products = pairs.map(|(a, b)| Float { value: a.value * b.value, exponent: a.exponent + b.exponent });
     let terms = products.chain([addend]);
     let (plain, largest) =
@@ -232,12 +267,15 @@ fn fused_sum(pairs: impl Iterator<Item = (Float, Float)> + Clone, addend: Float,
     if !f64::is_finite(plain) {
         return softfloat::convert(plain, format, Rounding::Nearest);
     }
-    let exponent = largest - 25;
+    let exponent = largest - kept;
     let scale = f64::from_bits(((1023 - exponent) as u64) << 52);
     let total: i64 = terms.map(|term| (term.value * scale) as i64).sum();
     let rounding = if format == Format::Half { Rounding::Nearest } else { Rounding::Zero };
     if (total as f64 / scale).abs() >= 2f64.powi(128) {
         return softfloat::convert(plain * f64::INFINITY, format, rounding);
     }
-    Exact { exponent, ..Exact::integer(total.into()) }.round(format, rounding)
+    let bits = Exact { exponent, ..Exact::integer(total.into()) }.round(format, rounding);
+    let bits = if format == Format::Single { bits & u64::MAX << (23 - kept).max(0) } else { bits };
+    // What underflows loses its sign.
+    if bits == format.sign_bit() { 0 } else { bits }
 }

@@ -12,7 +12,7 @@ pub(crate) enum Type {
     Unsigned(u32),
     Signed(u32),
     Float(Format),
-    /// Two 16-bit floats in 32 bits.
+    /// Two floats of 8 or 16 bits, side by side.
     Pair(Format),
 }
 
@@ -24,6 +24,8 @@ impl fmt::Display for Type {
             Self::Bits(bits) => write!(f, "b{bits}"),
             Self::Unsigned(bits) => write!(f, "u{bits}"),
             Self::Signed(bits) => write!(f, "s{bits}"),
+            Self::Float(Format::E4M3) => f.write_str("e4m3"),
+            Self::Float(Format::E5M2) => f.write_str("e5m2"),
             Self::Float(Format::Brain) => f.write_str("bf16"),
             Self::Float(Format::Tensor) => f.write_str("tf32"),
             Self::Float(_) => write!(f, "f{}", self.bits()),
@@ -43,6 +45,10 @@ impl Type {
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "pred" => Self::Predicate,
+            "e4m3" => Self::Float(Format::E4M3),
+            "e5m2" => Self::Float(Format::E5M2),
+            "e4m3x2" => Self::Pair(Format::E4M3),
+            "e5m2x2" => Self::Pair(Format::E5M2),
             "f16" => Self::Float(Format::Half),
             "bf16" => Self::Float(Format::Brain),
             "tf32" => Self::Float(Format::Tensor),
@@ -64,7 +70,7 @@ impl Type {
             Self::Predicate => 1,
             Self::Bits(bits) | Self::Unsigned(bits) | Self::Signed(bits) => bits,
             Self::Float(format) => format.storage_bits(),
-            Self::Pair(_) => 32,
+            Self::Pair(format) => 2 * format.storage_bits(),
         }
     }
 
@@ -76,9 +82,9 @@ impl Type {
         self.bits() == 64
     }
 
-    /// `.bf16` and `.tf32` exist only in instructions: their values are declared as plain bits.
+    /// FP8, `.bf16` and `.tf32` exist only in instructions: their values are declared as plain bits.
     pub fn is_declarable(self) -> bool {
-        !matches!(self.format(), Some(Format::Brain | Format::Tensor))
+        !matches!(self.format(), Some(Format::E4M3 | Format::E5M2 | Format::Brain | Format::Tensor))
     }
 
     pub fn is_signed(self) -> bool {

@@ -280,10 +280,15 @@ mod tests {
             }}"
         );
         let (memory, mut output) = (Memory::default(), vec![0; 256 * 16]);
-        let kernel = load::load(&[&ptx], &memory, usize::MAX, vectorize).unwrap().kernel("k").unwrap();
+        let kernel = load::load(&[&ptx], &memory, &Settings::default(), vectorize).unwrap().kernel("k").unwrap();
         let out = memory.allocate(output.len(), MemoryKind::Device, None, usize::MAX).unwrap();
         let launch = Launch { grid: [1; 3], block: [256, 1, 1], arguments: &out.to_le_bytes(), ..Launch::default() };
-        assert_eq!(run::launch(&kernel, &launch, &memory, &Settings::default(), &|_, _| ()).unwrap().findings, []);
+        assert_eq!(
+            run::launch(&kernel, &launch, Default::default(), &memory, &Settings::default(), &|_, _| ())
+                .unwrap()
+                .findings,
+            []
+        );
         memory.read(out, &mut output).unwrap();
         output
     }

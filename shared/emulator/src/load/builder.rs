@@ -102,6 +102,10 @@ impl<'a> Builder<'a> {
         self.preset(Preset::Constant(ty.extend(bits)), ty)
     }
 
+    pub fn special(&mut self, special: Special) -> Register {
+        self.preset(Preset::Special(special), Type::U32)
+    }
+
     pub(super) fn preset(&mut self, preset: Preset, ty: Type) -> Register {
         if let Some(&register) = self.preset_index.get(&(preset, ty.is_wide())) {
             return register;
@@ -284,6 +288,16 @@ fn special(name: &Name) -> Option<Preset> {
         "ntid" => Special::BlockSize(axis?),
         "ctaid" => Special::BlockIndex(axis?),
         "nctaid" => Special::GridSize(axis?),
+        "clusterid" | "nclusterid" | "cluster_ctaid" | "cluster_nctaid" if name.suffix == Some("w") => {
+            return constant(0);
+        }
+        "clusterid" => Special::ClusterIndex(axis?),
+        "nclusterid" => Special::Clusters(axis?),
+        "cluster_ctaid" => Special::IndexInCluster(axis?),
+        "cluster_nctaid" => Special::ClusterSize(axis?),
+        "cluster_ctarank" => Special::Rank,
+        "cluster_nctarank" => Special::Ranks,
+        "is_explicit_cluster" => Special::HasClusters,
         "laneid" => Special::Lane,
         "warpid" => Special::Warp,
         "smid" => Special::Multiprocessor,
@@ -293,11 +307,11 @@ fn special(name: &Name) -> Option<Preset> {
         "lanemask_ge" => Special::LaneMask([false, true, true]),
         "lanemask_gt" => Special::LaneMask([false, false, true]),
         "dynamic_smem_size" => Special::DynamicSharedBytes,
-        "total_smem_size" => Special::TotalSharedBytes,
+        "total_smem_size" | "aggr_smem_size" => Special::TotalSharedBytes,
         "reserved_smem_offset_begin" | "reserved_smem_offset_0" | "reserved_smem_offset_1" => Special::ReservedShared,
         "envreg1" => Special::GridWorkspace(32),
         "envreg2" => Special::GridWorkspace(0),
-        "nwarpid" => return constant(64),
+        "nwarpid" => Special::WarpsPerSm,
         "nsmid" => Special::Multiprocessors,
         "gridid" => return constant(1),
         "clock_hi" | "globaltimer_hi" | "current_graph_exec" => return constant(0),

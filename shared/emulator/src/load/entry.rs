@@ -48,6 +48,8 @@ pub(super) fn describe(
     too_much("shared variables", used().count(), MAX_SHARED_VARIABLES)?;
     too_much("bytes of parameters", parameters.last().map_or(0, |last| last.end), level.parameter_bytes())?;
 
+    let LaunchBounds { max_threads, required_block, max_registers, .. } = declared.bounds;
+    let is_unlimited = max_threads.is_none() && required_block.is_none() && max_registers.is_none();
     let info = KernelInfo {
         name: declared.name.into(),
         parameters,
@@ -55,8 +57,12 @@ pub(super) fn describe(
         local_bytes: functions.iter().map(|function| stack_bytes(&function.locals[1..])).sum(),
         constant_bytes,
         registers: registers(&functions, declared.bounds),
-        max_threads: declared.bounds.max_threads,
-        required_block: declared.bounds.required_block,
+        has_free_registers: max_threads.is_none() && required_block.is_none(),
+        max_threads,
+        required_block,
+        required_cluster: declared.bounds.required_cluster,
+        needs_cluster: declared.bounds.needs_cluster,
+        max_cluster_blocks: declared.bounds.max_cluster_blocks,
         target: level.target,
     };
     let blocks_communicate = functions.iter().any(|function| {
@@ -68,8 +74,6 @@ pub(super) fn describe(
     let has_system_scope = steps().any(|pc| {
         matches!(program.code[pc].op, Op::Fence(_) | Op::Atomic(..)) && program.origins[pc].ptx_text.contains(".sys")
     });
-    let LaunchBounds { max_threads, required_block, max_registers, .. } = declared.bounds;
-    let is_unlimited = max_threads.is_none() && required_block.is_none() && max_registers.is_none();
     // A fifth is allowed for predicates and counters, which ptxas keeps elsewhere or merges.
     let fewest_registers = if is_unlimited { (program.functions[kernel].carried * 4 / 5).min(255) } else { 0 };
     Ok(Entry {

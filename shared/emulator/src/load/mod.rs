@@ -17,11 +17,11 @@ use std::sync::Arc;
 pub(crate) use builder::Builder;
 use symbols::Linked;
 
-use crate::Module;
 use crate::memory::Memory;
 use crate::program::{PC_BITS, Program};
 use crate::rules::{Checker, NEWEST_VERSION};
 use crate::syntax::{self, SyntaxError};
+use crate::{Card, Module, Settings};
 
 /// PTX that is malformed, or that uses something the emulator lacks. Its text names the cause and the line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,26 +58,27 @@ impl std::error::Error for LoadError {}
 type Loaded<T> = Result<T, LoadError>;
 
 /// `vectorize` is off only in the test that compares the quick forms of instructions with the general ones.
-pub(crate) fn load(texts: &[&str], memory: &Memory, capacity: usize, vectorize: bool) -> Loaded<Module> {
-    load_into(Linked::default(), texts, memory, capacity, vectorize)
+pub(crate) fn load(texts: &[&str], memory: &Memory, settings: &Settings, vectorize: bool) -> Loaded<Module> {
+    load_into(Linked::default(), texts, memory, settings, vectorize)
 }
 
 /// Loads another build of `original`'s source, which shares its variables.
-pub(crate) fn load_beside(original: &Module, text: &str, memory: &Memory, capacity: usize) -> Loaded<Module> {
-    load_into(Linked { lent: original.variables.clone(), ..Linked::default() }, &[text], memory, capacity, true)
+pub(crate) fn load_beside(original: &Module, text: &str, memory: &Memory, settings: &Settings) -> Loaded<Module> {
+    load_into(Linked { lent: original.variables.clone(), ..Linked::default() }, &[text], memory, settings, true)
 }
 
 fn load_into(
     linked: Linked<'static>,
     texts: &[&str],
     memory: &Memory,
-    capacity: usize,
+    settings: &Settings,
     vectorize: bool,
 ) -> Loaded<Module> {
-    let units = texts.iter().copied().map(parse).collect::<Loaded<Vec<_>>>()?;
+    let units = texts.iter().map(|text| parse(text, settings.card)).collect::<Loaded<Vec<_>>>()?;
     let checkers = units.iter().map(Checker::new).collect::<Result<_, _>>()?;
     let mut linked: Linked = linked;
-    let built = linked.link(&units, memory, capacity).and_then(|()| build(texts, &units, checkers, &linked, vectorize));
+    let built =
+        linked.link(&units, memory, settings.memory).and_then(|()| build(texts, &units, checkers, &linked, vectorize));
     if built.is_err() {
         // Each was just allocated, so freeing it cannot fail.
         linked.allocations.iter().for_each(|&address| _ = memory.free(address));
@@ -89,8 +90,8 @@ fn load_into(
     })
 }
 
-fn parse(text: &str) -> Loaded<syntax::Unit<'_>> {
-    let unit = syntax::parse(text)?;
+fn parse<'a>(text: &'a str, card: &Card) -> Loaded<syntax::Unit<'a>> {
+    let unit = syntax::parse(text, card)?;
     let (line, version) = (unit.version_line, unit.level.version);
     if version > NEWEST_VERSION && !is_from_its_own_compiler(text, version) {
         let [found, newest] = [version, NEWEST_VERSION].map(|version| f64::from(version) / 10.0);
@@ -102,7 +103,7 @@ fn parse(text: &str) -> Loaded<syntax::Unit<'_>> {
 }
 
 /// CUDA 13.x writes PTX 9.x, and says so in a comment. Lessons compile with whichever CUDA 13 is installed, and what it
-/// writes for `compute_80` must run.
+/// writes must run.
 fn is_from_its_own_compiler(text: &str, version: u32) -> bool {
     version / 10 == 9 && text.contains(&format!("// Cuda compilation tools, release 13.{},", version % 10))
 }

@@ -28,6 +28,11 @@ const LOCAL_SLOT_BITS: u32 = 20;
 pub(crate) const MAX_LOCAL_BYTES: usize = 1 << (LOCAL_SLOT_BITS - 1);
 pub(crate) const MAX_SHARED_VARIABLES: usize = (1 << (32 - SHARED_SLOT_BITS)) - 3;
 
+/// In a cluster, these bits of a shared address are its block's rank, as on a GPU. That leaves room for fewer variables.
+pub(crate) const RANK: u64 = 15 << RANK_SHIFT;
+pub(crate) const RANK_SHIFT: u32 = 24;
+pub(crate) const MAX_SHARED_VARIABLES_IN_CLUSTER: usize = MAX_SHARED_VARIABLES >> 4;
+
 /// The low bits of a shared address are its true offset in the block's memory, so banks and alignment are as on a GPU.
 pub(crate) const SHARED_OFFSET: u32 = (1 << (SHARED_SLOT_BITS - 1)) - 1;
 
@@ -51,13 +56,27 @@ pub(crate) fn device_slot(address: u64) -> Option<u64> {
     Some((address & !CONSTANT).checked_sub(DEVICE)? >> DEVICE_SLOT_BITS)
 }
 
-pub(crate) fn shared(variable: usize, offset: usize) -> u64 {
-    ((variable as u64 + 1) << SHARED_SLOT_BITS) + u64::from(SHARED_OFFSET) + 1 + offset as u64
+/// Exchanges the bits of `RANK` with the four above them, so that a slot's number reaches those last.
+#[inline(always)]
+fn around_the_rank(address: u64) -> u64 {
+    address & !(RANK | RANK << 4) | (address & RANK) << 4 | address >> 4 & RANK
 }
 
 #[inline(always)]
+pub(crate) fn shared(variable: usize, offset: usize) -> u64 {
+    around_the_rank((variable as u64 + 1) << SHARED_SLOT_BITS) + u64::from(SHARED_OFFSET) + 1 + offset as u64
+}
+
+/// In a cluster, the address must first be moved to block 0.
+#[inline(always)]
 pub(crate) fn shared_variable(generic: u64) -> usize {
-    ((generic % HOST_END) >> SHARED_SLOT_BITS).wrapping_sub(1) as usize
+    (around_the_rank(generic % HOST_END) >> SHARED_SLOT_BITS).wrapping_sub(1) as usize
+}
+
+/// The same place in the cluster's block of this rank.
+#[inline(always)]
+pub(crate) fn in_block(address: u64, rank: usize) -> u64 {
+    address & !RANK | (rank as u64) << RANK_SHIFT
 }
 
 pub(crate) fn local(variable: usize) -> u64 {

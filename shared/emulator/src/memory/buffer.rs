@@ -85,6 +85,12 @@ impl Buffer {
         self.start.as_ptr()
     }
 
+    /// For a block's own memory, which no other host thread writes.
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the bytes are initialised, and nothing writes them while a block is borrowed.
+        unsafe { std::slice::from_raw_parts(self.start(), self.bytes) }
+    }
+
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the buffer holds this many initialised bytes, and the borrow is exclusive.
         unsafe { std::slice::from_raw_parts_mut(self.start(), self.bytes) }

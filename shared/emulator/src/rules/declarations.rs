@@ -2,7 +2,7 @@
 
 use super::{Checked, Level};
 use crate::isa::Type;
-use crate::syntax::{Function, Initial, Linkage, Number, Storage, Variable};
+use crate::syntax::{Function, Initial, LaunchBounds, Linkage, Number, Storage, Variable};
 
 /// The last minor version of each major one that is closed.
 const LAST_VERSIONS: [u32; 8] = [15, 23, 32, 43, 51, 65, 78, 88];
@@ -10,7 +10,7 @@ const LAST_VERSIONS: [u32; 8] = [15, 23, 32, 43, 51, 65, 78, 88];
 pub(crate) const NEWEST_VERSION: u32 = 90;
 
 /// Each target, and the version that introduced it.
-const TARGETS: [(u32, u32); 20] = [
+const TARGETS: [(u32, u32); 24] = [
     (10, 10),
     (11, 10),
     (12, 12),
@@ -31,10 +31,14 @@ const TARGETS: [(u32, u32); 20] = [
     (72, 61),
     (75, 63),
     (80, 70),
+    (86, 71),
+    (87, 74),
+    (89, 78),
+    (90, 78),
 ];
 
 pub(super) fn header(level: Level) -> Checked {
-    let Level { version, target } = level;
+    let Level { version, target, is_specific } = level;
     if version < NEWEST_VERSION && !LAST_VERSIONS.iter().any(|&last| last / 10 == version / 10 && version <= last) {
         return Err(format!("there is no `.version {}.{}`", version / 10, version % 10));
     }
@@ -42,7 +46,22 @@ pub(super) fn header(level: Level) -> Checked {
         .iter()
         .find(|&&(known, _)| known == target)
         .ok_or_else(|| format!("there is no `.target sm_{target}`"))?;
-    level.provides(Level { version, target }).map_err(|cause| format!("`.target sm_{target}`: {cause}"))
+    level
+        .provides(Level { version: if is_specific { 80 } else { version }, ..level })
+        .map_err(|cause| format!("`.target sm_{target}`: {cause}"))
+}
+
+pub(super) fn clusters(bounds: LaunchBounds, level: Level) -> Checked {
+    let LaunchBounds { required_cluster, needs_cluster, max_cluster_blocks, .. } = bounds;
+    if required_cluster.is_none() && !needs_cluster && max_cluster_blocks.is_none() {
+        Ok(())
+    } else if required_cluster.is_some_and(|sizes| sizes.contains(&0) || max_cluster_blocks.is_some()) {
+        Err(".reqnctapercluster can neither have a size of 0 nor go with .maxclusterrank".into())
+    } else {
+        level
+            .provides(Level { target: 90, ..Level::default() })
+            .map_err(|cause| format!("a kernel has clusters: {cause}"))
+    }
 }
 
 pub(super) fn variable(variable: &Variable) -> Checked {

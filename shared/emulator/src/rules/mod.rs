@@ -21,17 +21,25 @@ type Checked<T = ()> = Result<T, String>;
 pub(crate) struct Level {
     pub version: u32,
     pub target: u32,
+    /// `sm_90a`, whose own instructions later GPUs lack.
+    pub is_specific: bool,
 }
 
 impl Level {
     fn and(self, other: Self) -> Self {
-        Self { version: self.version.max(other.version), target: self.target.max(other.target) }
+        Self {
+            version: self.version.max(other.version),
+            target: self.target.max(other.target),
+            is_specific: self.is_specific || other.is_specific,
+        }
     }
 
     fn provides(self, needs: Self) -> Checked {
         let dotted = |version| format!("{}.{}", version / 10, version % 10);
         if self.target < needs.target {
             Err(format!("it needs `.target sm_{}` or later, and this is for sm_{}", needs.target, self.target))
+        } else if needs.is_specific && !self.is_specific {
+            Err("it needs `.target sm_90a`: compile for compute_90a".into())
         } else if self.version < needs.version {
             Err(format!("it needs `.version {}` or later, and this is {}", dotted(needs.version), dotted(self.version)))
         } else {
@@ -63,6 +71,7 @@ impl<'a> Checker<'a> {
         let (mut functions, mut latest) = (HashMap::new(), HashMap::new());
         for function in &unit.functions {
             declarations::function(function, latest.insert(function.name, function)).map_err(at(function.line))?;
+            declarations::clusters(function.bounds, unit.level).map_err(at(function.line))?;
             functions.entry(function.name).or_insert(function);
         }
         let mut globals = names::Scope::default();

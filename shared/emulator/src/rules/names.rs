@@ -114,7 +114,7 @@ impl<'a> Checker<'a> {
 }
 
 /// The special registers, with what each needs. A `*` stands for a number.
-const SPECIAL: [(Type, &str); 6] = [
+const SPECIAL: [(Type, &str); 8] = [
     (Type::Unsigned(64), "clock64 globaltimer gridid current_graph_exec@8.0"),
     (Type::U32, "tid ntid ctaid nctaid laneid warpid nwarpid smid nsmid clock clock_hi@5.0 pm* globaltimer_lo"),
     (Type::U32, "globaltimer_hi lanemask_eq lanemask_le lanemask_lt lanemask_ge lanemask_gt dynamic_smem_size@4.1"),
@@ -123,5 +123,7 @@ const SPECIAL: [(Type, &str); 6] = [
         "total_smem_size@4.1 clusterid@90 nclusterid@90 cluster_ctaid@90 cluster_ctarank@90 cluster_nctarank@90",
     ),
     (Type::B32, "reserved_smem_offset_begin@80@7.6 reserved_smem_offset_*@80@7.6"),
+    (Type::U32, "cluster_nctaid@90 aggr_smem_size@90@8.1"),
+    (Type::Predicate, "is_explicit_cluster@90"),
     (Type::B32, "envreg*"),
 ];

@@ -25,7 +25,14 @@ pub(super) struct Slot {
 impl Slot {
     /// What `word` needs, if it may stand here.
     pub fn admits(&self, word: &str) -> Option<Level> {
-        self.choices.iter().find(|(choice, _)| *choice == word).map(|&(_, needs)| needs)
+        let fits = |choice: &str| match choice.split_once('*') {
+            Some((start, end)) => word
+                .strip_prefix(start)
+                .and_then(|rest| rest.strip_suffix(end))
+                .is_some_and(|number| number.parse::<u16>().is_ok()),
+            None => choice == word,
+        };
+        self.choices.iter().find(|(choice, _)| fits(choice)).map(|&(_, needs)| needs)
     }
 }
 
@@ -95,8 +102,7 @@ impl Wanted {
 }
 
 pub(super) fn is_type(word: &str) -> bool {
-    const ONLY_NAMED: [&str; 12] =
-        ["b1", "u2", "s2", "u4", "s4", "b128", "u16x2", "s16x2", "e4m3", "e5m2", "e4m3x2", "e5m2x2"];
+    const ONLY_NAMED: [&str; 8] = ["b1", "u2", "s2", "u4", "s4", "b128", "u16x2", "s16x2"];
     Type::named(word).is_some() || ONLY_NAMED.contains(&word)
 }
 
@@ -159,7 +165,8 @@ pub(super) fn choice(text: &'static str) -> (&'static str, Level) {
     let mut parts = text.split('@');
     let (word, mut needs) = (parts.next().unwrap_or_default(), Level::default());
     for part in parts {
-        let number = part.replace('.', "").parse().expect("the table is well formed");
+        needs.is_specific |= part.ends_with('a');
+        let number = part.replace(['.', 'a'], "").parse().expect("the table is well formed");
         *(if part.contains('.') { &mut needs.version } else { &mut needs.target }) = number;
     }
     (word, needs)

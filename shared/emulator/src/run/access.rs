@@ -103,7 +103,7 @@ impl Interpreter<'_> {
             let values = self.frame.registers.get(output);
             self.warp.polling.saw(lanes_of(piece.lanes).flat_map(|lane| [addresses.of(lane), values[lane]]));
         }
-        self.block.polls_global |= piece.space == Space::Global;
+        self.cluster.polls_global |= piece.space == Space::Global;
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use crate::check::shadow::Kind;
 use crate::check::taint::{Cause, Taint};
 use crate::check::tally::Direction;
 use crate::isa::Type;
-use crate::lanes::{Mask, each_lane, first_lane, lanes_of};
+use crate::lanes::{Mask, Register, SCRATCH, each_lane, first_lane, lanes_of};
 use crate::program::{Access, Atomic, Instruction, Space};
 
 impl Interpreter<'_> {
@@ -63,6 +63,33 @@ impl Interpreter<'_> {
                 self.updated_unwritten(piece.space, atomic, instruction, unwritten);
             }
         }
+        Ok(())
+    }
+
+    /// `exch` or `cas` of 128 bits. It commutes with nothing, so its grid has one host thread, and a lane may take its time.
+    pub(super) fn wide_atomic(
+        &mut self,
+        access: &Access,
+        atomic: &Atomic,
+        instruction: &Instruction,
+        mask: Mask,
+    ) -> Fallible {
+        let (inputs, outputs) = (instruction.inputs(), instruction.outputs());
+        let addresses = self.addresses(access, inputs[0], mask);
+        self.count(access, &addresses, mask, Direction::Atomic);
+        let found = [SCRATCH[0], SCRATCH[2]].map(|scratch| Register { wide: true, ..scratch });
+        for lane in lanes_of(mask) {
+            self.load(access, &addresses, 1 << lane, &found)?;
+            let of = |register: Register| self.frame.registers.get(register)[lane];
+            if atomic.overwrites || found.map(of) == [inputs[1], inputs[2]].map(of) {
+                self.store(access, &addresses, 1 << lane, &inputs[3..], Kind::StrongWrite)?;
+            }
+        }
+        outputs
+            .iter()
+            .zip(found)
+            .for_each(|(&output, found)| self.set_clean(&[output], mask, self.frame.registers.get(found)));
+        self.frame.taints.clear(&found, mask);
         Ok(())
     }
 

@@ -196,7 +196,7 @@ impl Interpreter<'_> {
         let was_read = self.grid.memory.read(buffer, &mut arguments).is_ok();
         self.free(lane, buffer)?;
         let launch = Launch { grid, block, dynamic_shared_bytes, arguments: &arguments, cooperative: false };
-        if !was_read || check_shape(&kernel, &launch).is_err() {
+        if !was_read || check_shape(&kernel, &launch, None, self.grid.settings.card).is_err() {
             return Ok(INVALID_CONFIGURATION);
         }
         let (is_tail, endless) =

@@ -150,6 +150,7 @@ impl Interpreter<'_> {
             self.warn_of_unfinished_copy(lane, pc);
         }
         self.complete_copies(mask, None);
+        self.leave_cluster(mask);
         self.frame.lanes &= !mask;
         let mut caller = self.frame.caller;
         while let Some((frame, _)) = caller {

@@ -54,6 +54,7 @@ impl Exchange {
             Collective::Vote(Vote::Any) => ((ballot() != 0).into(), false),
             Collective::Vote(Vote::Uniform) => ([0, group].contains(&ballot()).into(), false),
             Collective::Vote(Vote::Ballot) => (ballot(), false),
+            Collective::Elect => (first_lane(group) as Mask, false),
             Collective::MatchAll if matching(first) == group => (group, true),
             Collective::Reduce(reduction) => (
                 lanes_of(group).map(|lane| values[lane] as u32).reduce(|a, b| reduce(reduction, a, b)).unwrap_or(0),
@@ -82,6 +83,7 @@ impl Exchange {
                         (0, true, first_thread.map_or(Taint::CLEAN, absent))
                     }
                 }
+                Collective::Elect => (common.into(), lane == first_lane(group), Taint::CLEAN),
                 Collective::MatchAny => (matching(values[lane]).into(), false, taint_of(lane).in_bits(u64::MAX)),
                 // Each lane has a bit of its own in a ballot, and those of idle lanes are often masked off later.
                 Collective::Vote(Vote::Ballot) => {

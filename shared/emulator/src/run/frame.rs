@@ -3,8 +3,9 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use super::grid::{Grid, coordinates};
+use super::grid::Grid;
 use super::warp::Warp;
+use super::warpgroup::InFlight;
 use crate::check::taint::{Cause, Taint, Taints};
 use crate::lanes::{ALL_LANES, Lanes, Mask, Registers, each_lane};
 use crate::memory::{Tracked, address};
@@ -82,6 +83,7 @@ pub(super) struct Frame {
     pub function: usize,
     pub registers: Registers,
     pub taints: Taints,
+    pub in_flight: InFlight,
     /// Its variables in `Warp::locals`.
     pub locals: Vec<usize>,
     /// The lanes that have yet to return.
@@ -109,7 +111,13 @@ impl Frame {
                     0
                 }
                 Preset::Local { variable, offset } => address::local(locals[variable]) + offset as u64,
-                Preset::Special(Special::BlockIndex(axis)) => coordinates(block, grid.launch.grid)[axis].into(),
+                Preset::Special(Special::BlockIndex(axis)) => grid.block_coordinates(block)[axis].into(),
+                Preset::Special(Special::ClusterIndex(axis)) => grid.place_in_cluster(block)[0][axis].into(),
+                Preset::Special(Special::IndexInCluster(axis)) => grid.place_in_cluster(block)[1][axis].into(),
+                Preset::Special(Special::Rank) => block % grid.cluster_size,
+                Preset::Shared { .. } | Preset::Special(Special::ReservedShared) if grid.cluster_size > 1 => {
+                    address::in_block(registers.get(register)[0], (block % grid.cluster_size) as usize)
+                }
                 Preset::Special(Special::Multiprocessor) => block % u64::from(grid.settings.multiprocessors.max(1)),
                 _ => continue,
             };
@@ -168,7 +176,16 @@ fn special_value(grid: &Grid, warp: usize, special: Special) -> Lanes<u64> {
         }
         Special::BlockSize(axis) => launch.block[axis].into(),
         // `Frame::new` sets these.
-        Special::BlockIndex(_) | Special::Multiprocessor => 0,
+        Special::BlockIndex(_)
+        | Special::ClusterIndex(_)
+        | Special::IndexInCluster(_)
+        | Special::Rank
+        | Special::Multiprocessor => 0,
+        Special::Clusters(axis) => (launch.grid[axis] / grid.cluster[axis]).into(),
+        Special::ClusterSize(axis) => grid.cluster[axis].into(),
+        Special::Ranks => grid.cluster_size,
+        Special::HasClusters => grid.attributes.cluster.or(grid.kernel.info().required_cluster).is_some().into(),
+        Special::WarpsPerSm => (grid.settings.card.threads_per_sm / 32).into(),
         Special::GridSize(axis) => launch.grid[axis].into(),
         Special::Warp => warp as u64,
         Special::Multiprocessors => grid.settings.multiprocessors.into(),

@@ -11,10 +11,10 @@ use crate::check::global_shadow::GlobalShadow;
 use crate::check::tally::Tally;
 use crate::memory::{Buffer, Memory, address};
 use crate::program::Program;
-use crate::{Footprint, Kernel, Launch, LaunchError, MemoryKind, Outcome, Settings};
+use crate::{Card, Footprint, Kernel, Launch, LaunchAttributes, LaunchError, MemoryKind, Outcome, Settings};
 
-const MAX_SHARED_BYTES: usize = 163 << 10;
-const REGISTERS_PER_BLOCK: u32 = 65536;
+const MAX_CLUSTER_BLOCKS: u64 = 16;
+pub(super) const REGISTERS_PER_BLOCK: u32 = 65536;
 
 /// What the driver sets aside in each block's shared memory, for cooperative groups.
 pub(super) const RESERVED_SHARED_BYTES: usize = 1024;
@@ -34,6 +34,10 @@ pub(super) struct Grid<'a> {
     pub kernel: &'a Kernel,
     pub program: &'a Program,
     pub launch: &'a Launch<'a>,
+    pub attributes: LaunchAttributes<'a>,
+    /// The blocks of a cluster along each axis, and in all.
+    pub cluster: [u32; 3],
+    pub cluster_size: u64,
     pub settings: &'a Settings,
     pub memory: &'a Memory,
     pub arguments: Buffer,
@@ -71,9 +75,16 @@ impl Default for Control {
     }
 }
 
-/// Says what is wrong with a launch's shape, if anything is.
-pub(super) fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), LaunchError> {
+/// Gives the shape of its clusters, or says what is wrong with a launch's shape.
+pub(super) fn check_shape(
+    kernel: &Kernel,
+    launch: &Launch,
+    cluster: Option<[u32; 3]>,
+    card: &Card,
+) -> Result<[u32; 3], LaunchError> {
     let Launch { grid, block, .. } = *launch;
+    let cluster = cluster.or(kernel.info().required_cluster).unwrap_or([1; 3]);
+    let ranks = cluster.into_iter().fold(1, |all: u64, side| all.saturating_mul(side.into()));
     let fits =
         |shape: [u32; 3], limits: [u32; 3]| shape.iter().zip(limits).all(|(side, limit)| (1..=limit).contains(side));
     let shared = kernel.entry.dynamic_shared_offset.saturating_add(launch.dynamic_shared_bytes);
@@ -83,8 +94,16 @@ pub(super) fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), Launch
         format!("a block cannot have {block:?} threads")
     } else if !fits(grid, [i32::MAX as u32, 65535, 65535]) {
         format!("a grid cannot have {grid:?} blocks")
-    } else if shared > MAX_SHARED_BYTES {
-        format!("a block cannot have {shared} bytes of shared memory; the limit is {MAX_SHARED_BYTES}")
+    } else if !(1..=if card.is_hopper() { MAX_CLUSTER_BLOCKS } else { 1 }).contains(&ranks)
+        || (0..3).any(|axis| grid[axis] % cluster[axis] != 0)
+    {
+        format!("a grid of {grid:?} blocks cannot have clusters of {cluster:?}")
+    } else if ranks > 1
+        && kernel.entry.shared_offsets.iter().flatten().count() > address::MAX_SHARED_VARIABLES_IN_CLUSTER - 2
+    {
+        format!("`{}` has more shared variables than the emulator can tell apart in a cluster", name())
+    } else if shared > card.shared_per_block {
+        format!("a block cannot have {shared} bytes of shared memory; the limit is {}", card.shared_per_block)
     } else if registers * block.iter().product::<u32>() > REGISTERS_PER_BLOCK {
         format!(
             "`{}` needs at least {registers} registers for each of {} threads, and a block has {REGISTERS_PER_BLOCK}; \
@@ -95,13 +114,14 @@ pub(super) fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), Launch
     } else if launch.arguments.len() < needed {
         format!("`{}` takes {needed} bytes of arguments, not {}", name(), launch.arguments.len())
     } else {
-        return Ok(());
+        return Ok(cluster);
     }))
 }
 
 pub(crate) fn launch(
     kernel: &Kernel,
     launch: &Launch,
+    attributes: LaunchAttributes,
     memory: &Memory,
     settings: &Settings,
     progress: &(dyn Fn(u64, u64) + Sync),
@@ -113,7 +133,7 @@ pub(crate) fn launch(
         printed: String::new(),
         footprint: Footprint::of_kernel(kernel),
     };
-    let mut waiting = Grid::new(kernel, launch, memory, settings, progress)?.run(&mut total);
+    let mut waiting = Grid::new(kernel, launch, attributes, memory, settings, progress)?.run(&mut total);
     let mut launched = 0;
     while let Some(child) = waiting.pop().filter(|_| !total.findings.has_fatal()) {
         launched += 1;
@@ -123,7 +143,9 @@ pub(crate) fn launch(
         }
         let Child { kernel, grid, block, dynamic_shared_bytes, .. } = child;
         let launch = Launch { grid, block, dynamic_shared_bytes, arguments: &child.arguments, cooperative: false };
-        waiting.extend(Grid::new(&kernel, &launch, memory, settings, &|_, _| ())?.run(&mut total));
+        waiting.extend(
+            Grid::new(&kernel, &launch, LaunchAttributes::default(), memory, settings, &|_, _| ())?.run(&mut total),
+        );
     }
     let mut outcome = Outcome {
         findings: total.findings.into_list(),
@@ -150,11 +172,12 @@ impl<'a> Grid<'a> {
     fn new(
         kernel: &'a Kernel,
         launch: &'a Launch<'a>,
+        attributes: LaunchAttributes<'a>,
         memory: &'a Memory,
         settings: &'a Settings,
         progress: &'a (dyn Fn(u64, u64) + Sync),
     ) -> Result<Self, LaunchError> {
-        check_shape(kernel, launch)?;
+        let cluster = check_shape(kernel, launch, attributes.cluster, settings.card)?;
         let (program, entry) = (&*kernel.program, &kernel.entry);
         let offset = (entry.dynamic_shared_offset + launch.dynamic_shared_bytes).next_multiple_of(128);
         let reserved = SharedWindow { name: "the driver's reserved memory", offset, bytes: RESERVED_SHARED_BYTES };
@@ -181,6 +204,9 @@ impl<'a> Grid<'a> {
             kernel,
             program,
             launch,
+            attributes,
+            cluster,
+            cluster_size: cluster.into_iter().product::<u32>().into(),
             settings,
             memory,
             arguments: Buffer::copy_of(launch.arguments),
@@ -265,9 +291,33 @@ impl<'a> Grid<'a> {
         })
     }
 
+    /// The `clusterid` of a block's cluster, and its `cluster_ctaid`.
+    pub fn place_in_cluster(&self, block: u64) -> [[u32; 3]; 2] {
+        let clusters = std::array::from_fn(|axis| self.launch.grid[axis] / self.cluster[axis]);
+        [coordinates(block / self.cluster_size, clusters), coordinates(block % self.cluster_size, self.cluster)]
+    }
+
+    /// Its `blockIdx`.
+    pub fn block_coordinates(&self, block: u64) -> [u32; 3] {
+        if self.cluster_size == 1 {
+            return coordinates(block, self.launch.grid);
+        }
+        let [cluster, within] = self.place_in_cluster(block);
+        std::array::from_fn(|axis| cluster[axis] * self.cluster[axis] + within[axis])
+    }
+
+    /// The index in `shared` of the variable that an address was meant for, and the address of its start.
+    #[inline(always)]
+    pub fn shared_variable(&self, address: u64) -> Option<(usize, u64)> {
+        let rank = if self.cluster_size > 1 { address & address::RANK } else { 0 };
+        let index = address::shared_variable(address ^ rank);
+        Some((index, address::SHARED | rank | address::shared(index, self.shared.get(index)?.offset)))
+    }
+
     /// How many blocks a GPU would hold at once, at most.
     pub fn resident_blocks(&self) -> usize {
-        let each = (64 / self.threads.div_ceil(32)).min(32);
+        let card = self.settings.card;
+        let each = (card.threads_per_sm as usize / self.threads.next_multiple_of(32)).min(card.blocks_per_sm as usize);
         if self.launch.cooperative { usize::MAX } else { self.settings.multiprocessors.max(1) as usize * each }
     }
 }

@@ -29,8 +29,8 @@ pub(crate) fn usual(kind: FindingKind) -> &'static str {
              and let every thread reach the barrier."
         }
         FindingKind::UnfinishedCopy => {
-            "PTX does not say what becomes of such a copy. Start none that is not needed, or wait for them all with \
-             `cp.async.wait_all` before the thread ends."
+            "PTX does not say what becomes of such a copy. Start none that is not needed, or wait for them all before \
+             the thread ends: with `cp.async.wait_all`, or for bulk stores `cp.async.bulk.wait_group 0`."
         }
         FindingKind::MissingFence => {
             "Today's GPUs get this right, unless an old copy of the data is in the SM's L1 cache, but CUDA's memory model \
@@ -111,9 +111,7 @@ pub(super) struct Race {
 impl Race {
     pub fn hint(&self) -> &'static str {
         match self.between {
-            _ if self.is_pending_copy => {
-                "Wait for the copy with `cp.async.wait_group`, then let the block meet at a barrier."
-            }
+            _ if self.is_pending_copy => PENDING_COPY,
             _ if self.lacks_only_a_fence => {
                 "The taking side needs a fence too. Put `__threadfence()` after taking the lock or seeing the flag."
             }
@@ -151,3 +149,40 @@ impl Race {
         }
     }
 }
+
+pub(super) const PENDING_COPY: &str =
+    "Wait for the copy with `cp.async.wait_group`, then let the block meet at a barrier.";
+pub(super) const BARRIER_NOT_READY: &str = "One thread initialises an mbarrier, and then all that use it meet: at \
+    `__syncthreads()`, or at the cluster's barrier if other blocks use it too.";
+pub(super) const BARRIER_COUNTS: &str = "A phase takes exactly as many arrivals as the barrier was initialised with, and fewer \
+    than 2^20 bytes. Check which threads arrive, and that none comes again before the phase has ended.";
+pub(super) const WRONG_BYTES: &str = "A phase ends only when exactly the bytes of `expect_tx` have come. Count bytes and not \
+    elements, whole boxes even past the tensor's edge, and what other blocks multicast to this one.";
+pub(super) const WRONG_PHASE: &str = "A wait names the parity of the phase that must end: 0, 1, 0 and so on, and a wait for 1 \
+    passes at once on a new barrier. Check the parity, and that as many threads arrive as the barrier was initialised with.";
+pub(super) const STAGE_NOT_FULL: &str = "Wait on the copy's mbarrier before reading. If there is a wait, check its parity, and \
+    that `expect_tx` counts this copy's bytes.";
+pub(super) const STAGE_NOT_EMPTY: &str = "Refill a stage only after all its readers are done: let them arrive at a second \
+    mbarrier, and wait on that. With a multicast, that includes the other blocks' readers.";
+pub(super) const PRODUCT_STILL_READS: &str = "A `wgmma` reads shared memory in the background. Commit it, wait for it with \
+    `wgmma.wait_group`, and only then release its stage.";
+pub(super) const STORE_STILL_READS: &str = "A bulk copy reads its source in the background. Commit it and wait with \
+    `cp.async.bulk.wait_group.read`, or wait on its mbarrier; then let the writers meet the thread that waited.";
+pub(super) const WRITERS_NOT_DONE: &str = "Let each writer run `fence.proxy.async`, and then meet the thread that starts the \
+    read at a barrier.";
+pub(super) const PROXY_FENCE: &str = "Bulk copies and `wgmma` reach shared memory by another path than stores do, and may see \
+    old data. Put `fence.proxy.async` after the writes, before the barrier.";
+pub(super) const SUMS_NOT_READY: &str = "Commit the product, and wait for it with `wgmma.wait_group`. To hide this, ptxas \
+    would wait after every `wgmma`, which is slow.";
+pub(super) const CLUSTER_RACE: &str =
+    "`__syncthreads()` holds only within a block. Put `cluster.sync()` between the two accesses.";
+pub(super) const PEER_NOT_STARTED: &str =
+    "Let the cluster meet at `cluster.sync()` before any block reaches into another.";
+pub(super) const PEER_HAS_EXITED: &str = "A block's shared memory goes when it exits. End the kernel with `cluster.sync()`, or \
+    wait on an mbarrier for the others' last access.";
+pub(super) const NO_SUCH_PEER: &str = "Check the rank or the multicast's mask against the cluster's size, and that the kernel \
+    is launched with clusters.";
+pub(super) const LAST_LAUNCH: &str = "A dependent launch may start before the last one ends. Call \
+    `cudaGridDependencySynchronize()`, which is `griddepcontrol.wait`, before touching what that one uses.";
+pub(super) const TOO_MANY_REGISTERS: &str = "`setmaxnreg.inc` waits until other warpgroups have given up enough. Choose counts \
+    that, times 128, add up to 65,536 at most.";

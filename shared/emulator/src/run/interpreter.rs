@@ -2,6 +2,7 @@
 
 use super::Fallible;
 use super::block::BlockState;
+use super::cluster::{ClusterState, Peers};
 use super::frame::Frame;
 use super::grid::Grid;
 use super::warp::{Path, PathState, Warp};
@@ -17,6 +18,8 @@ const TICKS_PER_INSTRUCTION: u64 = 32;
 pub(super) struct Interpreter<'a> {
     pub grid: &'a Grid<'a>,
     pub worker: &'a mut Worker,
+    pub cluster: &'a mut ClusterState,
+    pub peers: &'a mut Peers,
     pub block: &'a mut BlockState,
     pub warp: &'a mut Warp,
     pub frame: Frame,
@@ -36,8 +39,14 @@ pub(super) struct Held {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(grid: &'a Grid<'a>, worker: &'a mut Worker, block: &'a mut BlockState, warp: &'a mut Warp) -> Self {
-        Self { grid, worker, block, warp, frame: Frame::default(), frame_index: 0, pc: 0, slice_end: 0 }
+    pub fn new(
+        grid: &'a Grid<'a>,
+        worker: &'a mut Worker,
+        (cluster, peers): (&'a mut ClusterState, &'a mut Peers),
+        block: &'a mut BlockState,
+        warp: &'a mut Warp,
+    ) -> Self {
+        Self { grid, worker, cluster, peers, block, warp, frame: Frame::default(), frame_index: 0, pc: 0, slice_end: 0 }
     }
 
     #[inline(always)]
@@ -64,7 +73,7 @@ impl<'a> Interpreter<'a> {
         self.pc = pc;
         while self.pc < meeting {
             let instruction = &code[self.pc as usize];
-            if instruction.straight != 0 && self.frame.taints.is_empty() {
+            if instruction.straight != 0 && self.frame.taints.is_empty() && self.frame.in_flight.is_empty() {
                 let end = meeting.min(self.pc + Pc::from(instruction.straight));
                 for Instruction { op, registers, .. } in &code[self.pc as usize..end as usize] {
                     let Op::Compute(compute, _) = op else { continue };
@@ -81,6 +90,9 @@ impl<'a> Interpreter<'a> {
                 mask &= self.frame.registers.predicate(guard.register) ^ if guard.negated { Mask::MAX } else { 0 };
             }
             self.block.executed += 1;
+            if !self.frame.in_flight.is_empty() && mask != 0 {
+                self.watch_sums(instruction, mask);
+            }
             match &instruction.op {
                 Op::Branch(target) => {
                     self.worker.harvest.tally.ran(self.pc, lanes);
@@ -154,18 +166,22 @@ impl<'a> Interpreter<'a> {
     #[inline(never)]
     fn run_other(&mut self, instruction: &Instruction, mask: Mask) -> Fallible<Held> {
         let (outputs, inputs) = (instruction.outputs(), instruction.inputs());
-        let needs_whole_warp =
-            matches!(instruction.op, Op::LoadMatrix { .. } | Op::TransposeMatrix | Op::MoveTile(_) | Op::Multiply(_));
+        let needs_whole_warp = matches!(
+            instruction.op,
+            Op::LoadMatrix { .. } | Op::StoreMatrix { .. } | Op::TransposeMatrix | Op::MoveTile(_) | Op::Multiply(_)
+        );
         if needs_whole_warp && mask != self.warp.live {
             return Ok(Held { moved: 0, blocked: mask });
         }
         match &instruction.op {
             Op::Collective(collective) => return self.collective(*collective, instruction, mask),
             Op::Call(call) => return self.call(call, instruction, mask),
+            Op::Hopper(op) => return self.hopper(op, instruction, mask),
             Op::Return => return self.return_to_caller(mask),
             Op::Exit => return self.exit(mask),
             Op::BranchTable(targets) => return self.branch_by_index(targets, instruction, mask),
             Op::Trap => return Err(self.fault(FindingKind::Trap, mask, "the kernel ran `trap`".into(), "traps")),
+            Op::Atomic(access, atomic) if access.bytes == 16 => self.wide_atomic(access, atomic, instruction, mask)?,
             Op::Atomic(access, atomic) => self.atomic(access, atomic, instruction, mask)?,
             Op::Fence(scope) if self.checks() => {
                 self.warp.order.fence(&mut self.block.order, self.warp.index, mask, *scope)
@@ -175,6 +191,7 @@ impl<'a> Interpreter<'a> {
             Op::WaitCopies(pending) => self.complete_copies(mask, Some(*pending)),
             Op::Mbarrier(access, op) => self.mbarrier(access, *op, instruction, mask)?,
             Op::LoadMatrix { access, transpose } => self.load_matrix(access, *transpose, instruction)?,
+            Op::StoreMatrix { access, transpose } => self.store_matrix(access, *transpose, inputs)?,
             Op::TransposeMatrix => self.transpose_matrix(outputs[0], inputs[0]),
             Op::MoveTile(tile) => self.move_tile(tile, instruction)?,
             Op::Multiply(multiply) => self.multiply(multiply, instruction),

@@ -59,8 +59,10 @@ pub(super) struct Window {
     pub start: usize,
     stride: usize,
     pub data: *mut u8,
-    written: *mut u8,
-    recent: usize,
+    pub written: *mut u8,
+    pub recent: usize,
+    /// The rank of the block whose shared memory it is, if that is another.
+    pub owner: Option<usize>,
 }
 
 impl Window {
@@ -79,7 +81,16 @@ impl Window {
     #[inline(always)]
     fn piece_at(&self, skipped: usize, space: Space, lanes: Mask, offsets: Lanes<u32>, bytes: u32) -> Piece {
         let written = if self.written.is_null() { self.written } else { self.written.wrapping_add(skipped) };
-        Piece { lanes, space, offsets, recent: self.recent, bytes, data: self.data.wrapping_add(skipped), written }
+        Piece {
+            lanes,
+            space,
+            offsets,
+            recent: self.recent,
+            owner: self.owner,
+            bytes,
+            data: self.data.wrapping_add(skipped),
+            written,
+        }
     }
 }
 
@@ -91,6 +102,7 @@ pub(super) struct Piece {
     pub offsets: Lanes<u32>,
     /// In global memory, the allocation's place in `Worker::recent`.
     pub recent: usize,
+    pub owner: Option<usize>,
     bytes: u32,
     data: *mut u8,
     /// Null if every byte counts as written.
@@ -126,21 +138,8 @@ impl Piece {
 
     /// Replaces a lane's value in one step, even as other host threads do the same. Returns the old value.
     pub fn update(&self, lane: usize, size: u32, new: impl Fn(u64) -> u64) -> u64 {
-        let place = self.place(self.data, lane, 0, size);
-        macro_rules! update {
-            ($atomic:ty) => {{
-                // SAFETY: as in `read`.
-                let atomic = unsafe { <$atomic>::from_ptr(place.cast()) };
-                let (Ok(old) | Err(old)) = atomic.fetch_update(Relaxed, Relaxed, |old| Some(new(old.into()) as _));
-                old.into()
-            }};
-        }
-        match size {
-            1 => update!(AtomicU8),
-            2 => update!(AtomicU16),
-            4 => update!(AtomicU32),
-            _ => update!(AtomicU64),
-        }
+        // SAFETY: as in `read`.
+        unsafe { update(self.place(self.data, lane, 0, size), size, new) }
     }
 
     #[inline(always)]
@@ -205,6 +204,25 @@ unsafe fn write(place: *mut u8, size: u32, value: u64) {
     }
 }
 
+/// # Safety
+/// As for `read`.
+pub(super) unsafe fn update(place: *mut u8, size: u32, new: impl Fn(u64) -> u64) -> u64 {
+    macro_rules! update {
+        ($atomic:ty) => {{
+            // SAFETY: the caller's promise.
+            let atomic = unsafe { <$atomic>::from_ptr(place.cast()) };
+            let (Ok(old) | Err(old)) = atomic.fetch_update(Relaxed, Relaxed, |old| Some(new(old.into()) as _));
+            old.into()
+        }};
+    }
+    match size {
+        1 => update!(AtomicU8),
+        2 => update!(AtomicU16),
+        4 => update!(AtomicU32),
+        _ => update!(AtomicU64),
+    }
+}
+
 impl Interpreter<'_> {
     #[inline(always)]
     pub(super) fn addresses(&mut self, access: &Access, base: Register, mask: Mask) -> Addresses {
@@ -260,16 +278,32 @@ impl Interpreter<'_> {
 
     #[inline(always)]
     pub(super) fn window(&mut self, space: Space, address: u64, bytes: u32) -> Option<Window> {
-        let whole =
-            |address, bytes, data, written| Window { address, bytes, start: 0, stride: 0, data, written, recent: 0 };
+        let whole = |address, bytes, data, written| Window {
+            address,
+            bytes,
+            start: 0,
+            stride: 0,
+            data,
+            written,
+            recent: 0,
+            owner: None,
+        };
         Some(match space {
             Space::Shared => {
-                let index = address::shared_variable(address);
-                let (variable, memory) = (self.grid.shared.get(index)?, &self.block.shared);
-                let address = address::SHARED | address::shared(index, variable.offset);
+                let ((index, start), owner) = (self.grid.shared_variable(address)?, self.peer_of(address));
+                let (variable, memory) = (
+                    &self.grid.shared[index],
+                    match owner {
+                        None => &self.block.shared,
+                        Some(rank) => {
+                            &self.peers.get(rank)?.as_ref().filter(|peer| !peer.warps.is_empty())?.state.shared
+                        }
+                    },
+                );
                 Window {
                     start: variable.offset,
-                    ..whole(address, variable.bytes, memory.data.start(), memory.written.start())
+                    owner,
+                    ..whole(start, variable.bytes, memory.data.start(), memory.written.start())
                 }
             }
             Space::Local => {

@@ -15,9 +15,9 @@ use crate::lanes::{ALL_LANES, Lanes, Register, SCRATCH, each_lane, first_lane};
 use crate::program::{Access, Instruction};
 
 /// The values of some registers, and their taints as bits; `None` if all are clean.
-struct Contents {
-    values: Vec<Lanes<u64>>,
-    taints: Option<Vec<Lanes<u64>>>,
+pub(super) struct Contents {
+    pub values: Vec<Lanes<u64>>,
+    pub taints: Option<Vec<Lanes<u64>>>,
 }
 
 /// Lane `4 * row + pair` holds that pair of an 8×8 matrix of 16-bit elements. Returns the transposed matrix; `join`
@@ -49,7 +49,7 @@ impl Contents {
 }
 
 impl Interpreter<'_> {
-    fn contents(&self, registers: &[Register]) -> Contents {
+    pub(super) fn contents(&self, registers: &[Register]) -> Contents {
         self.give_up_following(registers, ALL_LANES);
         let (taints, word) = (&self.frame.taints, |taint: Taint| taint.used_at(self.pc).to_word());
         Contents {
@@ -60,7 +60,7 @@ impl Interpreter<'_> {
         }
     }
 
-    fn set_contents(&mut self, registers: &[Register], Contents { values, taints }: Contents) {
+    pub(super) fn set_contents(&mut self, registers: &[Register], Contents { values, taints }: Contents) {
         registers.iter().zip(values).for_each(|(&register, values)| self.set_clean(&[register], ALL_LANES, values));
         for (&register, bits) in registers.iter().zip(taints.into_iter().flatten()) {
             self.frame.taints.set(register, ALL_LANES, |lane| Taint::from_word(bits[lane]));
@@ -95,6 +95,27 @@ impl Interpreter<'_> {
         Ok(())
     }
 
+    /// The reverse of `load_matrix`.
+    pub(super) fn store_matrix(&mut self, access: &Access, transpose: bool, inputs: &[Register]) -> Fallible {
+        let count = inputs.len() - 1;
+        let rows = self.warp.live & ALL_LANES >> (32 - 8 * count);
+        let addresses = self.addresses(access, inputs[0], rows);
+        self.count(access, &addresses, rows, Direction::Store);
+        let held = if transpose { self.contents(&inputs[1..]).transposed() } else { self.contents(&inputs[1..]) };
+        let gather = |matrices: &Vec<Lanes<u64>>| {
+            (0..4).map(|word| each_lane(|lane| matrices[lane / 8 % count][lane % 8 * 4 + word])).collect()
+        };
+        self.set_contents(
+            &SCRATCH,
+            Contents { values: gather(&held.values), taints: held.taints.as_ref().map(gather) },
+        );
+        self.meet(self.warp.live, false);
+        self.store(access, &addresses, rows, &SCRATCH, Kind::Write)?;
+        self.meet(self.warp.live, false);
+        self.frame.taints.clear(&SCRATCH, ALL_LANES);
+        Ok(())
+    }
+
     pub(super) fn transpose_matrix(&mut self, output: Register, input: Register) {
         self.set_contents(&[output], self.contents(&[input]).transposed());
     }
@@ -116,12 +137,7 @@ impl Interpreter<'_> {
             let [a, b, c, _] = multiply.operands(&taints);
             let [a, b, c] =
                 [(&multiply.a, a), (&multiply.b, b), (&multiply.c, c)].map(|(f, bits)| f.gather(bits, |bits, _| bits));
-            let (depth, width) = (multiply.a.columns, multiply.b.columns);
-            let of_row = |row: usize| a[row * depth..][..depth].iter().copied().fold(0, either);
-            let of_column = |column: usize| b[column..].iter().step_by(width).copied().fold(0, either);
-            let sums: Vec<u64> =
-                (0..c.len()).map(|at| either(c[at], either(of_row(at / width), of_column(at % width)))).collect();
-            scatter_taints(&multiply.d, &sums)
+            taints_of_product(multiply, [&a, &b, &c])
         });
         self.set_contents(instruction.outputs(), Contents { values: multiply.apply(&inputs.values), taints });
         self.meet(self.warp.live, false);
@@ -164,6 +180,16 @@ impl Interpreter<'_> {
         }
         Ok(())
     }
+}
+
+/// From those of A, B and C, row by row.
+pub(super) fn taints_of_product(multiply: &Multiply, [a, b, c]: [&[u64]; 3]) -> Vec<Lanes<u64>> {
+    let (depth, width) = (multiply.a.columns, multiply.b.columns);
+    let of_row = |row: usize| a[row * depth..][..depth].iter().copied().fold(0, either);
+    let of_column = |column: usize| b[column..].iter().step_by(width).copied().fold(0, either);
+    let sums: Vec<u64> =
+        (0..c.len()).map(|at| either(c[at], either(of_row(at / width), of_column(at % width)))).collect();
+    scatter_taints(&multiply.d, &sums)
 }
 
 fn scatter_taints(fragment: &Fragment, matrix: &[u64]) -> Vec<Lanes<u64>> {

@@ -1,4 +1,4 @@
-//! Runs a launch. `grid` hands blocks to host threads, `block` takes turns among warps, `warp` chooses which lanes go
+//! Runs a launch. `grid` hands blocks to host threads, `cluster` and `block` take turns among warps, `warp` chooses which lanes go
 //! next, and `interpreter` runs their instructions; the other files are its instructions, by subject.
 
 mod access;
@@ -6,7 +6,9 @@ mod atomic;
 mod barrier;
 mod block;
 mod builtin;
+mod bulk;
 mod call;
+mod cluster;
 mod collective;
 mod copy_async;
 mod frame;
@@ -24,8 +26,10 @@ mod races;
 mod racing_loads;
 mod repeated_load;
 mod report;
+mod stretch;
 mod transposed_read;
 mod warp;
+mod warpgroup;
 mod watchdog;
 mod worker;
 

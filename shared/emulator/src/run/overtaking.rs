@@ -39,7 +39,7 @@ impl Interpreter<'_> {
             return false;
         }
         (*left, *has_just_hesitated, self.slice_end) = (*left - 1, true, 0);
-        self.block.hesitating = Some(if self.block.index == 0 { TURNS_MISSED } else { 0 });
+        self.cluster.hesitating = Some(if self.block.index == 0 { TURNS_MISSED } else { 0 });
         true
     }
 }

@@ -8,7 +8,7 @@ use crate::check::global_shadow::PAGE_BYTES;
 use crate::check::pattern::{Form, Pattern};
 use crate::check::shadow::{Cell, Kind, Record, Verdict};
 use crate::lanes::{Mask, any_bits, first_lane, has_lane, lanes_of, mask_where};
-use crate::program::{Access, Scope, Semantics, Space};
+use crate::program::{Access, Op, Scope, Semantics, Space};
 
 /// The shadow of a block's shared memory.
 pub(super) struct SharedShadow {
@@ -20,6 +20,12 @@ pub(super) struct SharedShadow {
 impl SharedShadow {
     pub fn new(bytes: usize) -> Self {
         Self { cells: vec![Cell::default(); bytes / 4], settled: vec![0; bytes / 4] }
+    }
+
+    /// The cells of these words, which are about to change. The driver's reserved memory has none.
+    pub fn unsettle(&mut self, words: std::ops::Range<usize>) -> &mut [Cell] {
+        self.settled.get_mut(words.clone()).unwrap_or_default().fill(0);
+        self.cells.get_mut(words).unwrap_or_default()
     }
 
     /// Whether a read in `pattern` from the byte `start` needs no check at all.
@@ -44,7 +50,7 @@ fn all_settled(settled: &[u32], first: usize, words: usize, barrier: u32) -> boo
 }
 
 /// A verdict other than clean, with the lane and the address that it concerns.
-type Notable = (Verdict, usize, u64);
+pub(super) type Notable = (Verdict, usize, u64);
 
 impl Interpreter<'_> {
     #[inline(always)]
@@ -105,8 +111,20 @@ impl Interpreter<'_> {
         mut lanes: Mask,
         mut perform: impl FnMut(usize) -> bool,
     ) {
+        let record = Record::new(
+            kind,
+            access.strong == Some(Scope::Block),
+            self.block.order.block(),
+            self.block.order.now,
+            self.pc,
+        );
+        if piece.owner.is_some() || (self.grid.attributes.overlaps.is_some() && piece.space == Space::Global) {
+            for (lane, address) in lanes_of(lanes).map(|lane| (lane, addresses.of(lane))) {
+                self.note_visit(piece.owner, record.by(self.thread(lane), 15), lane, address);
+                self.check_overlap(address..address + u64::from(access.bytes), kind.writes(), lane);
+            }
+        }
         let (order, warp) = (&self.block.order, &*self.warp);
-        let record = Record::new(kind, access.strong == Some(Scope::Block), order.block(), order.now, self.pc);
         let (words, whole) = (access.bytes.div_ceil(4) as usize, (1 << access.bytes.min(4)) - 1);
         let mut notable: Vec<Notable> = Vec::new();
         let mut visit = |lane: usize, cells: &mut [Cell]| {
@@ -121,6 +139,13 @@ impl Interpreter<'_> {
         };
         let global = self.worker.recent[piece.recent].as_ref().and_then(|recent| recent.shadow.as_ref());
         match (piece.space, global) {
+            (Space::Shared, _) if piece.owner.is_some() => {
+                for peer in piece.owner.and_then(|rank| self.peers[rank].as_mut()).into_iter() {
+                    let first = |lane: usize| piece.offsets[lane] as usize / 4;
+                    lanes_of(lanes)
+                        .for_each(|lane| visit(lane, peer.state.shadow.unsettle(first(lane)..first(lane) + words)));
+                }
+            }
             (Space::Shared, _) => {
                 let SharedShadow { cells, settled } = &mut self.block.shadow;
                 for lane in lanes_of(lanes) {
@@ -134,7 +159,7 @@ impl Interpreter<'_> {
                     for (word, cell) in cells.iter().enumerate() {
                         let is_settled = kind == Kind::Read
                             && access.bytes >= 4
-                            && cell.is_settled(order.barrier)
+                            && cell.is_settled(order.block(), order.barrier)
                             && piece.unwritten(lane, 4 * word as u32, 4) == 0;
                         settled[first + word] = if is_settled { order.barrier } else { 0 };
                     }
@@ -165,9 +190,17 @@ impl Interpreter<'_> {
     }
 
     #[cold]
-    fn act_on(&mut self, (verdict, lane, address): Notable, later: Record) {
+    pub(super) fn act_on(&mut self, (verdict, lane, address): Notable, later: Record) {
         let (Verdict::Repeats(earlier) | Verdict::Races(earlier)) = verdict else { return };
         let same_block = earlier.block() == self.block.order.block();
+        let is_shared = crate::memory::address::space_of(address) == Space::Shared;
+        let is_asynchronous = |record: Record| record.kind().is_asynchronous() && record.kind() != Kind::Pending;
+        if is_shared && (!same_block || is_asynchronous(earlier) || is_asynchronous(later)) {
+            if let Verdict::Races(_) = verdict {
+                self.report_async_race(earlier, later.kind(), lane, address);
+            }
+            return;
+        }
         if self.grid.parallel && !same_block {
             return self.grid.control.contended.store(true, Relaxed);
         }
@@ -183,6 +216,13 @@ impl Interpreter<'_> {
         let wrote_it_too = writers.get(&(address / 4, self.warp.index)).is_some_and(|&lanes| has_lane(lanes, lane));
         match (earlier.kind().writes(), later.kind().writes()) {
             (true, true) => {}
+            // What a bulk copy reads cannot be followed.
+            _ if [earlier, later].iter().any(|side| {
+                !side.kind().writes() && matches!(self.grid.program.code[side.pc() as usize].op, Op::Hopper(_))
+            }) =>
+            {
+                self.worker.harvest.racing_loads.one_matters()
+            }
             (true, false) if earlier.is_repeated() && wrote_it_too => return,
             (true, false) => self.note_racing_load(earlier, address),
             (false, _) => self.note_racing_load(later.by(thread, 15), address),
@@ -192,7 +232,7 @@ impl Interpreter<'_> {
 
     /// The lanes have read flags, and so are offered what was handed on through them.
     pub(super) fn acquire(&mut self, access: &Access, piece: &Piece, addresses: &Addresses) {
-        let flags = if piece.space == Space::Shared { &self.block.flags } else { &self.worker.flags };
+        let flags = if piece.space == Space::Shared { &self.cluster.flags } else { &self.worker.flags };
         flags.acquire(lanes_of(piece.lanes).map(|lane| addresses.of(lane)), &self.block.order, &mut self.warp.order);
         if let (Semantics::Acquire, Some(scope)) = (access.semantics, access.strong) {
             self.warp.order.take_offered(scope);
@@ -201,7 +241,7 @@ impl Interpreter<'_> {
 
     /// The lanes have written flags, and so hand on what they have fenced.
     pub(super) fn release(&mut self, piece: &Piece, addresses: &Addresses) {
-        let flags = if piece.space == Space::Shared { &mut self.block.flags } else { &mut self.worker.flags };
+        let flags = if piece.space == Space::Shared { &mut self.cluster.flags } else { &mut self.worker.flags };
         if let Some(fenced) = self.warp.order.handed_on(&self.block.order, self.warp.index, piece.lanes) {
             flags.release(lanes_of(piece.lanes).map(|lane| addresses.of(lane)), &self.block.order, &fenced);
         }

@@ -51,6 +51,7 @@ impl Interpreter<'_> {
         let needs_checks = self.checks()
             && !(space == Space::Shared
                 && !self.grid.is_second_run
+                && window.owner.is_none()
                 && access.bytes >= 4
                 && self.block.shadow.is_settled(start, pattern, access.bytes, self.block.order.barrier));
 

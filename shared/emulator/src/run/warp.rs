@@ -11,6 +11,7 @@ use super::copy_async::PendingCopies;
 use super::frame::{Frame, Local, Slab};
 use super::grid::Grid;
 use super::interpreter::Interpreter;
+use super::mbarrier::Awaited;
 use super::overtaking::Hesitation;
 use super::progress::Exits;
 use crate::check::order::WarpOrder;
@@ -85,6 +86,12 @@ pub(super) struct Warp {
     pub copies: PendingCopies,
     pub exits: Exits,
     pub hesitation: Hesitation,
+    /// The mbarrier that it has tested in vain in this turn.
+    pub awaited: Option<Awaited>,
+    /// If it waits for other warps but not at a barrier of its block: the cluster's count of events when it began to.
+    pub asleep_since: Option<u64>,
+    /// The lanes that have arrived at the cluster's barrier and not yet passed it, by the parity of the phase.
+    pub cluster_arrivals: [Mask; 2],
     /// The kernel's registers, before its frame is made and after that has ended.
     pub kernel_registers: Option<Registers>,
 }
@@ -115,6 +122,9 @@ impl Warp {
             copies: PendingCopies::default(),
             exits: Exits::default(),
             hesitation: Hesitation::new(grid, block),
+            awaited: None,
+            asleep_since: None,
+            cluster_arrivals: [0; 2],
             kernel_registers: legacy.registers,
         };
         let frame = Frame::new(grid, block, &mut warp, grid.kernel.function, live);
@@ -162,7 +172,10 @@ impl Interpreter<'_> {
     /// Runs the warp until it has ended, waits, or has had its share.
     pub(super) fn turn(mut self) -> Fallible<Turn> {
         self.collect_barrier();
-        self.warp.polling.in_this_turn = false;
+        if self.warp.asleep_since.take_if(|events| *events != self.cluster.events).is_some() {
+            self.warp.wake(PathState::Blocked);
+        }
+        (self.warp.polling.in_this_turn, self.warp.awaited) = (false, None);
         self.slice_end = self.block.executed + WARP_SLICE;
         let mut turn = Turn::Blocked;
         while self.block.executed < self.slice_end {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Fallible;
-use super::block::Block;
 use super::builtin::Child;
+use super::cluster::Cluster;
 use super::grid::Grid;
 use super::hand_over::StrongReads;
 use super::overtaking::HESITANT_BLOCKS;
@@ -79,24 +79,24 @@ pub(super) fn run(grid: &Grid) -> Harvest {
 }
 
 impl Worker {
-    /// Runs each block to its end if it can. Those that wait for another block stay resident, and take turns.
+    /// Runs each cluster to its end if it can. Those that wait for another block stay resident, and take turns.
     fn run_blocks(&mut self, grid: &Grid) -> Fallible {
-        let mut resident: Vec<Block> = Vec::new();
+        let mut resident: Vec<Cluster> = Vec::new();
         loop {
-            for block in std::mem::take(&mut resident) {
-                resident.extend(self.turn(grid, block)?);
+            for cluster in std::mem::take(&mut resident) {
+                resident.extend(self.turn(grid, cluster)?);
             }
-            while resident.len() < grid.resident_blocks() {
+            while resident.len() < grid.resident_blocks().div_ceil(grid.cluster_size as usize) {
                 let is_past_the_hesitant = || grid.control.next_block.load(Relaxed) >= HESITANT_BLOCKS;
-                if resident.iter().any(|block| block.state.hesitating.is_some()) && is_past_the_hesitant() {
+                if resident.iter().any(|cluster| cluster.state.hesitating.is_some()) && is_past_the_hesitant() {
                     break;
                 }
-                let index = grid.control.next_block.fetch_add(1, Relaxed);
+                let index = grid.control.next_block.fetch_add(grid.cluster_size, Relaxed);
                 if index >= grid.blocks || grid.is_called_off(index) {
                     break;
                 }
-                let block = Block::new(grid, index, &mut self.legacies);
-                match self.turn(grid, block)? {
+                let cluster = Cluster::new(grid, index, &mut self.legacies);
+                match self.turn(grid, cluster)? {
                     Some(waiting) => resident.push(waiting),
                     None if resident.is_empty() => {}
                     None => break,
@@ -108,17 +108,20 @@ impl Worker {
         }
     }
 
-    /// Returns the block unless it has ended.
-    fn turn(&mut self, grid: &Grid, mut block: Block) -> Fallible<Option<Block>> {
-        let ended = block.turn(grid, self).inspect_err(|fault| {
-            grid.control.first_fault.fetch_min(block.state.index, Relaxed);
-            self.harvest.findings.add(block.state.index, (**fault).clone());
+    /// Returns the cluster unless it has ended.
+    fn turn(&mut self, grid: &Grid, mut cluster: Cluster) -> Fallible<Option<Cluster>> {
+        let ended = cluster.turn(grid, self).inspect_err(|fault| {
+            grid.control.first_fault.fetch_min(cluster.last, Relaxed);
+            self.harvest.findings.add(cluster.last, (**fault).clone());
         })?;
         if ended {
             self.watchdog = Watchdog::default();
-            (grid.progress)(grid.control.blocks_done.fetch_add(1, Relaxed) + 1, grid.blocks);
+            (grid.progress)(
+                grid.control.blocks_done.fetch_add(grid.cluster_size, Relaxed) + grid.cluster_size,
+                grid.blocks,
+            );
         }
-        Ok((!ended).then_some(block))
+        Ok((!ended).then_some(cluster))
     }
 }
 

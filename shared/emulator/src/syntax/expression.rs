@@ -7,9 +7,13 @@ use super::{Name, Number, Operand};
 pub(super) const MAX_NESTING: u32 = 64;
 
 impl<'a> Tokens<'a> {
-    pub(super) fn operand(&mut self, opcode: &str) -> Parsed<Operand<'a>> {
+    pub(super) fn operand(&mut self, opcode: &str, is_tensor: bool) -> Parsed<Operand<'a>> {
         if self.accept_mark("{") {
-            return self.list("}", Self::plain_operand).map(Operand::List);
+            let list = self.list("}", Self::plain_operand)?;
+            if is_tensor {
+                self.accept_mark("]");
+            }
+            return Ok(Operand::List(list));
         }
         // In a `call`, parentheses hold a list rather than an expression.
         if opcode == "call" && self.accept_mark("(") {
@@ -24,7 +28,9 @@ impl<'a> Tokens<'a> {
                 Operand::Number(Number::Integer(offset)) => Operand::Address { base: None, offset },
                 _ => return self.expected("an address"),
             };
-            self.mark("]")?;
+            if !is_tensor || self.peek() != Token::Mark(",") {
+                self.mark("]")?;
+            }
             return Ok(address);
         }
         match self.plain_operand()? {

@@ -137,6 +137,9 @@ pub(crate) struct LaunchBounds {
     pub required_block: Option<[u32; 3]>,
     pub min_blocks: Option<u32>,
     pub max_registers: Option<u32>,
+    pub required_cluster: Option<[u32; 3]>,
+    pub needs_cluster: bool,
+    pub max_cluster_blocks: Option<u32>,
 }
 
 /// File number, line and column, as `.loc` gives them.

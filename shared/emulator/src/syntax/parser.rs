@@ -4,14 +4,15 @@ use super::debug_info::Sections;
 use super::expression::MAX_NESTING;
 use super::lexer::{Parsed, Token, Tokens};
 use super::{Function, Instruction, LaunchBounds, Linkage, Number, Position, Statement, Storage, Unit, Variable};
+use crate::Card;
 use crate::rules::Level;
 
 /// The modifiers that ptxas lets an instruction have twice.
 const REPEATABLE: [&str; 9] = ["uni", "sat", "cc", "sync", "shiftamt", "relu", "approx", "NaN", "satfinite"];
 
-pub(crate) fn parse(text: &str) -> Parsed<Unit<'_>> {
+pub(crate) fn parse<'a>(text: &'a str, card: &Card) -> Parsed<Unit<'a>> {
     let mut tokens = Tokens::new(text)?;
-    let mut unit = Unit { version_line: tokens.line(), level: tokens.header()?, ..Unit::default() };
+    let mut unit = Unit { version_line: tokens.line(), level: tokens.header(card)?, ..Unit::default() };
     let mut sections = Sections::default();
     while tokens.peek() != Token::End {
         tokens.item(&mut unit, &mut sections)?;
@@ -22,7 +23,7 @@ pub(crate) fn parse(text: &str) -> Parsed<Unit<'_>> {
 
 impl<'a> Tokens<'a> {
     /// Reads `.version` and `.target`.
-    fn header(&mut self) -> Parsed<Level> {
+    fn header(&mut self, card: &Card) -> Parsed<Level> {
         let (Token::Dotted("version"), Token::Number(Number::Double(version))) = (self.take(), self.take()) else {
             return self.error("PTX must start with a `.version` line");
         };
@@ -32,10 +33,11 @@ impl<'a> Tokens<'a> {
         let name = self.name()?;
         let digits = name.trim_start_matches("sm_").trim_start_matches("compute_").trim_end_matches(['a', 'f']);
         let Ok(target) = digits.parse() else { return self.error(format!("`{name}` is not a target")) };
-        if target > 80 {
-            return self.error(format!("this is for {name}, but the emulator is an sm_80: compile for compute_80"));
+        if target > card.capability {
+            return self.error(format!("this is for {name}, but {}", card.too_old_for(target)));
         }
-        if name.ends_with(['a', 'f']) {
+        let is_specific = name.ends_with("90a");
+        if name.ends_with(['a', 'f']) && !is_specific {
             return self.error(format!("`{name}` is not a target"));
         }
         while self.accept_mark(",") {
@@ -44,7 +46,7 @@ impl<'a> Tokens<'a> {
                 return self.error(format!("`{option}` is not an option of `.target`"));
             }
         }
-        Ok(Level { version: (version * 10.0).round() as u32, target })
+        Ok(Level { version: (version * 10.0).round() as u32, target, is_specific })
     }
 
     fn item(&mut self, unit: &mut Unit<'a>, sections: &mut Sections<'a>) -> Parsed<()> {
@@ -115,6 +117,9 @@ impl<'a> Tokens<'a> {
                 "reqntid" => bounds.required_block = Some(self.dimensions()?),
                 "minnctapersm" | "maxnctapersm" => bounds.min_blocks = Some(self.count()?),
                 "maxnreg" => bounds.max_registers = Some(self.count()?),
+                "reqnctapercluster" => bounds.required_cluster = Some(self.dimensions()?),
+                "explicitcluster" => bounds.needs_cluster = true,
+                "maxclusterrank" => bounds.max_cluster_blocks = Some(self.count()?),
                 "pragma" => self.skip_past(";")?,
                 "noreturn" => {}
                 _ => return self.error(format!("`.{directive}` is not supported on a function")),
@@ -214,7 +219,9 @@ impl<'a> Tokens<'a> {
                 modifiers.push(word);
             }
         }
-        let operands = self.list(";", |tokens| tokens.operand(opcode))?;
+        // The coordinates of `[map, {x, y}]` become an operand of their own.
+        let is_tensor = modifiers.contains(&"tensor");
+        let operands = self.list(";", |tokens| tokens.operand(opcode, is_tensor))?;
         Ok(Instruction { line, guard, opcode, modifiers, operands })
     }
 }

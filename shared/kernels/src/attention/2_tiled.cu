@@ -1,7 +1,8 @@
 // New: the scores never reach memory. A block keeps its queries on chip while the keys and values pass by in tiles, and
 // the softmax is taken online. This is FlashAttention's idea, on ordinary cores and for any type.
 //
-// Launch: a row of blocks of 128 threads, one for each 24 queries of each head, with a Shared of dynamic shared memory.
+// Launch: a row of blocks of 128 threads, one for each BLOCK_ROWS queries of each head, with a Shared of dynamic shared
+// memory.
 
 #include "plain_tiles.cuh"
 

@@ -2,8 +2,8 @@
 // In each, a block owns the rows that it writes while the others pass by. Both make the weights anew, and neither needs
 // an atomic, so the result is the same every time.
 //
-// Launch: `prepare`, then rows of blocks of 128 threads with a Shared of dynamic shared memory: one for each 24 keys of
-// each head, and for `query_gradients` one for each 24 queries.
+// Launch: `prepare`, then rows of blocks of 128 threads with a Shared of dynamic shared memory: one for each BLOCK_ROWS
+// keys of each head, and for `query_gradients` one for each BLOCK_ROWS queries.
 
 #include "backward.cuh"
 #include "plain_tiles.cuh"

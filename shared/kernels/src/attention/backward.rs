@@ -5,7 +5,7 @@ use cudarc::driver::DeviceRepr;
 use cudarc::driver::result::memset_d8_async;
 
 use super::job::{Job, Options, Role};
-use super::variant::{Cores, HOPPER_SHARED_BYTES};
+use super::variant::{Cores, HOPPER_SHARED_BYTES, plain_rows};
 use crate::handle::Operand;
 use crate::{Float, Gpu, Result, Scalar, View, ViewMut};
 
@@ -111,7 +111,7 @@ fn queue(mut job: Job, [out, d_out, log_sum_exp]: [Operand; 3], [dq, dk, dv]: [O
         }
     } else {
         let (rows, shared_bytes) = match job.cores {
-            Cores::Plain => (24, variant.plain_bytes(2 * (24 + 32))),
+            Cores::Plain => (plain_rows(gpu), variant.plain_bytes(2 * (plain_rows(gpu) + 32))),
             _ => (64, variant.tile_bytes(2 * (64 + 2 * 32))),
         };
         let query_gradients = kernel.function("query_gradients")?;

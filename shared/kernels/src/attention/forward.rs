@@ -3,7 +3,7 @@
 use cuda_kernels_runtime::grid;
 
 use super::job::{Job, Options, Role};
-use super::variant::{Cores, HOPPER_SHARED_BYTES};
+use super::variant::{Cores, HOPPER_SHARED_BYTES, plain_rows};
 use crate::handle::Operand;
 use crate::{Float, Gpu, Result, Scalar, View, ViewMut};
 
@@ -74,7 +74,7 @@ fn queue(mut job: Job, out: Operand, log_sum_exp: Option<Operand>) -> Result<()>
     let (gpu, variant) = (job.call.gpu(), job.variant);
     let kernel = gpu.load(&variant.forward(job.cores))?;
     let (blocks, threads, shared_bytes) = match job.cores {
-        Cores::Plain => (job.query_tiles(24), 128, variant.plain_bytes(24 + 2 * 32)),
+        Cores::Plain => (job.query_tiles(plain_rows(gpu)), 128, variant.plain_bytes(plain_rows(gpu) + 2 * 32)),
         Cores::Mma => (job.query_tiles(64), 128, variant.tile_bytes(3 * 64)),
         Cores::Wgmma => (job.query_tiles(128).min(gpu.multiprocessors()), 384, HOPPER_SHARED_BYTES),
     };

@@ -5,8 +5,9 @@
 #include "attention.cuh"
 #include "warp.cuh"
 
-// With six rows a warp, the backward pass's four tiles fit the 64 KiB of the oldest GPUs.
-constexpr int WARPS = 4, OWN = 6, BLOCK_ROWS = WARPS * OWN, PASSING = WARP_SIZE, SHARE = HEAD / WARP_SIZE;
+// With six rows a warp, the backward pass's four tiles fit the 64 KiB of a T4. Three fit the 48 KiB of older GPUs.
+constexpr int OWN = __CUDA_ARCH__ >= 700 ? 6 : 3;
+constexpr int WARPS = 4, BLOCK_ROWS = WARPS * OWN, PASSING = WARP_SIZE, SHARE = HEAD / WARP_SIZE;
 
 // The padding puts the same column of neighbouring rows in different banks.
 struct alignas(16) Row {

@@ -22,6 +22,11 @@ pub static HEADERS: [SourceFile; OWN_HEADERS.len() + tensor_core::HEADERS.len()]
 /// All that a Hopper block may have. Those kernels run one block a multiprocessor, whatever they take of it.
 pub const HOPPER_SHARED_BYTES: usize = 227 << 10;
 
+/// `BLOCK_ROWS` of `plain_tiles.cuh`.
+pub(super) fn plain_rows(gpu: &Gpu) -> usize {
+    if gpu.capability() >= (7, 0) { 24 } else { 12 }
+}
+
 /// What does the products, slowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cores {

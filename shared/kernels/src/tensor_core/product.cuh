@@ -39,7 +39,13 @@ struct KeepSums {
 template <class Element>
 struct RoundTo {
     static __device__ void round(Fp16, unsigned& both, float left, float right) {
+#if __CUDA_ARCH__ >= 800
         asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(left), "f"(right));
+#else
+        asm("{ .reg .b16 low, high; cvt.rn.f16.f32 low, %1; cvt.rn.f16.f32 high, %2; mov.b32 %0, {low, high}; }"
+            : "=r"(both)
+            : "f"(left), "f"(right));
+#endif
     }
     static __device__ void round(Bf16, unsigned& both, float left, float right) {
         asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(left), "f"(right));

@@ -92,6 +92,23 @@ pub(crate) fn check_memory(run: &Run, job: &Job) -> Result<()> {
     memory::check_job(job, run.device().kind, context.mem_get_info()?.0)
 }
 
+/// Shrinks a GPU's usual cases to this machine's memory. One that the report has from an earlier process stays as it was.
+pub(crate) fn fit_to_memory(run: &mut Run, jobs: &mut [Job]) -> Result<()> {
+    run.prepare()?;
+    let free = [run.stream().context().mem_get_info()?.0 as f64, memory::host_free()];
+    for job in jobs {
+        let report = &run.state.report;
+        let begun = memory::ever_smaller(job).find(|smaller| !report.rows(&smaller.name()).is_empty());
+        let fitted = begun.or_else(|| memory::ever_smaller(job).find(|smaller| memory::fits_easily(smaller, free)));
+        if let Some(fitted) = fitted.filter(|fitted| fitted.case != job.case) {
+            run.state.case_name = fitted.name();
+            run.note(format!("This stands in for {}, which needs more memory than this machine has free.", job.name()));
+            *job = fitted;
+        }
+    }
+    Ok(())
+}
+
 /// An operation's rungs, and the parameters of its `solve`. Those are known only to the lesson's function, so that is
 /// called at a small size with every row declined. `--kernel` is compiled and checked on the way.
 pub(crate) fn survey(run: &mut Run, operation: &Declaration) -> Result<(Vec<&'static str>, Option<Signature>)> {

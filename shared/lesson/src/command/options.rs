@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use cuda_emu::Card;
 use lexopt::Arg::{Long, Short};
 use lexopt::ValueExt;
 
@@ -14,6 +15,7 @@ pub(crate) const DEVICE_VARIABLE: &str = "CUDA_KERNELS_DEVICE";
 pub(crate) const HELP: &str = "\
 Options:
   --device auto|gpu|emulator  where to run; auto takes a GPU if one works (also CUDA_KERNELS_DEVICE)
+  --card NAME                 run on the emulator as a gtx1080, t4, a100, rtx4090 or h100 (also CUDA_EMU_CARD)
   --size SIZE                 one size, such as 512x384; a single number fills every dimension
   --edges                     the lesson's awkward cases, in place of its usual ones
   --only RUNG                 one rung, or one operation of a lesson that has several
@@ -43,6 +45,7 @@ pub(crate) struct Options {
     pub device: DeviceChoice,
     /// What made the choice of device, if it is not `Auto`.
     pub device_chosen_by: &'static str,
+    pub card: Option<&'static Card>,
     pub size: Option<Vec<usize>>,
     pub edges: bool,
     pub only: Option<String>,
@@ -73,6 +76,7 @@ impl Options {
         while let Some(argument) = parser.next()? {
             match argument {
                 Long("device") => once("--device", &mut device, parse_device("--device", &parser.value()?)?)?,
+                Long("card") => once("--card", &mut options.card, parse_card(&parser.value()?.string()?)?)?,
                 Long("size") => once("--size", &mut options.size, parse_size(&parser.value()?.string()?)?)?,
                 Long("edges") => options.edges = true,
                 Long("only") => once("--only", &mut options.only, parser.value()?.string()?)?,
@@ -89,14 +93,16 @@ impl Options {
             }
         }
         options.seed = seed.unwrap_or_default();
-        (options.device, options.device_chosen_by) = match (device, device_variable.filter(|value| !value.is_empty())) {
-            (Some(DeviceChoice::Gpu), _) if options.explain => {
-                return Err(Error::input("--explain runs on the emulator, so it cannot go with --device gpu"));
+        let emulates = options.explain.then_some("--explain").or(options.card.map(|_| "--card"));
+        let variable = device_variable.filter(|value| !value.is_empty());
+        (options.device, options.device_chosen_by) = match (emulates, device, variable) {
+            (Some(option), Some(DeviceChoice::Gpu), _) => {
+                return Err(Error::input(format!("{option} runs on the emulator, so it cannot go with --device gpu")));
             }
-            _ if options.explain => (DeviceChoice::Emulator, "--explain"),
-            (Some(device), _) => (device, "--device"),
-            (None, Some(value)) => (parse_device(DEVICE_VARIABLE, &value)?, DEVICE_VARIABLE),
-            (None, None) => (DeviceChoice::Auto, ""),
+            (Some(option), ..) => (DeviceChoice::Emulator, option),
+            (None, Some(device), _) => (device, "--device"),
+            (None, None, Some(value)) => (parse_device(DEVICE_VARIABLE, &value)?, DEVICE_VARIABLE),
+            (None, None, None) => (DeviceChoice::Auto, ""),
         };
         options.check_combination().map_err(Error::input)?;
         Ok(options)
@@ -157,6 +163,10 @@ fn parse_device(option: &str, value: &OsStr) -> Result<DeviceChoice> {
     }
 }
 
+fn parse_card(text: &str) -> Result<&'static Card> {
+    text.parse().map_err(|cause| Error::input(format!("--card: {cause}")))
+}
+
 fn parse_seed(text: &str) -> Result<u64> {
     text.parse().map_err(|_| Error::input(format!("--seed must be a whole number from 0 to 2^64 - 1, not `{text}`")))
 }
@@ -200,6 +210,8 @@ mod tests {
         assert_eq!(device("", "gpu"), Some(DeviceChoice::Gpu));
         assert_eq!(device("--device=emulator", "gpu"), Some(DeviceChoice::Emulator));
         assert_eq!(device("--explain", "gpu"), Some(DeviceChoice::Emulator));
+        assert_eq!(device("--card RTX-4090", "gpu"), Some(DeviceChoice::Emulator));
+        assert_eq!([device("--card t4 --device gpu", ""), device("--card t5", "")], [None, None]);
         assert_eq!([device("--explain --device gpu", ""), device("", "tpu")], [None, None]);
     }
 

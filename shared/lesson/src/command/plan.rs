@@ -8,6 +8,7 @@ use crate::report::DeviceKind;
 use crate::{Error, NpyKind, Result, Sum, destination, figures, npy};
 
 /// One case of one operation.
+#[derive(Clone)]
 pub(crate) struct Job<'a> {
     pub operation: &'a Declaration,
     pub case: AnyCase,

@@ -134,11 +134,16 @@ impl Lesson {
         if let Some(source) = &own_launch {
             solve::take_up(&mut run, source, &mut requests)?;
         }
-        let jobs: Vec<Job> = requests.iter().flat_map(|request| request.jobs(options, kind)).collect();
+        let mut jobs: Vec<Job> = requests.iter().flat_map(|request| request.jobs(options, kind)).collect();
         run.state.wanted = plan::files_to_write(&jobs, options)?;
         run.state.saved.resize_with(run.state.wanted.len(), || None);
         if options.size.is_some() || !options.inputs.is_empty() {
             jobs.iter().try_for_each(|job| cases::check_memory(&run, job))?;
+        } else if run.on_gpu() && !options.edges {
+            cases::fit_to_memory(&mut run, &mut jobs)?;
+            // Two may have shrunk to the same size.
+            let mut names = std::collections::HashSet::new();
+            jobs.retain(|job| names.insert(job.name()));
         }
         // Without a compiler nothing can run, and that should be said once and not by every rung.
         kernel::toolkit_for(&context)?;

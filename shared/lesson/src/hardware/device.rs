@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cuda_emu::Card;
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute::*;
 
@@ -23,10 +24,11 @@ pub(crate) fn open(options: &Options) -> Result<(Arc<CudaContext>, Device)> {
     })
 }
 
-/// For a command, which wants the emulator's speed more than its checks. `device` is the value of `--device`, and
-/// `turn` counts round the GPUs that there are.
-pub fn open_for_command(device: Option<&str>, checks: bool, turn: usize) -> Result<(Arc<CudaContext>, Device)> {
-    let arguments = device.into_iter().flat_map(|device| ["--device".into(), device.into()]).collect();
+/// For a command, which wants the emulator's speed more than its checks. `choice` has the values of `--device` and
+/// `--card`, and `turn` counts round the GPUs that there are.
+pub fn open_for_command(choice: [Option<&str>; 2], checks: bool, turn: usize) -> Result<(Arc<CudaContext>, Device)> {
+    let given = ["--device", "--card"].into_iter().zip(choice).filter_map(|(option, value)| Some([option, value?]));
+    let arguments = given.flatten().map(Into::into).collect();
     let options = Options::parse(arguments, std::env::var_os(options::DEVICE_VARIABLE))?;
     kernel::listen_to_emulator();
     open_with(&options, turn, || Ok(()), &|emulator| {
@@ -67,47 +69,65 @@ fn open_with(
         },
     };
     let kind = if gpu.is_some() { DeviceKind::Gpu } else { DeviceKind::Emulator };
-    match kind {
-        DeviceKind::Emulator => install_emulator(adjust)?,
-        DeviceKind::Gpu => prepare_gpu().map_err(|error| Error::unavailable(error.to_string()))?,
-    }
+    let card = match kind {
+        DeviceKind::Emulator => Some(install_emulator(options.card, adjust)?.name.to_owned()),
+        DeviceKind::Gpu => prepare_gpu().map(|()| None).map_err(|error| Error::unavailable(error.to_string()))?,
+    };
     let context = CudaContext::device_count().and_then(|count| CudaContext::new(turn % count.max(1) as usize));
     let context = context.map_err(|error| Error::unavailable(Error::from(error).to_string()))?;
-    let device = describe(&context, kind, reason)?;
+    let device = describe(&context, kind, reason, card)?;
     Ok((context, device))
 }
 
-fn install_emulator(adjust: Adjust) -> Result<()> {
+fn install_emulator(card: Option<&'static Card>, adjust: Adjust) -> Result<&'static Card> {
     let mut options = cuda_emu::Options::from_env().map_err(|error| Error::input(error.to_string()))?;
+    let card = card.unwrap_or(options.card);
+    options.card = card;
     adjust(&mut options);
     cuda_emu::install(options).map_err(|error| Error::unavailable(error.to_string()))?;
     cuda_emu::on_progress(|launch| progress::blocks(launch.blocks_done, launch.blocks));
-    Ok(())
+    Ok(card)
 }
 
-fn describe(context: &CudaContext, kind: DeviceKind, reason: String) -> Result<Device> {
+fn describe(context: &CudaContext, kind: DeviceKind, reason: String, card: Option<String>) -> Result<Device> {
     let (major, minor) = kernel::compute_capability(context)?;
     let driver = kernel::driver_version()?;
     let attribute = |which| context.attribute(which).ok().filter(|&n| n > 0 && kind == DeviceKind::Gpu).map(f64::from);
-    // Clocks are in kHz. Memory moves data twice a clock, and a core does a multiply and an add.
     let bandwidth = || {
-        let bus_bytes = attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8.0;
-        Some(2.0 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? * bus_bytes / 1e6)
+        let megahertz = attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)? / 1e3;
+        Some(peak_bandwidth(attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?, megahertz))
     };
     let fp32 = || {
-        let cores_per_sm = if matches!((major, minor), (6, 0) | (7, _) | (8, 0)) { 64.0 } else { 128.0 };
-        let cores = cores_per_sm * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        Some(2.0 * cores * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1e9)
+        let megahertz = attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1e3;
+        Some(peak_fp32(10 * major + minor, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?, megahertz))
     };
     Ok(Device {
         kind,
         name: context.name()?,
         reason,
+        card,
         compute_capability: format!("{major}.{minor}"),
         driver: cuda_version(driver),
         peak_bandwidth: bandwidth(),
         peak_fp32: fp32(),
     })
+}
+
+/// In GB/s. Memory moves data twice a clock.
+fn peak_bandwidth(bus_bits: f64, megahertz: f64) -> f64 {
+    2.0 * megahertz * bus_bits / 8.0 / 1e3
+}
+
+/// In TFLOP/s. A core does a multiply and an add each clock.
+fn peak_fp32(capability: u32, multiprocessors: f64, megahertz: f64) -> f64 {
+    let cores_per_sm = if matches!(capability, 60 | 70..=80) { 64.0 } else { 128.0 };
+    2.0 * cores_per_sm * multiprocessors * megahertz / 1e6
+}
+
+/// The peak bandwidth and FP32 rate of a real `card`.
+pub(crate) fn peaks_of(card: &Card) -> (f64, f64) {
+    let [core, memory] = card.clocks.map(f64::from);
+    (peak_bandwidth(card.bus_width.into(), memory), peak_fp32(card.capability, card.multiprocessors.into(), core))
 }
 
 /// 12080 is "12.8".

@@ -87,6 +87,9 @@ pub struct Device {
     pub name: String,
     /// Why it was chosen.
     pub reason: String,
+    /// The card that the emulator stands in for, such as "t4".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub card: Option<String>,
     /// Such as "9.0".
     pub compute_capability: String,
     /// The newest CUDA that the driver supports, such as "13.0".
@@ -97,6 +100,19 @@ pub struct Device {
     /// A GPU's FP32 rate in TFLOP/s without tensor cores, from its clock and cores.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_fp32: Option<f64>,
+}
+
+impl Device {
+    /// The card that the emulator stands in for, unless that is the default.
+    pub(crate) fn other_card(&self) -> Option<&str> {
+        self.card.as_deref().filter(|&card| card != cuda_emu::Card::A100.name)
+    }
+
+    /// Its name, and the card that it stands in for.
+    #[doc(hidden)]
+    pub fn title(&self) -> String {
+        self.other_card().map_or_else(|| self.name.clone(), |card| format!("{} as {card}", self.name))
+    }
 }
 
 /// How a rung fared.

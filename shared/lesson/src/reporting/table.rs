@@ -13,9 +13,11 @@ pub(crate) fn opening(report: &Report) -> String {
     match device.kind {
         DeviceKind::Gpu => format!("{} on {}: {}\n", report.lesson, device.name, device.reason),
         DeviceKind::Emulator => format!(
-            "{} on the emulator: {}\n\
+            "{} on the emulator{}: {}\n\
              It counts work and does not time it. Fewer is better; 1.0× means that none is wasted.\n",
-            report.lesson, device.reason
+            report.lesson,
+            device.other_card().map(|card| format!(" as {card}")).unwrap_or_default(),
+            device.reason
         ),
     }
 }

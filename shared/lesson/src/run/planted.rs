@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use super::trial::{OnOutputs, Trial};
 use super::{Run, State};
 use crate::report::{Report, Row, Status};
-use crate::{Error, FindingKind, Outputs, Result, figures, restart};
+use crate::{Error, FindingKind, Outputs, Result, figures, kernel, restart};
 
 /// Set to 1, it lets the planted bug that `--only` names run on the GPU, to be hunted with NVIDIA's tools.
 const ON_GPU_VARIABLE: &str = "CUDA_KERNELS_BUGS_ON_GPU";
@@ -78,6 +78,9 @@ impl Run {
 
         let mut lesson = Command::new(std::env::current_exe().map_err(cannot_start)?);
         lesson.args(["--device", "emulator", "--json", "--only", &only, "--size", &size]);
+        if kernel::compute_capability(self.stream.context())? >= (9, 0) {
+            lesson.args(["--card", "h100"]);
+        }
         lesson.arg(format!("--seed={}", options.seed));
         if let Some(file) = options.kernel.as_ref().filter(|_| replaced) {
             lesson.arg("--kernel").arg(file);

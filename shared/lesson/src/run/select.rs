@@ -1,5 +1,6 @@
 //! Starts a row: decides whether it runs, and readies its kernel or library.
 
+use cuda_emu::Card;
 use toolkit::{Target, Toolkit};
 
 use super::debug_build::Replacement;
@@ -36,7 +37,10 @@ impl Run {
                         .log,
                 )?;
             }
-            self.finish_without_running(Status::Skipped, reason);
+            let runs_it =
+                |card: &&Card| rung.program().unmet_need((card.capability / 10, card.capability % 10)).is_none();
+            let way_out = Card::ALL.iter().find(runs_it).map(|card| format!("; --card {card} emulates it"));
+            self.finish_without_running(Status::Skipped, reason + &way_out.unwrap_or_default());
             return Ok(None);
         }
 

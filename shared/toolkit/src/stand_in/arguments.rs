@@ -1,6 +1,6 @@
 //! Turns an nvcc command line that was written for some GPU into one for the emulator.
 
-use crate::nvcc::EMULATOR_FLAGS;
+use crate::{Target, nvcc::emulator_flags};
 use std::{
     ffi::{OsStr, OsString},
     os::unix::ffi::OsStrExt,
@@ -39,10 +39,10 @@ pub(super) fn names_host_compiler(arguments: &[OsString]) -> bool {
     has(arguments, &["ccbin", "compiler-bindir"])
 }
 
-pub(super) fn for_emulator(arguments: &[OsString]) -> Vec<OsString> {
+pub(super) fn for_emulator(arguments: &[OsString], target: Target) -> Vec<OsString> {
     // `-G` has lines too, and nvcc warns if it is given both.
     let has_lines = has(arguments, &["G", "device-debug"]);
-    let own = EMULATOR_FLAGS.into_iter().filter(|&flag| !(has_lines && flag == "-lineinfo"));
+    let own = emulator_flags(target).into_iter().filter(|flag| !(has_lines && flag == "-lineinfo"));
     let mut kept: Vec<OsString> = own.map(OsString::from).collect();
     let mut words = arguments.iter();
     while let Some(word) = words.next() {
@@ -94,9 +94,13 @@ mod tests {
             ("--cubin src/k.cu", "-ptx -o k.cubin src/k.cu"),
             ("-cubin k.cu -o other", "-ptx k.cu -o other"),
         ] {
-            assert_eq!(for_emulator(&words(given))[EMULATOR_FLAGS.len()..], words(kept), "{given}");
+            assert_eq!(
+                for_emulator(&words(given), Target::Emulator)[emulator_flags(Target::Emulator).len()..],
+                words(kept),
+                "{given}"
+            );
         }
-        assert!(!for_emulator(&words("-G a.cu")).contains(&"-lineinfo".into()));
+        assert!(!for_emulator(&words("-G a.cu"), Target::Emulator).contains(&"-lineinfo".into()));
     }
 
     #[test]

@@ -27,6 +27,7 @@ const HOMES: [(&str, &str); 2] = [("CUDA_HOME", "CUDA_EMU_OWN_CUDA_HOME"), ("CUD
 pub struct StandIn {
     env: Environment,
     root: PathBuf,
+    target: Target,
 }
 
 impl StandIn {
@@ -37,14 +38,17 @@ impl StandIn {
 
     /// Sets it up in the cache folder, or in `scratch` if that cannot be used. Nothing is looked for or fetched.
     /// `driver` is the library that `-lcuda` links against.
-    pub fn create(launcher: &Path, driver: &[u8], scratch: &Path) -> Result<Self> {
+    pub fn create(launcher: &Path, driver: &[u8], scratch: &Path, target: Target) -> Result<Self> {
         let env = Environment::of_process();
         // Runs that choose different toolkits must not change one folder's links under each other.
         let choice = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].map(|name| env.path(name));
-        let name = match choice {
+        let mut name = match choice {
             [None, None, None] => "default".to_owned(),
             _ => format!("{:016x}", checksum(format!("{choice:?}").as_bytes())),
         };
+        if target.newest_cuda()? == 12 {
+            name += "-12";
+        }
         let start_in = |folder: &Path| {
             let root = folder.join(FOLDER).join(&name);
             layout::start(&root, launcher, driver).map(|()| root)
@@ -53,12 +57,12 @@ impl StandIn {
             Some(Ok(root)) => root,
             _ => start_in(scratch).map_err(Error::at(scratch))?,
         };
-        Ok(Self { env, root })
+        Ok(Self { env, root, target })
     }
 
     /// The one that [`create`](Self::create) set up in `root`.
-    pub fn at(root: &Path) -> Result<Self> {
-        Ok(Self { env: Environment::of_process(), root: root.canonicalize().map_err(Error::at(root))? })
+    pub fn at(root: &Path, target: Target) -> Result<Self> {
+        Ok(Self { env: Environment::of_process(), root: root.canonicalize().map_err(Error::at(root))?, target })
     }
 
     /// The folder that holds `bin`, `include` and `lib64`.
@@ -72,7 +76,7 @@ impl StandIn {
     }
 
     fn filled(&self) -> Result<Nvcc> {
-        let nvcc = Nvcc::find_or_fetch(&self.env, Target::Emulator, true)?;
+        let nvcc = Nvcc::find_or_fetch(&self.env, self.target, true)?;
         layout::fill(&self.root, &nvcc).map_err(Error::at(&self.root))?;
         Ok(nvcc)
     }
@@ -106,7 +110,12 @@ impl StandIn {
         if arguments.iter().any(is_query) {
             let status = Command::new(self.root.join(layout::REAL_NVCC)).arg("--version").status();
             // Caches of compiled code, PyCUDA's for one, tell compilers apart by this text.
-            writeln!(io::stdout(), "Run by cuda_emu: it builds PTX for the emulator").ok();
+            writeln!(
+                io::stdout(),
+                "Run by cuda_emu: it builds PTX for the emulator, as compute_{}",
+                self.target.emulated_architecture()
+            )
+            .ok();
             return status.map_err(|cause| Error::NoNvcc(format!("nvcc does not start: {cause}")));
         }
         let mut command = self.nvcc(arguments)?;
@@ -126,7 +135,7 @@ impl StandIn {
             nvcc::require_host_compiler(&self.env)?;
         }
         let mut command = Command::new(self.root.join(layout::REAL_NVCC));
-        command.args(arguments::for_emulator(arguments));
+        command.args(arguments::for_emulator(arguments, self.target));
         Ok(command)
     }
 }

@@ -41,7 +41,7 @@ impl StandIn {
     pub fn build_program(&self, files: &[PathBuf], flags: &[OsString]) -> Result<(PathBuf, String)> {
         let nvcc = self.filled()?;
         let variables = VARIABLES.map(|name| self.env.variables.get(OsStr::new(name)));
-        let (folder, own_flags) = (env::current_dir().ok(), super::arguments::for_emulator(&[]));
+        let (folder, own_flags) = (env::current_dir().ok(), super::arguments::for_emulator(&[], self.target));
         let key = format!("{}{own_flags:?}{variables:?}{folder:?}{files:?}{flags:?}", nvcc.fingerprint());
         let programs = self.root.join("programs");
         let entry = Entry::with_key(&programs, key);

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for python3 and pip on a test's made-up machine. Files in that machine's root say how to behave.
+# Stands in for python3 and pip, or for uv, on a test's made-up machine. Files in that machine's root say how to behave.
 root="$(dirname "$0")/.."
 printf '%s\n' "$*" >> "$root/calls"
 
@@ -11,7 +11,7 @@ elif [ -e "$root/no_pip" ]; then
 elif [ "$3" = download ] && [ -e "$root/no_network" ]; then
     echo "ERROR: Temporary failure in name resolution" >&2
     exit 1
-elif [ "$3" = install ]; then
+elif [ "$3" = install ] || [ "$2" = install ]; then
     case "$*" in *-cu12==*) wheels=wheels12 ;; *nvidia-nvvm==*) wheels=wheelsnvcc ;; *) wheels=wheels13 ;; esac
     while [ "$1" != --target ]; do shift; done
     cp -R "$root/$wheels" "$2"

@@ -83,6 +83,14 @@ fn no_pip_says_how_to_get_it() {
 }
 
 #[test]
+fn uv_fetches_where_there_is_no_pip() {
+    let machine = machine_with_pip();
+    fs::rename(machine.path("bin/python3"), machine.path("bin/uv")).unwrap();
+    assert_eq!(machine.found(Target::Emulator), format!("{CACHE}/cuda-13.0.88/nvidia/cu13"));
+    assert_eq!(machine.python_calls("pip install --no-deps"), 1);
+}
+
+#[test]
 fn no_network_is_found_by_one_impatient_request() {
     let machine = machine_with_pip();
     machine.write("no_network", "");

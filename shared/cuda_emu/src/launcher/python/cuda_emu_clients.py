@@ -14,6 +14,7 @@ import hashlib
 import json
 import linecache
 import os
+import re
 import traceback
 import warnings
 from pathlib import Path
@@ -108,7 +109,8 @@ def adapt_triton(compiler: Any) -> None:
     backend = compiler.CUDABackend
     cache_key = backend.hash
     backend.hash = lambda self: cache_key(self) + "-cuda_emu"
-    backend.make_cubin = lambda self, ptx, *_: ptx.encode() + b"\0"
+    # For Hopper it names the version of its own ptxas, which may be newer than the driver reads.
+    backend.make_cubin = lambda self, ptx, *_: re.sub(r"(?m)^\.version 9\.\d+", ".version 9.0", ptx).encode() + b"\0"
 
 
 def adapt_pycuda(compiler: Any) -> None:

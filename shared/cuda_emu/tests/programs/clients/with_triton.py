@@ -1,27 +1,10 @@
-"""Triton without PyTorch: an argument is anything with `data_ptr()` and `dtype`."""
+"""Triton's kernels, compiled as they are first called."""
 # mypy: disable-error-code="no-untyped-def, untyped-decorator"
-
-from typing import Any
 
 import numpy as np
 import triton
 import triton.language as tl
-from cuda.bindings import driver
-
-
-class Tensor:
-    def __init__(self, values: Any) -> None:
-        self.values, self.dtype = values, values.dtype
-        _, self.memory = driver.cuMemAlloc(values.nbytes)
-        driver.cuMemcpyHtoD(self.memory, values, values.nbytes)
-
-    def data_ptr(self) -> int:
-        return int(self.memory)
-
-    def numpy(self) -> Any:
-        values = np.empty_like(self.values)
-        driver.cuMemcpyDtoH(values, self.memory, values.nbytes)
-        return values
+from triton_tensor import Tensor, random
 
 
 @triton.jit
@@ -44,10 +27,6 @@ def reverse(x):
     value = tl.load(x + tl.program_id(0))
     tl.store(x + 1 - tl.program_id(0), value)  # the race
 
-
-driver.cuInit(0)
-driver.cuCtxSetCurrent(driver.cuDevicePrimaryCtxRetain(0)[1])
-random = np.random.default_rng(1)
 
 x, y = Tensor(random.normal(size=(3, 200)).astype(np.float32)), Tensor(np.zeros((3, 200), np.float32))
 softmax[(3,)](x, y, 200, BLOCK=256)

@@ -12,6 +12,8 @@ Message = dict[str, Any]
 TYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64", "u8": "uint8"}
 # Python is slow to launch. Reading the junk this many times keeps the GPU busy until the timed work is queued.
 EVICTIONS = 8
+# How PyTorch and Triton say that they have no code for this GPU.
+UNSUITED = ("no kernel image", "No available kernel", "too old to be supported", "does not support bfloat16")
 
 
 class Peer:
@@ -81,7 +83,10 @@ def serve() -> None:
         except (NotImplementedError, ImportError, torch.OutOfMemoryError) as error:
             reply(unavailable=f"needs more than this PyTorch and GPU offer: {error}")
         except Exception as error:
-            reply(failure=f"PyTorch raised {type(error).__name__}: {error}")
+            if any(words in str(error) for words in UNSUITED):
+                reply(unavailable=f"needs a PyTorch that has code for this GPU: {str(error).splitlines()[0]}")
+            else:
+                reply(failure=f"PyTorch raised {type(error).__name__}: {error}")
 
 
 # Whatever a library prints must not be taken for a reply.

@@ -25,7 +25,7 @@ pub fn ladder(report: &Report, case: &str) -> String {
 }
 
 fn draw(report: &Report, cases: &[&str], with_roofline: bool) -> String {
-    let title = format!("{} on {}", report.lesson, report.device.name);
+    let title = format!("{} on {}", report.lesson, report.device.title());
     let mut canvas = Canvas::default();
     canvas.text([MARGIN, 28.0], Text::Title, &title);
     let (mut top, mut width) = (HEADING, ladder::WIDTH);

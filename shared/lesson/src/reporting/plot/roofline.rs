@@ -3,6 +3,8 @@
 //! On a GPU a rung stands at the job's least traffic and its measured rate. The emulator has no times, but it knows
 //! the traffic: there a rung stands on the roof, at the best that its traffic would allow without caches.
 
+use cuda_emu::Card;
+
 use super::canvas::{Canvas, GRID, INK, Point, Text, colour};
 use crate::figures;
 use crate::report::{Device, Row, Status};
@@ -15,8 +17,6 @@ const RIGHT: f64 = 385.0;
 const TOP: f64 = 44.0;
 const BOTTOM: f64 = 262.0;
 
-/// NVIDIA's published GB/s and FP32 TFLOP/s for an A100 40GB, which has the emulator's compute capability.
-const A100: (f64, f64) = (1555.0, 19.5);
 const SECTOR_BYTES: f64 = 32.0;
 
 /// A logarithmic axis over whole powers of ten.
@@ -52,7 +52,8 @@ impl Axis {
 pub(super) fn draw(canvas: &mut Canvas, [left, top]: Point, device: &Device, rows: &[&Row]) -> bool {
     let Some(work) = rows.iter().find_map(|row| row.work.as_ref()) else { return false };
     let counted = rows.iter().any(|row| row.counts.is_some());
-    let peaks = if counted { Some(A100) } else { device.peak_bandwidth.zip(device.peak_fp32) };
+    let card = device.card.as_ref().and_then(|name| name.parse().ok()).unwrap_or(Card::A100);
+    let peaks = if counted { Some(crate::device::peaks_of(card)) } else { device.peak_bandwidth.zip(device.peak_fp32) };
     let Some((bandwidth, fp32)) = peaks.filter(|peaks| peaks.0 > 0.0 && peaks.1 > 0.0) else { return false };
     let slope = work.in_unit(bandwidth * 1e9);
     let ceiling = match work.item.as_str() {
@@ -81,15 +82,15 @@ pub(super) fn draw(canvas: &mut Canvas, [left, top]: Point, device: &Device, row
     let pixel = |[x, y]: Point| [axes[0].place(x), axes[1].place(y)];
 
     let (heading, traffic) = if counted {
-        ("Roofline: the most an A100 could do with no caches", "of global sectors touched")
+        (format!("Roofline: the {}'s limit with no caches", card.name.to_uppercase()), "of global sectors touched")
     } else {
-        ("Roofline: measured, under this GPU's peaks", "that the job must move")
+        ("Roofline: measured, under this GPU's peaks".to_owned(), "that the job must move")
     };
     let peak_flops =
         if work.item == "FLOP" { format!(", {} TFLOP/s FP32", figures::rounded(fp32)) } else { String::new() };
     let item = if work.item == "B" { "useful bytes" } else { &work.item };
     let middle = left + (LEFT + RIGHT) / 2.0;
-    canvas.text([left + 20.0, top + 14.0], Text::Heading, heading);
+    canvas.text([left + 20.0, top + 14.0], Text::Heading, &heading);
     canvas.text([left + LEFT - 6.0, top + TOP - 12.0], Text::FaintRight, &work.unit());
     canvas.text([middle, top + TOP - 12.0], Text::FaintCentre, &format!("roof: {bandwidth:.0} GB/s{peak_flops}"));
     canvas.text([middle, top + HEIGHT - 4.0], Text::FaintCentre, &format!("{item} per byte {traffic}"));

@@ -1,16 +1,19 @@
 //! Puts what went wrong into words.
 
+mod hopper;
+
 use std::collections::HashSet;
+
+pub(super) use hopper::{Clash, check_visitors, deadlock};
 
 use super::grid::{Grid, coordinates};
 use super::hints::{self, Between};
 use super::interpreter::Interpreter;
-use super::warp::Warp;
 use crate::check::shadow::{Kind, Record};
 use crate::check::taint::{Cause, Taint};
 use crate::lanes::{Mask, Register, first_lane};
 use crate::memory::{Region, Stray, address};
-use crate::program::{Access, Collective, Op, Pc, Semantics, Space};
+use crate::program::{Access, Op, Pc, Semantics, Space};
 use crate::{Finding, FindingKind, MemoryKind, Site};
 
 /// More than this many in one launch are rarely more than echoes of the first.
@@ -67,7 +70,7 @@ impl Grid<'_> {
         Site {
             action: action.into(),
             location: self.program.origins[pc as usize].location(),
-            block: coordinates(block, self.launch.grid),
+            block: self.block_coordinates(block),
             thread: coordinates(thread as u64, self.launch.block),
             is_one_thread: true,
         }
@@ -92,26 +95,6 @@ impl Grid<'_> {
             vec![self.site(block, thread, pc, "keeps going round")],
         ))
     }
-}
-
-pub(super) fn deadlock(grid: &Grid, block: u64, warps: &[Warp]) -> Box<Finding> {
-    let mut places = HashSet::new();
-    let paths =
-        warps.iter().flat_map(|warp| warp.paths.iter().map(|path| (32 * warp.index + first_lane(path.lanes), path.pc)));
-    let site = |(thread, pc): (usize, Pc)| {
-        let action = match grid.program.code[pc as usize].op {
-            Op::Collective(Collective::Barrier(_)) => "waits at a barrier",
-            Op::Collective(_) => "waits for the other lanes in its mask",
-            _ => "waits for the rest of its warp",
-        };
-        grid.site(block, thread, pc, action)
-    };
-    let sites = paths.filter(|&(_, pc)| places.insert(pc)).map(site).collect();
-    Box::new(grid.finding(
-        FindingKind::Deadlock,
-        "every thread that is left in the block waits for another".into(),
-        sites,
-    ))
 }
 
 /// A variable or an allocation, for a sentence.
@@ -143,6 +126,18 @@ impl Object {
         Self { name, address: region.allocation.address, bytes: region.allocation.bytes }
     }
 
+    fn in_shared(grid: &Grid, address: u64) -> Option<Self> {
+        let (index, address) = grid.shared_variable(address)?;
+        let variable = &grid.shared[index];
+        let rank = (grid.cluster_size > 1)
+            .then(|| format!(" in the block of rank {}", (address & address::RANK) >> address::RANK_SHIFT));
+        Some(Self {
+            name: format!("the shared array `{}`{}", plain_name(variable.name), rank.unwrap_or_default()),
+            address,
+            bytes: variable.bytes,
+        })
+    }
+
     fn place(&self, address: u64) -> String {
         format!("offset {} of {} ({} bytes)", address.wrapping_sub(self.address) as i64, self.name, self.bytes)
     }
@@ -163,6 +158,10 @@ fn verb(kind: Kind) -> &'static str {
         Kind::StrongWrite => "writes atomically",
         Kind::BlindUpdate => "updates atomically",
         Kind::Pending => "has an asynchronous copy in flight",
+        Kind::Multiplied => "starts a `wgmma` that reads it",
+        Kind::CopiedOut | Kind::CopiedAcross => "starts a copy that reads it",
+        Kind::CopiedIn => "starts a copy that writes it",
+        Kind::ReducedIn => "starts a reduction that updates it",
     }
 }
 
@@ -177,16 +176,7 @@ impl Interpreter<'_> {
     /// What `address` was meant for.
     fn object_at(&self, address: u64) -> Result<Object, Stray> {
         match address::space_of(address) {
-            Space::Shared => {
-                let index = address::shared_variable(address);
-                let variable = self.grid.shared.get(index).ok_or(Stray::Wild)?;
-                let name = format!("the shared array `{}`", plain_name(variable.name));
-                Ok(Object {
-                    name,
-                    address: address::SHARED | address::shared(index, variable.offset),
-                    bytes: variable.bytes,
-                })
-            }
+            Space::Shared => Object::in_shared(self.grid, address).ok_or(Stray::Wild),
             Space::Local => {
                 let index = address::local_variable(address);
                 let local = self.warp.locals.get(index).ok_or(Stray::Wild)?;
@@ -207,13 +197,46 @@ impl Interpreter<'_> {
         }
     }
 
+    pub(super) fn place_of(&self, address: u64) -> String {
+        self.object_at(address).map_or_else(|_| format!("{address:#x}"), |object| object.place(address))
+    }
+
     #[cold]
     pub(super) fn access_fault(&self, access: &Access, address: u64, lane: usize, writes: bool) -> Box<Finding> {
+        self.aligned_access_fault(access, access.bytes, address, lane, writes)
+    }
+
+    #[cold]
+    pub(super) fn aligned_access_fault(
+        &self,
+        access: &Access,
+        alignment: u32,
+        address: u64,
+        lane: usize,
+        writes: bool,
+    ) -> Box<Finding> {
         let (bytes, action) = (access.bytes, if writes { "writes" } else { "reads" });
         let what = format!("a {} of {bytes} bytes", if writes { "write" } else { "read" });
         let outside = |place: String, hint| (FindingKind::OutOfBounds, format!("{what} {place}"), hint);
         let usual = |kind, message| (kind, message, hints::usual(kind));
+        let is_shared = address::space_of(address) == Space::Shared;
+        let peer =
+            self.peer_of(address).filter(|_| is_shared).map(|rank| self.peers.get(rank).and_then(Option::as_ref));
+        let is_near =
+            self.grid.shared_variable(address::in_block(address, 0)).is_some() && self.grid.settings.card.is_hopper();
         let (kind, message, hint) = match self.object_at(address) {
+            Ok(object) if peer.flatten().is_some_and(|peer| peer.warps.is_empty()) => (
+                FindingKind::UseAfterFree,
+                format!("{what} at {}, which has exited", object.place(address)),
+                hints::PEER_HAS_EXITED,
+            ),
+            found if is_shared && is_near && (found.is_err() || peer.is_some_and(|peer| peer.is_none())) => {
+                let rank = (address & address::RANK) >> address::RANK_SHIFT;
+                outside(
+                    format!("in the block of rank {rank}, and the cluster has {}", self.grid.cluster_size),
+                    hints::NO_SUCH_PEER,
+                )
+            }
             Err(Stray::Freed) => {
                 usual(FindingKind::UseAfterFree, format!("{what} at {address:#x}, in memory that was freed"))
             }
@@ -222,9 +245,9 @@ impl Interpreter<'_> {
             Err(_) => outside(format!("at {address:#x}, which is in no allocation or variable"), hints::WILD_POINTER),
             Ok(object) => {
                 let (offset, place) = (address.wrapping_sub(object.address), object.place(address));
-                let is_dynamic = address::space_of(address) == Space::Shared && address::shared_variable(address) == 1;
-                if offset < object.bytes as u64 && !address.is_multiple_of(u64::from(bytes)) {
-                    usual(FindingKind::Misaligned, format!("{what} at {place} is not aligned to {bytes}"))
+                let is_dynamic = is_shared && self.grid.shared_variable(address).is_some_and(|(index, _)| index == 1);
+                if offset < object.bytes as u64 && !address.is_multiple_of(alignment.into()) {
+                    usual(FindingKind::Misaligned, format!("{what} at {place} is not aligned to {alignment}"))
                 } else if offset.saturating_add(bytes.into()) <= object.bytes as u64 {
                     outside(format!("at {place}, a space that this instruction cannot reach"), hints::WRONG_SPACE)
                 } else if is_dynamic && offset as i64 >= 0 {
@@ -245,7 +268,7 @@ impl Interpreter<'_> {
             return;
         }
         let (grid, block, thread) = (self.grid, self.block.index, self.thread(lane));
-        let place = self.object_at(address).map_or_else(|_| format!("{address:#x}"), |object| object.place(address));
+        let place = self.place_of(address);
         let sites = vec![
             grid.site(earlier.block().into(), earlier.thread(), earlier.pc(), verb(earlier.kind())),
             grid.site(
@@ -321,7 +344,7 @@ impl Interpreter<'_> {
     /// `lane` reads at `address` what another block wrote, and no fence of this block's lies between the two.
     #[cold]
     pub(super) fn unfenced_read(&self, kind: FindingKind, earlier: Record, lane: usize, address: u64) -> Finding {
-        let place = self.object_at(address).map_or_else(|_| format!("{address:#x}"), |object| object.place(address));
+        let place = self.place_of(address);
         let sites = vec![
             self.grid.site(earlier.block().into(), earlier.thread(), earlier.pc(), verb(earlier.kind())),
             self.grid.site(self.block.index, self.thread(lane), self.pc, "reads"),
