@@ -177,6 +177,9 @@ fn factors_that_are_not_aligned_are_right_whether_copied_or_not() {
             (34, [35, 76], Method::Mma),
             (3, [4, 301], Method::FewRows),
         ] {
+            if method == Method::Mma && gpu.capability() < (8, 0) {
+                continue;
+            }
             let (n, k) = (pitches[1] - 1, 140);
             let [a, b] = pitches.map(|pitch| integers::<bf16>(rng, k * pitch));
             let a_by_rows: Vec<f64> = (0..m * k).map(|at| a[at % k * pitches[0] + at / k].to_f64()).collect();

@@ -1,5 +1,5 @@
-// The blocks of a cluster can read each other's shared memory, but a block's memory goes when it exits. Here each of two
-// blocks adds up the other's tile, so neither may leave until the other is done.
+// The blocks of a cluster can read each other's shared memory, but a block's memory goes when it exits. Here each of
+// two blocks adds up the other's tile, so neither may leave until the other is done.
 #include <cooperative_groups.h>
 
 #include "common.cuh"

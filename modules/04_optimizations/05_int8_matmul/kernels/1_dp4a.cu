@@ -7,6 +7,15 @@
 
 constexpr int THREADS = 256, TILE = 128, WORDS = 8, SIDE = 16, PER_THREAD = TILE / SIDE;
 
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 4
+// NVRTC before 12.4 may declare it and never define it.
+#define __dp4a own_dp4a
+__device__ int own_dp4a(int a, int b, int sum) {
+    asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+#endif
+
 // Each thread brings 16 bytes. The tile is transposed, so that neighbouring lanes later read neighbouring words.
 __device__ void load_tile(int (&tile)[WORDS][TILE + 4], const char* matrix, int rows, int row_bytes, int row0,
                           int byte0) {

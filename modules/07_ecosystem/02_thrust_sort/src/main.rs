@@ -8,7 +8,8 @@ use cudarc::driver::PushKernelArg;
 use lesson::{Expected, Operation, Result, Run, Rung, Work, grid, parallel};
 use thrust::Thrust;
 
-const BLOCK_SORT: Rung = lesson::rung!("block_sort.cu");
+// The CUB of CUDA 12.9 warns that it uses its own deprecated names.
+const BLOCK_SORT: Rung = lesson::rung!("block_sort.cu").flags(&["-diag-suppress=1444"]);
 const TILE: usize = 1024;
 
 lesson::data_kinds!(Keys { Sorted = "sorted", Reversed = "reversed", Few = "few" });
@@ -110,6 +111,9 @@ fn sort_tiles(run: &mut Run, keys: Vec<u32>) -> Result<()> {
     let config = grid::blocks(n.div_ceil(TILE), 128)?;
     run.work(sorting(n));
     run.solve(&[("x", &keys), ("y", &"x, with each 1024 keys sorted")], &mut y)?;
+    if lesson::parts::toolkit_for(stream.context())?.version() < (12, 5) {
+        return run.skip_rung(BLOCK_SORT, "needs CUDA 12.5 or later: NVRTC cannot compile an earlier CUB");
+    }
     let Some(kernel) = run.rung(BLOCK_SORT)? else { return Ok(()) };
     // SAFETY: the arguments match the kernel's, and the array holds n keys.
     run.check_and_time(&mut y, |y| unsafe { stream.launch_builder(&kernel).arg(y).arg(&n).launch(config) })

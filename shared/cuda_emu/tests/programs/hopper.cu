@@ -1,4 +1,5 @@
-// A correct Hopper program. Given a number, it leaves out or spoils that step; the step's comment has words of the report.
+// A correct Hopper program. Given a number, it leaves out or spoils that step; the step's comment has words of the
+// report.
 #include <cooperative_groups.h>
 #include <cuda_fp16.h>
 
@@ -28,7 +29,9 @@ __global__ void multiply(const half* x, float* y, int bug) {
     __shared__ unsigned long long barrier;
     const auto cluster = cooperative_groups::this_cluster();
     const unsigned full = address(&barrier), t = threadIdx.x;
-    auto describe = [](const half* tile) { return (address(tile) & 0x3ffff) >> 4 | 128 / 16 << 16 | 256ull / 16 << 32; };
+    auto describe = [](const half* tile) {
+        return (address(tile) & 0x3ffff) >> 4 | 128 / 16 << 16 | 256ull / 16 << 32;
+    };
 
     if (t == THREADS - 1) ASM("mbarrier.init.shared.b64 [%0], 1;" ::"r"(full));
     STEP(1) __syncthreads();                  // has not been initialised

@@ -62,11 +62,16 @@ __device__ __forceinline__ void produce(Shared& shared, const BackwardMaps& maps
 __device__ __forceinline__ void add_share(Share& total, const float (&sums)[Share::SUMS]) {
 #pragma unroll
     for (int i = 0; i < Share::SUMS; i += 4) {
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0  // Its PTX cannot say so.
+        float* four = reinterpret_cast<float*>(&total.sums[i / 4][threadIdx.x % WARP_SIZE]);
+        for (int j = 0; j < 4; j++) atomicAdd(four + j, sums[i + j]);
+#else
         asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};"
                      :
                      : "l"(&total.sums[i / 4][threadIdx.x % WARP_SIZE]), "f"(sums[i]), "f"(sums[i + 1]),
                        "f"(sums[i + 2]), "f"(sums[i + 3])
                      : "memory");
+#endif
     }
 }
 

@@ -49,13 +49,16 @@ pub(super) fn product(plan: &Plan, arrays: &Arrays) -> Program {
     let (program, packed) = match tile.method {
         Method::Wgmma => {
             let [m, n] = tile.cluster;
+            // Three consumers at their widest lack the registers for an activation and an addend's strips together.
+            let is_crowded =
+                [tile.rows, tile.cols] == [192; 2] && arrays.finish.function.is_some() && arrays.addend.is_some();
             let more = [
                 slots,
                 ("CLUSTER_M", m),
                 ("CLUSTER_N", n),
                 ("C_BY_TMA", plan.stores_by_tma().into()),
                 ("C_RAGGED", (!(seen.n * seen.out_bytes).is_multiple_of(ALIGNMENT)).into()),
-                ("BY_STRIPS", (plan.stores_by_tma() && arrays.can_read_strips()).into()),
+                ("BY_STRIPS", (plan.stores_by_tma() && arrays.can_read_strips() && !is_crowded).into()),
                 ("BOX_TURNS", tile.box_turns(&seen)),
             ];
             (define_all(define_all(program!("wgmma_tiles.cu").only_on(9, 0), &size), &more), None)

@@ -100,7 +100,7 @@ pub(crate) fn compile(rung: &Rung, context: &CudaContext) -> Result<Ptx> {
 }
 
 /// The compiler that suits `context`'s device and driver.
-pub(crate) fn toolkit_for(context: &CudaContext) -> Result<Toolkit> {
+pub fn toolkit_for(context: &CudaContext) -> Result<Toolkit> {
     listen_to_emulator();
     Ok(Compiler::MayBeFetched.for_device(context)?)
 }

@@ -18,9 +18,10 @@ using Cluster = Shape<_2, _1, _1>;
 using Epilogue = cutlass::epilogue::collective::CollectiveBuilder<
     Hopper, Cores, Block, Cluster, cutlass::epilogue::collective::EpilogueTileAuto, float, float, Half, Rows, 8, Half,
     Rows, 8, cutlass::epilogue::TmaWarpSpecializedCooperative>::CollectiveOp;
-using Loop = cutlass::gemm::collective::CollectiveBuilder<
-    Hopper, Cores, Half, Rows, 8, Half, Columns, 8, float, Block, Cluster, cutlass::gemm::collective::StageCount<3>,
-    cutlass::gemm::KernelTmaWarpSpecializedCooperative>::CollectiveOp;
+using Loop =
+    cutlass::gemm::collective::CollectiveBuilder<Hopper, Cores, Half, Rows, 8, Half, Columns, 8, float, Block, Cluster,
+                                                 cutlass::gemm::collective::StageCount<3>,
+                                                 cutlass::gemm::KernelTmaWarpSpecializedCooperative>::CollectiveOp;
 using Kernel = cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int>, Loop, Epilogue>;
 using Gemm = cutlass::gemm::device::GemmUniversalAdapter<Kernel>;
 

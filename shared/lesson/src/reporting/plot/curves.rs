@@ -6,6 +6,8 @@ const SIZE: Point = [720.0, 400.0];
 /// The corners of the area inside the axes.
 const TOP_LEFT: Point = [64.0, 64.0];
 const BOTTOM_RIGHT: Point = [700.0, 350.0];
+const LEGEND_ROW: f64 = 16.0;
+const LEGEND_WIDTH: f64 = 160.0;
 const COLOURS: [&str; 8] = ["#2f81c9", "#d9730d", "#2da44e", "#8250df", "#8c959f", "#cf222e", "#1b9aaa", "#9a6700"];
 /// A curve with no more points than this shows each as a dot.
 const MOST_DOTS: usize = 40;
@@ -71,6 +73,7 @@ impl Chart {
             canvas.line(&[[left, y], [right, y]], GRID);
             canvas.text([left - 6.0, y + 4.0], Text::FaintRight, &label);
         }
+        let legend_top = top_of_legend(self.curves.len(), &Vec::from_iter(all.iter().copied().map(place)));
         for (row, (curve, colour)) in self.curves.iter().zip(COLOURS.iter().cycle()).enumerate() {
             let [points, band] =
                 [line(curve), curve.band()].map(|points| Vec::from_iter(points.into_iter().map(place)));
@@ -81,12 +84,22 @@ impl Chart {
             if points.len() <= MOST_DOTS {
                 points.iter().for_each(|&point| canvas.dot(point, colour));
             }
-            let y = top + 16.0 * (row + 1) as f64;
+            let y = legend_top + LEGEND_ROW * (row + 1) as f64;
             canvas.text([right - 24.0, y], Text::Right, &curve.name);
             canvas.dot([right - 14.0, y - 4.0], colour);
         }
         canvas.finish(SIZE, &self.title)
     }
+}
+
+/// The highest of the places along the right edge where a legend of so many rows covers the fewest points.
+fn top_of_legend(rows: usize, points: &[Point]) -> f64 {
+    let ([_, top], [right, bottom], height) = (TOP_LEFT, BOTTOM_RIGHT, LEGEND_ROW * (rows as f64 + 0.5));
+    let tops = (0..).map(|step| top + LEGEND_ROW * f64::from(step)).take_while(|start| start + height <= bottom);
+    let covered = |start: f64| {
+        points.iter().filter(|[x, y]| *x > right - LEGEND_WIDTH && (start..start + height).contains(y)).count()
+    };
+    tops.min_by_key(|&start| covered(start)).unwrap_or(top)
 }
 
 /// A range that starts and ends at multiples of a round step.
@@ -130,6 +143,12 @@ mod tests {
     fn ticks_are_round_and_text_stays_text() {
         let svg = svg(&[[1.0, 10.9], [200.0, 3.2]]);
         assert!([">150<", ">11<", "&lt;loss&gt;", "a &amp; b"].iter().all(|part| svg.contains(part)), "{svg}");
+    }
+
+    #[test]
+    fn the_legend_moves_down_past_the_curves() {
+        let ([_, top], [right, _]) = (TOP_LEFT, BOTTOM_RIGHT);
+        assert_eq!([0.0, right].map(|x| top_of_legend(2, &[[x, top + 20.0]])), [top, top + 2.0 * LEGEND_ROW]);
     }
 
     #[test]
