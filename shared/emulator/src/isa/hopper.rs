@@ -20,7 +20,7 @@ pub(crate) enum Hopper {
     WaitBulk(u32),
     /// Inputs: the address, the barrier's, then the values. With an update it is a reduction.
     StoreAsync(Access, Option<Box<Update>>),
-    Product(WarpgroupProduct),
+    Product(Box<WarpgroupProduct>),
     CommitProducts,
     /// Waits until at most this many groups of products are pending.
     WaitProducts(u32),

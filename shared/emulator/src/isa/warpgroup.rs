@@ -78,7 +78,7 @@ fn product(d: &mut Decoder) -> Decoded {
     let (multiply, is_quick) = (Multiply { a, b, c: sums(), d: sums(), arithmetic, sparse }, d.builder.vectorize);
     emit(
         d,
-        Hopper::Product(WarpgroupProduct { multiply, is_a_in_registers, negated, transposed, is_quick }),
+        Hopper::Product(Box::new(WarpgroupProduct { multiply, is_a_in_registers, negated, transposed, is_quick })),
         &outputs,
         &inputs,
     );

@@ -143,7 +143,7 @@ impl Interpreter<'_> {
 
     fn plan_bytes(&mut self, bulk: &Bulk, addresses: [u64; 2], bytes: u64, lane: usize) -> Fallible<Plan> {
         let bytes = bytes as u32 as usize;
-        if bytes % 16 != 0 {
+        if !bytes.is_multiple_of(16) {
             return Err(self.illegal_copy(lane, format!("a bulk copy moves a multiple of 16 bytes, and not {bytes}")));
         }
         // Before any room is made for them.

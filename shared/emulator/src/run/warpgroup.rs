@@ -212,7 +212,7 @@ impl Interpreter<'_> {
         const KEPT: usize = 64;
         let (warp, live) = (self.warp.index, self.warp.live);
         let done =
-            self.checks().then(|| self.warp.order.snapshot(&mut self.block.order, warp, live)).unwrap_or_default();
+            if self.checks() { self.warp.order.snapshot(&mut self.block.order, warp, live) } else { Clock::default() };
         let Warpgroup { committed, before } = self.warpgroup();
         committed[warp % 4] += 1;
         before.entry(committed[warp % 4]).or_default().learn(&done);
