@@ -41,7 +41,7 @@ pub(super) fn shape_of(function: &Function, grid: [u32; 3], asked: Option<[u32; 
         let way_out =
             if most == 8 { "; the function attribute NON_PORTABLE_CLUSTER_SIZE_ALLOWED allows 16" } else { "" };
         refuse(format!("{}, and they can have from 1 to {most} blocks{way_out}", has()))
-    } else if (0..3).any(|axis| grid[axis] % cluster[axis] != 0) {
+    } else if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
         refuse(format!("{}, which do not divide its grid of {}", has(), size_text(grid)))
     } else {
         Ok(function.card.is_hopper().then_some(cluster))
