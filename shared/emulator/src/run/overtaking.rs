@@ -2,7 +2,8 @@
 //!
 //! If each block ran to its end before the next started, a look-back would always find its neighbour finished, and the
 //! code that waits, or looks further back, would never run. So the first blocks of a grid hesitate before they set a flag,
-//! and block 0 for longest. The others then find it with nothing published, and each other with only their first values.
+//! and block 0 for longer. The others then find it with nothing published, and each other with only their first values. The
+//! last of them waits longest, and so finds their final values.
 
 use super::grid::Grid;
 use super::interpreter::Interpreter;
@@ -12,8 +13,9 @@ use crate::program::Space;
 pub(super) const HESITANT_BLOCKS: u64 = 16;
 /// The flags before which a warp hesitates.
 const HESITATIONS: u32 = 4;
-/// The turns that block 0 misses each time. The others miss none: they only end the one that they are in.
-const TURNS_MISSED: u32 = 2;
+/// The turns that the first and the last of them miss each time. The others miss none: they only end the one that they are in.
+const FIRST_MISSES: u32 = 2;
+const LAST_MISSES: u32 = 16;
 
 /// One warp's part.
 #[derive(Default)]
@@ -39,7 +41,11 @@ impl Interpreter<'_> {
             return false;
         }
         (*left, *has_just_hesitated, self.slice_end) = (*left - 1, true, 0);
-        self.cluster.hesitating = Some(if self.block.index == 0 { TURNS_MISSED } else { 0 });
+        self.cluster.hesitating = Some(match self.block.index {
+            0 => FIRST_MISSES,
+            index @ 2.. if index + 1 == self.grid.blocks.min(HESITANT_BLOCKS) => LAST_MISSES,
+            _ => 0,
+        });
         true
     }
 }
