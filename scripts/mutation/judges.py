@@ -15,7 +15,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from . import ROOT
-from .mutants import Mutant, kernel_files
+from .mutants import Mutant
 
 # Warp instructions without a block finishing. It ends an endless loop in about a second.
 BUDGET = 2_000_000
@@ -146,7 +146,7 @@ class Suite:
 
     def distance(self, mutant: Mutant) -> int | None:
         """How far down the list it belongs before anything is known of it. None if its program lacks the file."""
-        if mutant.file not in embedded_files(self.program):
+        if not is_embedded(mutant.file, self.program):
             return None
         if self.is_lesson:
             return 0 if mutant.file.parent.parent.name[3:] == self.name else 1
@@ -191,9 +191,15 @@ def tests_in(program: Path) -> list[str]:
 
 
 @cache
-def embedded_files(program: Path) -> set[Path]:
-    contents = program.read_bytes()
-    return {file for file in kernel_files() if file.read_bytes() in contents}
+def constants_of(program: Path) -> bytes:
+    with tempfile.NamedTemporaryFile() as section:
+        output_of(["objcopy", "--output-target=binary", "--only-section=.rodata", program, section.name])
+        return Path(section.name).read_bytes()
+
+
+@cache
+def is_embedded(file: Path, program: Path) -> bool:
+    return file.read_bytes() in constants_of(program)
 
 
 def build_suites(folder: Path, packages: list[str]) -> list[Suite]:
