@@ -61,7 +61,7 @@ impl Install {
 }
 
 /// The paths, sizes and dates of a compiler's files and of some of its headers.
-pub(crate) fn fingerprint(files: [PathBuf; 2], include_folders: &[PathBuf]) -> String {
+pub(crate) fn fingerprint<const N: usize>(files: [PathBuf; N], include_folders: &[PathBuf]) -> String {
     let header = |name| include_folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
     let describe = |path: PathBuf| {
         let stamp = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
