@@ -86,8 +86,6 @@ pub struct KernelInfo {
     pub constant_bytes: usize,
     /// An estimate from the values that are live at once, capped by launch bounds. Only ptxas knows the real number.
     pub registers: u32,
-    /// Whether it has no launch bounds, so that a large block may lack the registers that it takes.
-    pub has_free_registers: bool,
     /// From `.maxntid`, which `__launch_bounds__` becomes.
     pub max_threads: Option<u32>,
     /// From `.reqntid`.

@@ -58,7 +58,9 @@ impl Function {
 
     /// Its registers by ptxas, if that is at hand and they could limit its block. ptxas can take seconds.
     pub fn counted_registers(&self) -> Option<u32> {
-        self.kernel.info().has_free_registers.then(|| self.ask_ptxas()).flatten()
+        // With launch bounds, ptxas keeps the registers low enough for the block.
+        let info = self.kernel.info();
+        (info.max_threads.is_none() && info.required_block.is_none()).then(|| self.ask_ptxas()).flatten()
     }
 
     fn ask_ptxas(&self) -> Option<u32> {

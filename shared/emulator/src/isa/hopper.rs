@@ -3,7 +3,7 @@
 use super::access::{address, drop_cache_hints, space, update_of};
 use super::{Decoded, Decoder, Type, WarpgroupProduct};
 use crate::lanes::{ALL_LANES, Register};
-use crate::memory::address::{RANK, RANK_SHIFT};
+use crate::memory::address::{RANK, RANK_SHIFT, rank_of};
 use crate::program::{Access, Collective, Op, Space, Special, Update};
 use crate::syntax::Operand;
 use crate::tensor_map::field;
@@ -69,7 +69,7 @@ pub(super) fn map_address(d: &mut Decoder) -> Decoded {
     space(d);
     let ty = d.ty()?;
     if d.opcode == "getctarank" {
-        return d.compute(Type::U32, &[ty], |[address, ..]| (address & RANK) >> RANK_SHIFT);
+        return d.compute(Type::U32, &[ty], |[address, ..]| rank_of(address) as u64);
     }
     d.compute(ty, &[ty, Type::U32], |[address, rank, ..]| address & !RANK | rank << RANK_SHIFT & RANK)
 }

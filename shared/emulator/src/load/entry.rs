@@ -57,7 +57,6 @@ pub(super) fn describe(
         local_bytes: functions.iter().map(|function| stack_bytes(&function.locals[1..])).sum(),
         constant_bytes,
         registers: registers(&functions, declared.bounds),
-        has_free_registers: max_threads.is_none() && required_block.is_none(),
         max_threads,
         required_block,
         required_cluster: declared.bounds.required_cluster,

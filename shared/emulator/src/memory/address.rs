@@ -28,6 +28,9 @@ const LOCAL_SLOT_BITS: u32 = 20;
 pub(crate) const MAX_LOCAL_BYTES: usize = 1 << (LOCAL_SLOT_BITS - 1);
 pub(crate) const MAX_SHARED_VARIABLES: usize = (1 << (32 - SHARED_SLOT_BITS)) - 3;
 
+/// The shared variable that all `extern __shared__` arrays are. It is the first of a kernel's own.
+pub(crate) const DYNAMIC_SHARED: usize = 1;
+
 /// In a cluster, these bits of a shared address are its block's rank, as on a GPU. That leaves room for fewer variables.
 pub(crate) const RANK: u64 = 15 << RANK_SHIFT;
 pub(crate) const RANK_SHIFT: u32 = 24;
@@ -71,6 +74,12 @@ pub(crate) fn shared(variable: usize, offset: usize) -> u64 {
 #[inline(always)]
 pub(crate) fn shared_variable(generic: u64) -> usize {
     (around_the_rank(generic % HOST_END) >> SHARED_SLOT_BITS).wrapping_sub(1) as usize
+}
+
+/// The rank of the cluster's block that a shared address lies in.
+#[inline(always)]
+pub(crate) fn rank_of(address: u64) -> usize {
+    ((address & RANK) >> RANK_SHIFT) as usize
 }
 
 /// The same place in the cluster's block of this rank.

@@ -14,7 +14,7 @@ use crate::check::order::Flags;
 use crate::check::shadow::{Kind, Record};
 use crate::isa::Hopper;
 use crate::lanes::{Mask, lanes_of, mask_where};
-use crate::memory::address::{RANK, RANK_SHIFT};
+use crate::memory::address::rank_of;
 use crate::program::Instruction;
 use crate::{FindingKind, Use};
 
@@ -201,7 +201,7 @@ impl Interpreter<'_> {
     /// The rank of the block that a shared address lies in, if that is not this one.
     #[inline(always)]
     pub(super) fn peer_of(&self, address: u64) -> Option<usize> {
-        let rank = ((address & RANK) >> RANK_SHIFT) as usize;
+        let rank = rank_of(address);
         (self.grid.cluster_size > 1 && rank != self.block.rank).then_some(rank)
     }
 

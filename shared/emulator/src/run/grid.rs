@@ -187,10 +187,11 @@ impl<'a> Grid<'a> {
         for (index, variable) in program.shared.iter().enumerate() {
             let Some(offset) = entry.shared_offsets[index] else { continue };
             // All `extern __shared__` arrays are one.
-            shared_addresses[index] = address::shared(variable.bytes.map_or(1, |_| shared.len()), offset);
+            shared_addresses[index] =
+                address::shared(variable.bytes.map_or(address::DYNAMIC_SHARED, |_| shared.len()), offset);
             match variable.bytes {
                 Some(bytes) => shared.push(SharedWindow { name: &variable.name, offset, bytes }),
-                None => shared[1].name = &variable.name,
+                None => shared[address::DYNAMIC_SHARED].name = &variable.name,
             }
         }
         let mut workspace = 0;

@@ -15,11 +15,8 @@ use crate::check::tally::Direction;
 use crate::check::traffic::Cost;
 use crate::isa::{Descriptor, Fragment, WarpgroupProduct};
 use crate::lanes::{ALL_LANES, Lanes, Mask, first_lane};
-use crate::memory::address::{self, SHARED_OFFSET};
+use crate::memory::address::{self, DYNAMIC_SHARED, SHARED_OFFSET};
 use crate::program::{Dependence, Instruction, Op, Pc, Space};
-
-/// The first of a kernel's own shared variables.
-const DYNAMIC_SHARED: usize = 1;
 
 #[derive(Default)]
 pub(super) struct Warpgroup {

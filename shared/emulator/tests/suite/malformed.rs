@@ -115,7 +115,11 @@ fn an_error_names_the_cause_and_the_line() {
     let kernel =
         |body: &str| format!("{HEADER}.file 1 \"a.cu\"\n.entry k() {{ .reg .b32 %r<2>; .loc 1 9 1\n{body}\n}}");
     for (text, wanted) in [
-        (kernel("wgmma.fence.sync.aligned;"), "PTX line 6: `wgmma.fence.sync.aligned` (from a.cu:9): "),
+        (
+            kernel("wgmma.fence.sync.aligned;"),
+            "PTX line 6: `wgmma.fence.sync.aligned` (from a.cu:9): it needs `.target sm_90` or later",
+        ),
+        (kernel("juggle.b32 %r0, %r1;"), "PTX line 6: `juggle.b32` (from a.cu:9): the emulator has no such"),
         (kernel("add.odd.s32 %r0, %r0, 1;"), "does not support `.odd`"),
         (kernel("add.s32 %r0, %r2, 1;"), "`%r2` is not defined"),
         (kernel("add.s64 %r0, %r0, 1;"), "`%r0` has the wrong type"),

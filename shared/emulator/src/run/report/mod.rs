@@ -129,8 +129,7 @@ impl Object {
     fn in_shared(grid: &Grid, address: u64) -> Option<Self> {
         let (index, address) = grid.shared_variable(address)?;
         let variable = &grid.shared[index];
-        let rank = (grid.cluster_size > 1)
-            .then(|| format!(" in the block of rank {}", (address & address::RANK) >> address::RANK_SHIFT));
+        let rank = (grid.cluster_size > 1).then(|| format!(" in the block of rank {}", address::rank_of(address)));
         Some(Self {
             name: format!("the shared array `{}`{}", plain_name(variable.name), rank.unwrap_or_default()),
             address,
@@ -231,7 +230,7 @@ impl Interpreter<'_> {
                 hints::PEER_HAS_EXITED,
             ),
             found if is_shared && is_near && (found.is_err() || peer.is_some_and(|peer| peer.is_none())) => {
-                let rank = (address & address::RANK) >> address::RANK_SHIFT;
+                let rank = address::rank_of(address);
                 outside(
                     format!("in the block of rank {rank}, and the cluster has {}", self.grid.cluster_size),
                     hints::NO_SUCH_PEER,
@@ -245,7 +244,8 @@ impl Interpreter<'_> {
             Err(_) => outside(format!("at {address:#x}, which is in no allocation or variable"), hints::WILD_POINTER),
             Ok(object) => {
                 let (offset, place) = (address.wrapping_sub(object.address), object.place(address));
-                let is_dynamic = is_shared && self.grid.shared_variable(address).is_some_and(|(index, _)| index == 1);
+                let is_dynamic = is_shared
+                    && self.grid.shared_variable(address).is_some_and(|(index, _)| index == address::DYNAMIC_SHARED);
                 if offset < object.bytes as u64 && !address.is_multiple_of(alignment.into()) {
                     usual(FindingKind::Misaligned, format!("{what} at {place} is not aligned to {alignment}"))
                 } else if offset.saturating_add(bytes.into()) <= object.bytes as u64 {
