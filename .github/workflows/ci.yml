@@ -19,5 +19,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal --component clippy,rustfmt
-      - run: sudo apt-get update && sudo apt-get install -y dataset-fashion-mnist
+      - run: sudo apt-get update && sudo apt-get install -y dataset-fashion-mnist mlir-19-tools
       - run: .ci/run

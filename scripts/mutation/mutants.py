@@ -70,7 +70,9 @@ class Mutant:
 
 def kernel_files() -> list[Path]:
     shared = ["kernels/src", "runtime/headers", "digits/kernels", "ranks/src", "reinforcement/kernels"]
-    folders = [*ROOT.glob("modules/*/*/kernels"), *(ROOT / "shared" / folder for folder in shared)]
+    # CUTLASS may not be installed, and takes up to a minute to build.
+    folders = [folder for folder in ROOT.glob("modules/*/*/kernels") if "cutlass" not in folder.parent.name]
+    folders += [ROOT / "shared" / folder for folder in shared]
     return sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in {".cu", ".cuh", ".ptx"})
 
 

@@ -100,7 +100,7 @@ pub use copy::fill::{Fill, fill};
 pub use copy::{CopyFrom, cast, copy, transpose};
 pub use cuda_kernels_runtime::{Array, Element, Error, ErrorKind, Float, Result, View, ViewMut, ViewOf};
 pub use embedding::{Embedding, EmbeddingBackward, embedding, embedding_backward};
-pub use fft::{Fft, fft};
+pub use fft::{Fft, RealFft, fft, fft2, irfft, rfft};
 pub use gradient_norm::{ClipGradients, GradientNorm, clip_gradients_in_place, gradient_norm};
 pub use half::{bf16, f16};
 pub use handle::{Gpu, Graph, Scalar};
@@ -155,16 +155,17 @@ pub mod internals {
     pub mod fft {
         pub use crate::fft::MAX_LENGTH;
         pub use crate::fft::bluestein::padded_length;
+        pub use crate::fft::mixed_radix::program as mixed_radix;
         pub use crate::fft::power_of_two::{HEADERS, Plan, Signals};
     }
     pub mod histogram {
         pub use crate::histogram::{HEADERS, PER_LANE};
     }
     pub mod reduce {
-        pub use crate::reduce::{HEADERS, REPEATABLE, THREADS, TILE};
+        pub use crate::reduce::{HEADERS, REPEATABLE, THREADS, TILE, per_thread};
     }
     pub mod scan {
-        pub use crate::scan::{LOOK_BACK, PREFIX_HEADER, TILE};
+        pub use crate::scan::{LOOK_BACK, PREFIX_HEADER, TILE, one_wave};
     }
     pub mod sort {
         pub use crate::sort::onesweep::{Arrays, MAX_KEYS, check_length, for_keys, program, tile};

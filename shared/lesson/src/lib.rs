@@ -101,6 +101,7 @@ pub mod parts {
     pub use crate::destination::{check as check_file, write as write_file};
     pub use crate::device::open_for_command;
     pub use crate::figures::bytes;
+    pub use crate::hardware::turns::VARIABLE as TURNS_VARIABLE;
     pub use crate::kernel::toolkit_for;
     pub use crate::npy::write as write_npy;
     pub use crate::progress::{begin as begin_activity, end as end_activity};

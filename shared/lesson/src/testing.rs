@@ -126,6 +126,15 @@ pub fn assert_passes(binary: &str, arguments: &[&str]) -> Report {
     report
 }
 
+/// Asserts that every row passes, so that none is skipped. Returns the report.
+#[doc(hidden)]
+#[track_caller]
+pub fn assert_all_pass(binary: &str, arguments: &[&str]) -> Report {
+    let report = assert_passes(binary, arguments);
+    assert_eq!(report.count(Status::Skipped), 0, "{:#?}", report.results);
+    report
+}
+
 /// The contents of a version 1.0 `.npy` file with this header dictionary and data.
 pub fn npy_bytes(dictionary: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(dictionary.len() as u16 + 1).to_le_bytes()[..], dictionary.as_bytes(), b"\n", data]

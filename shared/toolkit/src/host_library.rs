@@ -16,7 +16,13 @@ use std::{
 
 const FLAGS: [&str; 4] = ["--shared", "-O3", "-Xcompiler=-fPIC", "-Wno-deprecated-gpu-targets"];
 
-pub(crate) fn build(env: &Environment, nvcc: &Nvcc, target: Target, source: &Source) -> Result<PathBuf> {
+pub(crate) fn build(
+    env: &Environment,
+    nvcc: &Nvcc,
+    target: Target,
+    source: &Source,
+    installed: Option<&Path>,
+) -> Result<PathBuf> {
     // nvcc works in a scratch folder, and would put that before a relative name in the line table.
     let source = &match source.path.as_ref().and_then(|path| path::absolute(path).ok()) {
         Some(path) => Source { path: Some(path), ..source.clone() },
@@ -24,7 +30,10 @@ pub(crate) fn build(env: &Environment, nvcc: &Nvcc, target: Target, source: &Sou
     };
     let name = source.path.as_ref().map_or(source.name.clone(), |path| path.to_string_lossy().into_owned());
 
-    let compiler = format!("{FLAGS:?} {:?} {name:?} {}", emulator_flags(target), nvcc.fingerprint());
+    let mut compiler = format!("{FLAGS:?} {:?} {name:?} {}", emulator_flags(target), nvcc.fingerprint());
+    compiler.extend(
+        installed.map(|folder| format!("{folder:?} {:?}", folder.metadata().and_then(|about| about.modified()))),
+    );
     let contained = includes::self_contained(source);
     let place = contained.as_ref().zip(env.cache_folder());
     let entry = place.map(|(source, cache)| Entry::new(&cache.join("libraries"), &compiler, target, source));
@@ -35,7 +44,7 @@ pub(crate) fn build(env: &Environment, nvcc: &Nvcc, target: Target, source: &Sou
     nvcc::require_host_compiler(env)?;
     note(format_args!("Building {} with nvcc; this can take a minute", source.name));
     let scratch = tempfile::tempdir().map_err(Error::at(env::temp_dir()))?;
-    let built = run_nvcc(nvcc, target, contained.as_ref().unwrap_or(source), &name, scratch.path())?;
+    let built = run_nvcc(nvcc, target, contained.as_ref().unwrap_or(source), &name, scratch.path(), installed)?;
     if let Some(entry) = entry {
         let bytes = fs::read(&built).map_err(Error::at(&built))?;
         let library = entry.path.with_extension("so");
@@ -57,7 +66,14 @@ fn cached_library(entry: &Entry) -> Option<PathBuf> {
 }
 
 /// `name` is what the line table calls the source. The user's file and folder names are kept out of nvcc's arguments.
-fn run_nvcc(nvcc: &Nvcc, target: Target, source: &Source, name: &str, scratch: &Path) -> Result<PathBuf> {
+fn run_nvcc(
+    nvcc: &Nvcc,
+    target: Target,
+    source: &Source,
+    name: &str,
+    scratch: &Path,
+    installed: Option<&Path>,
+) -> Result<PathBuf> {
     let write = |path: PathBuf, name: &str, text: &str| {
         let text = nvcc::line_directive(name) + text;
         write_atomically(&path, text.as_bytes()).map_err(Error::at(path))
@@ -76,7 +92,12 @@ fn run_nvcc(nvcc: &Nvcc, target: Target, source: &Source, name: &str, scratch: &
         Some(folder) => link(folder, "beside")?,
         None => {}
     }
-    command.args(["-Ibeside", "-Iheaders", "-L.", "library.cu", "-o", "library.so"]);
+    match installed {
+        Some(folder) if nvcc::is_plain(folder) => _ = command.arg("-I").arg(folder),
+        Some(folder) => link(folder, "installed")?,
+        None => {}
+    }
+    command.args(["-Ibeside", "-Iinstalled", "-Iheaders", "-L.", "library.cu", "-o", "library.so"]);
     command.args(source.relocatable.then_some("-rdc=true")).args(&source.flags);
     // In the wheels, nvcc looks for its libraries in a `lib64` that is not there.
     command.args(nvcc.library_folders.iter().map(|folder| format!("-L{}", folder.display())));

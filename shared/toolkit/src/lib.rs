@@ -168,12 +168,18 @@ impl Toolkit {
     ///
     /// A library for the emulator needs `libcudart`, which `cuda_emu` provides. One for a GPU needs only the driver.
     pub fn build_host_library(&self, source: &Source) -> Result<PathBuf> {
+        self.build_host_library_against(source, None)
+    }
+
+    /// The same with a folder of installed `headers`. The cache takes them to be unchanged while the folder's date is.
+    #[doc(hidden)]
+    pub fn build_host_library_against(&self, source: &Source, headers: Option<&Path>) -> Result<PathBuf> {
         let swapped = experiment::swap(&self.env, source)?;
         let in_effect = swapped.as_ref().map_or(source, |(edited, _)| edited);
         in_effect.check()?;
         let nvcc = Nvcc::find_or_fetch(&self.env, self.target, self.may_fetch)?;
         experiment::keep(&self.env, source, in_effect, None)?;
-        host_library::build(&self.env, &nvcc, self.target, in_effect)
+        host_library::build(&self.env, &nvcc, self.target, in_effect, headers)
     }
 
     /// The toolkit's CUDA release: `(13, 0)`.

@@ -98,13 +98,14 @@ fn bundled_lessons(root: &Path) -> Result<Vec<Lesson>> {
     Ok(list.split_whitespace().map(|name| Lesson { name: name.to_owned(), folder: None }).collect())
 }
 
-/// Every package under modules/ is a lesson.
+/// Every package at modules/MODULE/LESSON is a lesson.
 fn workspace_lessons(root: &Path) -> Result<Vec<Lesson>> {
     let metadata = cargo(root, &["metadata", "--no-deps", "--format-version", "1"])?;
     let Metadata { workspace_root, packages } = serde_json::from_str(&metadata).map_err(Error::input)?;
     let as_lesson = |Package { name, manifest_path }| {
         let folder = manifest_path.parent()?.strip_prefix(&workspace_root).ok()?;
-        folder.starts_with("modules").then(|| Lesson { name, folder: Some(folder.to_owned()) })
+        (folder.starts_with("modules") && folder.iter().count() == 3)
+            .then(|| Lesson { name, folder: Some(folder.to_owned()) })
     };
     let mut lessons: Vec<_> = packages.into_iter().filter_map(as_lesson).collect();
     lessons.sort_by(|a, b| a.folder.cmp(&b.folder));

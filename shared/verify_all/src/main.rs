@@ -1,22 +1,27 @@
 //! Runs every lesson at its default and edge cases, and tabulates the results. It also keeps the recorded GPU
-//! reports, and makes docs/performance.md from them.
+//! reports, and makes the docs' figures from them.
 
 mod course;
 mod docs;
+mod markdown;
+mod measured;
 mod options;
 mod performance;
 mod record;
 mod run;
 mod table;
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use course::Course;
+use course::{Course, Lesson};
 use lesson::report::{DeviceKind, Report, Status};
 use options::{Job, Options};
+use rayon::prelude::*;
 use run::Verdict;
+use tempfile::NamedTempFile;
 
 // The exit statuses, which mean what a lesson's do.
 const FAILED: u8 = 1;
@@ -82,10 +87,15 @@ fn verify(course: &Course, options: &Options) -> Result<u8> {
         std::fs::create_dir_all(folder).map_err(|error| Error::file("create", folder, error))?;
     }
     let programs = course.build(options.release)?;
-    let mut verdicts = Vec::new();
-    for (index, (lesson, program)) in course.lessons.iter().zip(&programs).enumerate() {
-        let step = format!("[{}/{}]", index + 1, programs.len());
-        let verdict = Verdict::of(&lesson.name, program, options, &step);
+    let lessons = course.lessons.iter().zip(&programs);
+    let lessons = Vec::from_iter(lessons.filter(|(_, program)| !options.sweep || run::has_sweep(program)));
+    if lessons.is_empty() {
+        return Err(Error::input("none of these lessons has a sweep"));
+    }
+    let turns = (options.jobs > 1).then(NamedTempFile::new).transpose().map_err(Error::input)?;
+    let judge = |(index, (lesson, program)): (usize, &(&Lesson, &PathBuf))| {
+        let step = format!("[{}/{}]", index + 1, lessons.len());
+        let verdict = Verdict::of(&lesson.name, program, options, turns.as_ref().map(NamedTempFile::path), &step);
         // Each is recorded as it ends, so that a GPU machine's time is not lost to an interruption.
         if let Some(folder) = &options.record {
             match (verdict.status(), verdict.default.report.device.kind) {
@@ -93,8 +103,12 @@ fn verify(course: &Course, options: &Options) -> Result<u8> {
                 _ => say(&format!("{step} not recorded: only a lesson that passes on a GPU is\n")),
             }
         }
-        verdicts.push(verdict);
-    }
+        Ok((index, verdict))
+    };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(options.jobs).build().map_err(Error::input)?;
+    let verdicts =
+        pool.install(|| lessons.iter().enumerate().par_bridge().map(judge).collect::<Result<BTreeMap<_, _>>>())?;
+    let verdicts = Vec::from_iter(verdicts.into_values());
 
     if options.json {
         let reports: Vec<Report> = verdicts.iter().map(Verdict::whole_report).collect();

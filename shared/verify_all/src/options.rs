@@ -15,6 +15,8 @@ Usage: scripts/verify_all [OPTIONS] [LESSON...]
 
   --device auto|gpu|emulator  Where the lessons run [default: auto]
   --card NAME                 Run them on the emulator as a gtx1080, t4, a100, rtx4090 or h100
+  --sweep                     Run the sweeps of the lessons that have any, in place of their other cases
+  --jobs N                    Run N lessons at once; on a GPU they take turns at timing [default: 1]
   --json                      Print an array of the lessons' reports in place of the table
   --record FOLDER             Save each report that passed on a GPU; docs/results is the published folder
   --timeout SECONDS           How long one run of one lesson may take [default: 600]
@@ -24,7 +26,7 @@ Usage: scripts/verify_all [OPTIONS] [LESSON...]
 In place of running anything:
   --list                      Print the lessons' names
   --build-only                Build the lessons, and print their programs' paths
-  --write-docs                Make docs/performance.md and docs/plots from docs/results
+  --write-docs                Make docs/performance.md, docs/plots and the READMEs' figures from docs/results
   --check-docs                Fail if --write-docs would change anything
 
 Exit status: 0 all that ran passed; 1 a failure; 2 bad options; 3 nothing could run, or a lesson could not start.
@@ -46,6 +48,8 @@ pub struct Options {
     pub lessons: Vec<String>,
     pub device: Option<String>,
     pub card: Option<&'static Card>,
+    pub sweep: bool,
+    pub jobs: usize,
     pub json: bool,
     pub record: Option<PathBuf>,
     pub timeout: Duration,
@@ -64,6 +68,8 @@ impl Options {
             lessons: Vec::new(),
             device: None,
             card: None,
+            sweep: false,
+            jobs: 1,
             json: false,
             record: None,
             timeout: Duration::from_secs(600),
@@ -74,6 +80,8 @@ impl Options {
             match argument {
                 Long("device") => options.device = Some(parser.value()?.parse_with(device)?),
                 Long("card") => options.card = Some(parser.value()?.parse()?),
+                Long("sweep") => options.sweep = true,
+                Long("jobs") => options.jobs = parser.value()?.parse_with(jobs)?,
                 Long("json") => options.json = true,
                 Long("record") => options.record = Some(parser.value()?.into()),
                 Long("timeout") => options.timeout = parser.value()?.parse_with(timeout)?,
@@ -100,6 +108,10 @@ impl Options {
 
 fn device(text: &str) -> std::result::Result<String, &'static str> {
     ["auto", "gpu", "emulator"].contains(&text).then(|| text.to_owned()).ok_or("--device takes auto, gpu or emulator")
+}
+
+fn jobs(text: &str) -> std::result::Result<usize, &'static str> {
+    text.parse().ok().filter(|jobs| (1..=256).contains(jobs)).ok_or("--jobs takes a number from 1 to 256")
 }
 
 fn timeout(text: &str) -> std::result::Result<Duration, &'static str> {

@@ -1,165 +1,136 @@
-//! The text of docs/performance.md.
+//! The summaries: docs/performance.md, and the README's table of speeds.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
-use lesson::plot;
-use lesson::report::{Report, Row, Status, rounded};
+use lesson::report::{Row, Sweep};
+use serde::Deserialize;
 
-use crate::record::Record;
+use crate::markdown::{header, line, rate, text, time};
+use crate::measured::Entry;
+use crate::{Error, Result};
 
 const INTRODUCTION: &str = "\
 # Performance
 
-<!-- Made by `scripts/verify_all --write-docs` from docs/results. Do not edit it by hand. -->
+<!-- Made by `scripts/verify_all --write-docs` from docs/results and docs/headlines.json. Do not edit it by hand. -->
 
-Every figure here comes from a recorded run in which each rung's output was also checked. A time is the median of
-repeated runs between CUDA events, after a warm-up and with a cold L2 cache. A ratio is the rung's speed over the
-baseline's in the same run, so above 1 is faster. [Verifying](verifying.md#recording-results) says how to record a card.
+This is the summary. Each lesson's README ends with all of its figures.
 
-A best rung is simply the quickest row. In a few lessons it does a lighter job than the baseline, such as `fp16` or
-`resident`; each lesson's README says what its rows do.
+## Method
+
+Every figure comes from a recorded run in which each rung's output was also checked. A time is the median of repeated
+runs between CUDA events, after a warm-up and with a cold L2 cache. A ratio is the rung's speed over the baseline's in the
+same run, so above 1 is faster. `copy` is a device copy of as many bytes as the job must move.
+[Verifying](verifying.md#recording-results) says how to record a card.
+
+A headline compares equal work at equal accuracy with a library, or with a limit of the hardware. A lesson that only
+compares its own rungs has none. Headlines are chosen in [headlines.json](headlines.json).
+
+A sweep (`--sweep`) runs what the library would run beside the fastest of its baselines, over a wide range of sizes, odd
+ones among them. Its mean is geometric. The lesson's README plots every size.
 ";
 
-/// More cases than this side by side would not fit a page.
-const CASES_PER_TABLE: usize = 4;
-
-/// A record, and the folder of its lesson.
-pub struct Entry {
-    pub folder: PathBuf,
-    pub record: Record,
+/// An item of docs/headlines.json.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Headline {
+    job: String,
+    pub lesson: String,
+    pub case: String,
+    rung: String,
+    baseline: String,
+    /// `LESSON/OPERATION`, or `LESSON` for one that has a single operation.
+    sweep: Option<String>,
+    /// Whether the project's README shows it too.
+    #[serde(default)]
+    pub front: bool,
 }
 
-/// The fastest of our rungs at one case, and what it is measured against.
-pub struct Best<'a> {
-    pub rung: &'a Row,
-    pub baseline: Option<&'a Row>,
-}
-
-impl<'a> Best<'a> {
-    fn of_each_case(report: &'a Report) -> Vec<Self> {
-        let of_case = |case| {
-            let timed = || report.rows(case).into_iter().filter(|row| row.status == Status::Pass && row.ms.is_some());
-            let rung = timed().filter(|row| !row.baseline).reduce(|a, b| if b.ms < a.ms { b } else { a })?;
-            Some(Self { rung, baseline: timed().find(|row| row.baseline) })
+impl Headline {
+    /// Its line of a table, given one card's entries and the way from the page to the root. `None` if it was not run there.
+    fn line(&self, entries: &[&Entry], root: &str) -> Result<Option<String>> {
+        let Some(entry) = entries.iter().find(|entry| entry.record.report.lesson == self.lesson) else {
+            return Ok(None);
         };
-        report.cases().into_iter().filter_map(of_case).collect()
-    }
-
-    /// That of the lesson's first case with a baseline, or else of its first case. It is never picked for its ratio.
-    pub fn headline(report: &'a Report) -> Option<Self> {
-        Self::of_each_case(report).into_iter().min_by_key(|best| best.baseline.is_none())
+        let stale = |what: &str| {
+            Error::input(format!("docs/headlines.json: `{}` names {what}, which is not recorded", self.job))
+        };
+        let timed = |name: &str| -> Result<(&Row, f64)> {
+            let row = entry.record.report.rows(&self.case).into_iter().find(|row| row.rung == name);
+            row.and_then(|row| Some((row, row.vs_baseline?))).ok_or_else(|| stale(&format!("{name} at {}", self.case)))
+        };
+        let ((rung, ours), (_, theirs)) = (timed(&self.rung)?, timed(&self.baseline)?);
+        let sweep = |name: &String| {
+            sweeps(entries).find(|(entry, sweep)| sweep_name(entry, sweep) == *name).ok_or_else(|| stale(name))
+        };
+        let sweep = self.sweep.as_ref().map(sweep).transpose()?;
+        let [mean, worst] = sweep.map_or_else(Default::default, |(_, sweep)| [sweep.mean, sweep.worst].map(ratio));
+        let (speed, against) = (
+            rate(rung).or(time(rung)).unwrap_or_default(),
+            format!("{} {}", ratio(ours / theirs), text(&self.baseline)),
+        );
+        Ok(Some(line(&[text(&self.job), link(entry, root), speed, against, mean, worst])))
     }
 }
 
-impl Entry {
-    /// The headline case's ladder, then every case with its roofline: each one's path under docs/, and its text.
-    pub fn plots(&self) -> Vec<(String, String)> {
-        let (report, stem) = (&self.record.report, self.record.stem());
-        let Some(best) = Best::headline(report) else { return Vec::new() };
-        let ladder = (format!("plots/{stem}.svg"), plot::ladder(report, &best.rung.case));
-        vec![ladder, (format!("plots/{stem}.all.svg"), plot::svg(report))]
-    }
+/// The table of these headlines on one card.
+pub fn headlines<'a>(headlines: impl Iterator<Item = &'a Headline>, entries: &[&Entry], root: &str) -> Result<String> {
+    let lines: Result<String> = headlines.filter_map(|headline| headline.line(entries, root).transpose()).collect();
+    Ok(header(&["Job", "Lesson", "Speed", "Ratio", "Its sweep's mean", "Its worst"]) + &lines?)
 }
 
-pub fn page(entries: &[Entry]) -> String {
+/// The entries of each card, the card with the most first.
+pub fn by_card(entries: &[Entry]) -> Vec<Vec<&Entry>> {
+    let card = |entry: &Entry| entry.record.report.device.name.clone();
+    let mut entries = Vec::from_iter(entries);
+    entries.sort_by_key(|entry| card(entry));
+    let mut cards = Vec::from_iter(entries.chunk_by(|a, b| card(a) == card(b)).map(<[_]>::to_vec));
+    cards.sort_by_key(|entries| std::cmp::Reverse(entries.len()));
+    cards
+}
+
+pub fn page(chosen: &[Headline], entries: &[Entry]) -> Result<String> {
     let mut page = INTRODUCTION.to_owned();
-    if entries.is_empty() {
-        return page + "\nNo results are recorded.\n";
-    }
-    let mut cards: Vec<_> = entries.iter().map(|entry| &entry.record.report.device.name).collect();
-    cards.sort();
-    cards.dedup();
-    for card in cards {
-        let _ = writeln!(page, "\n## Best rungs on {}\n", text(card));
-        page += &header(&["Lesson", "Case", "Best rung", "Speed", "Baseline", "Ratio", "Ratio over all cases"]);
-        page.extend(entries.iter().filter(|entry| entry.record.report.device.name == *card).filter_map(headline));
-    }
-    for lesson in entries.chunk_by(|a, b| a.folder == b.folder) {
-        let (name, folder) = (&lesson[0].record.report.lesson, lesson[0].folder.display());
-        let _ = writeln!(page, "\n## {name}\n\nThe lesson: [{folder}](../{folder}).");
-        page.extend(lesson.iter().map(details));
-    }
-    page
-}
-
-fn headline(entry: &Entry) -> Option<String> {
-    let report = &entry.record.report;
-    let Best { rung, baseline } = Best::headline(report)?;
-    let ratios = || Best::of_each_case(report).into_iter().filter_map(|best| best.rung.vs_baseline);
-    let range = ratios().reduce(f64::min).zip(ratios().reduce(f64::max));
-    Some(line(&[
-        format!("[{0}](#{0})", report.lesson),
-        text(&rung.case),
-        text(&rung.rung),
-        rate(rung).or(time(rung)).unwrap_or_default(),
-        baseline.map(|baseline| text(&baseline.rung)).unwrap_or_default(),
-        rung.vs_baseline.map(|value| format!("**{}**", ratio(value))).unwrap_or_default(),
-        range.map(|(least, most)| format!("{} to {}", ratio(least), ratio(most))).unwrap_or_default(),
-    ]))
-}
-
-fn details(entry: &Entry) -> String {
-    let Record { command, edge_cases, report } = &entry.record;
-    let (card, driver, stem) = (text(&report.device.name), text(&report.device.driver), entry.record.stem());
-    let mut section =
-        format!("\nOn {card}, with a CUDA {driver} driver: `{command}` ([report](results/{stem}.json)).\n");
-    let _ = writeln!(section, "Edge cases in the same run: {}.", text(edge_cases));
-    if let [(ladder, _), (all, _)] = entry.plots().as_slice() {
-        let _ = writeln!(section, "\n![The speed of each rung]({ladder})\n\n[Every case, with its roofline]({all})");
-    }
-    let rungs_of = |case| report.rows(case).into_iter().map(|row| (&row.rung, row.baseline)).collect::<Vec<_>>();
-    let cases = report.cases();
-    for cases in cases.chunk_by(|a, b| rungs_of(a) == rungs_of(b)).flat_map(|alike| alike.chunks(CASES_PER_TABLE)) {
-        section += "\n";
-        section += &header(&[&["Rung"], cases].concat());
-        for (index, (rung, is_baseline)) in rungs_of(cases[0]).into_iter().enumerate() {
-            let name = format!("{}{}", text(rung), if is_baseline { " (baseline)" } else { "" });
-            let cells = cases.iter().map(|case| cell(report.rows(case)[index]));
-            section += &line(&std::iter::once(name).chain(cells).collect::<Vec<_>>());
+    for entries in by_card(entries) {
+        let card = text(&entries[0].record.report.device.name);
+        let _ = write!(page, "\n## Headlines on {card}\n\n{}", headlines(chosen.iter(), &entries, "../")?);
+        if sweeps(&entries).next().is_some() {
+            let _ = writeln!(page, "\n## Sweeps on {card}\n");
+            page += &header(&["Lesson", "Operation", "Sizes", "Baseline", "Mean", "Worst", "At"]);
+            page.extend(sweeps(&entries).map(|(entry, sweep)| {
+                let worst =
+                    sweep.points.iter().find(|point| point.ratio == sweep.worst).map_or("", |point| &point.case);
+                let (sizes, at) =
+                    (sweep.points.len().to_string(), worst.trim_start_matches(&sweep.operation).trim_start());
+                line(&[
+                    link(entry, "../"),
+                    text(&sweep.operation),
+                    sizes,
+                    text(&sweep.baselines()),
+                    ratio(sweep.mean),
+                    ratio(sweep.worst),
+                    text(at),
+                ])
+            }));
         }
     }
-    section
+    Ok(page)
 }
 
-fn cell(row: &Row) -> String {
-    if row.status == Status::Skipped {
-        return format!(
-            "skipped: {}",
-            text(row.reason.as_deref().and_then(|reason| reason.lines().next()).unwrap_or(""))
-        );
-    }
-    let against = row.vs_baseline.filter(|_| !row.baseline).map(ratio);
-    let figures: Vec<_> = [time(row), rate(row), against].into_iter().flatten().collect();
-    if figures.is_empty() { "passed, not timed".to_owned() } else { figures.join(", ") }
+fn sweeps<'a>(entries: &[&'a Entry]) -> impl Iterator<Item = (&'a Entry, &'a Sweep)> {
+    entries
+        .iter()
+        .flat_map(|&entry| entry.sweep.iter().flat_map(|record| &record.report.sweeps).map(move |sweep| (entry, sweep)))
 }
 
-fn time(row: &Row) -> Option<String> {
-    Some(format!("{} ms", rounded(row.ms?)))
+fn sweep_name(entry: &Entry, sweep: &Sweep) -> String {
+    format!("{}/{}", entry.record.report.lesson, sweep.operation).trim_end_matches('/').to_owned()
 }
 
-fn rate(row: &Row) -> Option<String> {
-    Some(format!("{} {}", rounded(row.rate?), text(row.unit.as_ref()?)))
+fn link(entry: &Entry, root: &str) -> String {
+    format!("[{}]({root}{}/README.md#measured)", entry.record.report.lesson, entry.folder.display())
 }
 
 fn ratio(value: f64) -> String {
-    format!("{value:.3}×")
-}
-
-fn header(titles: &[&str]) -> String {
-    line(&titles.iter().map(|title| text(title)).collect::<Vec<_>>()) + &"|---".repeat(titles.len()) + "|\n"
-}
-
-fn line(cells: &[String]) -> String {
-    format!("| {} |\n", cells.join(" | "))
-}
-
-/// Keeps a name from being read as Markdown or HTML.
-fn text(name: &str) -> String {
-    let escaped = name.chars().map(|letter| match letter {
-        '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '|' | '&' | '~' => format!("\\{letter}"),
-        _ if letter.is_control() => " ".to_owned(),
-        _ => letter.to_string(),
-    });
-    escaped.collect()
+    format!("{value:.2}×")
 }

@@ -11,11 +11,15 @@ use serde::{Deserialize, Serialize};
 use crate::run::Verdict;
 use crate::{Error, Result, table};
 
-/// A lesson's `--json` report of its default cases, and how it was made.
+/// The folder of the sweeps, within that of the other records.
+pub const SWEEPS: &str = "sweeps";
+
+/// A lesson's `--json` report of its default cases or its sweep, and how it was made.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub command: String,
     /// How the edge cases fared in the same run, such as "240 passed".
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub edge_cases: String,
     #[serde(flatten)]
     pub report: Report,
@@ -36,6 +40,7 @@ pub fn save(Verdict { default, edges }: &Verdict, folder: &Path) -> Result<()> {
     let (command, edge_cases) = (default.command.clone(), table::tally(&edges.report));
     let record = Record { command, edge_cases, report: default.report.clone() };
     let json = serde_json::to_string_pretty(&record).map_err(Error::input)? + "\n";
+    let folder = if record.report.sweeps.is_empty() { folder.to_owned() } else { folder.join(SWEEPS) };
     replace(&folder.join(record.stem() + ".json"), &json)
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use lesson::parts::TURNS_VARIABLE;
 use lesson::report::{Device, Report, Row, Status};
 use tempfile::NamedTempFile;
 
@@ -18,12 +19,13 @@ const POLL: Duration = Duration::from_millis(20);
 /// How many of its last lines on stderr are quoted for a lesson that gave no report.
 const QUOTED_LINES: usize = 5;
 
-/// How a lesson fared at its default cases and at its edge cases.
+/// How a lesson fared at its default cases and at its edge cases, or at its sweep alone.
 pub struct Verdict {
     pub default: Run,
     pub edges: Run,
 }
 
+#[derive(Default)]
 pub struct Run {
     /// What was run, as a reader would type it.
     pub command: String,
@@ -34,18 +36,29 @@ pub struct Run {
     pub time: Duration,
 }
 
+/// Whether a lesson's help lists a sweep.
+pub fn has_sweep(program: &Path) -> bool {
+    let help = Command::new(program).arg("--help").stdin(Stdio::null()).output();
+    help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("\n  --sweep:"))
+}
+
 impl Verdict {
-    pub fn of(name: &str, program: &Path, options: &Options, step: &str) -> Self {
-        let [default, edges] = [("default cases", None), ("edge cases", Some("--edges"))].map(|(cases, flag)| {
+    /// `turns` is the file by whose lock lessons that run side by side take turns at timing.
+    pub fn of(name: &str, program: &Path, options: &Options, turns: Option<&Path>, step: &str) -> Self {
+        let run = |cases: &str, flag: Option<&'static str>| {
             let device = options.device.iter().flat_map(|device| ["--device", device]);
             let card = options.card.iter().flat_map(|card| ["--card", card.name]);
-            let arguments: Vec<_> = device.chain(card).chain(flag).collect();
+            let mut command = Command::new(program);
+            command.args(device.chain(card).chain(flag)).envs(turns.map(|path| (TURNS_VARIABLE, path)));
             say(&format!("{step} {name}: {cases}\n"));
-            let run = Run::new(name, cases, program, &arguments, options.timeout);
+            let run = Run::new(name, cases, command, options.timeout);
             say(&format!("{step} {name}: {} in {:.1} s\n", table::tally(&run.report), run.time.as_secs_f64()));
             run
-        });
-        Self { default, edges }
+        };
+        match options.sweep {
+            true => Self { default: run("sweep", Some("--sweep")), edges: Run { started: true, ..Run::default() } },
+            false => Self { default: run("default cases", None), edges: run("edge cases", Some("--edges")) },
+        }
     }
 
     /// The rows of both runs in one report.
@@ -66,16 +79,20 @@ impl Verdict {
 }
 
 impl Run {
-    fn new(name: &str, cases: &str, program: &Path, arguments: &[&str], timeout: Duration) -> Self {
+    fn new(name: &str, cases: &str, mut program: Command, timeout: Duration) -> Self {
+        let arguments = program.get_args().map(|argument| format!(" {}", argument.display()));
+        let command = format!("cargo run -p {name} --{}", arguments.collect::<String>());
         let start = Instant::now();
-        let ended = execute(Command::new(program).args(arguments).arg("--json"), timeout);
+        let ended = execute(program.arg("--json"), timeout);
         let (report, trouble) = match ended {
             Ok(ended) => {
                 let report = serde_json::from_slice(&ended.stdout);
                 let trouble = ended.trouble(&report, timeout);
                 (report.ok(), trouble)
             }
-            Err(error) => (None, Some((Status::Fail, format!("cannot run {}: {error}", program.display())))),
+            Err(error) => {
+                (None, Some((Status::Fail, format!("cannot run {}: {error}", program.get_program().display()))))
+            }
         };
         let started = !matches!(trouble, Some((Status::Skipped, _)));
         let mut report = report.unwrap_or_else(|| Report::new(name, Device::default()));
@@ -84,7 +101,6 @@ impl Run {
             row.reason = Some(reason);
             report.results.push(row);
         }
-        let command = [&["cargo run -p", name, "--"], arguments].concat().join(" ");
         Self { command, report, started, time: start.elapsed() }
     }
 }

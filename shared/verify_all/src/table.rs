@@ -3,13 +3,30 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use lesson::report::{Report, Status};
+use lesson::report::{Report, Row, Status};
 
-use crate::performance::Best;
 use crate::run::Verdict;
 
 /// How many of one lesson's failures are shown in full.
 const SHOWN_FAILURES: usize = 5;
+
+/// The fastest of our rungs at one case, and what it is measured against.
+pub struct Best<'a> {
+    pub rung: &'a Row,
+    pub baseline: Option<&'a Row>,
+}
+
+impl<'a> Best<'a> {
+    /// That of the lesson's first case with a baseline, or else of its first case. It is never picked for its ratio.
+    pub fn of(report: &'a Report) -> Option<Self> {
+        let of_case = |case| {
+            let timed = || report.rows(case).into_iter().filter(|row| row.status == Status::Pass && row.ms.is_some());
+            let rung = timed().filter(|row| !row.baseline).reduce(|a, b| if b.ms < a.ms { b } else { a })?;
+            Some(Self { rung, baseline: timed().find(|row| row.baseline) })
+        };
+        report.cases().into_iter().filter_map(of_case).min_by_key(|best| best.baseline.is_none())
+    }
+}
 
 /// Such as "24 passed, 3 skipped".
 pub fn tally(report: &Report) -> String {
@@ -51,11 +68,17 @@ fn row(verdict: &Verdict) -> [String; 6] {
         Status::Fail => "FAIL",
         Status::Skipped => "skipped",
     };
-    let best = Best::headline(&default.report).map_or_else(String::new, |Best { rung, baseline }| {
-        let against =
-            baseline.zip(rung.vs_baseline).map(|(baseline, ratio)| format!(", {ratio:.2}× {}", baseline.rung));
-        format!("{}{}", rung.rung, against.unwrap_or_default())
-    });
+    let sweeps = Vec::from_iter(
+        default.report.sweeps.iter().map(|sweep| format!("mean {:.2}×, worst {:.2}×", sweep.mean, sweep.worst)),
+    );
+    let best = Best::of(&default.report).filter(|_| sweeps.is_empty()).map_or_else(
+        || sweeps.join("; "),
+        |Best { rung, baseline }| {
+            let against =
+                baseline.zip(rung.vs_baseline).map(|(baseline, ratio)| format!(", {ratio:.2}× {}", baseline.rung));
+            format!("{}{}", rung.rung, against.unwrap_or_default())
+        },
+    );
     let time = format!("{:.1} s", (default.time + edges.time).as_secs_f64());
     [default.report.lesson.clone(), result.to_owned(), tally(&default.report), tally(&edges.report), time, best]
 }

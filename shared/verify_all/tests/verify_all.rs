@@ -27,9 +27,10 @@ impl Course {
     /// A workspace whose lessons print these reports, and one package that is no lesson.
     fn checkout(lessons: &[(&str, &Value)]) -> Self {
         let course = Self(TempDir::new().unwrap());
-        course.write("Cargo.toml", "[workspace]\nresolver = '3'\nmembers = ['modules/*', 'tool']");
-        let folders =
-            lessons.iter().map(|(folder, report)| (format!("modules/{folder}"), report["lesson"].clone(), *report));
+        course.write("Cargo.toml", "[workspace]\nresolver = '3'\nmembers = ['modules/*/*', 'tool']");
+        let folders = lessons
+            .iter()
+            .map(|(folder, report)| (format!("modules/course/{folder}"), report["lesson"].clone(), *report));
         for (folder, name, report) in folders.chain([("tool".to_owned(), json!("tool"), &Value::Null)]) {
             course.write(&format!("{folder}/Cargo.toml"), &format!("[package]\nname = {name}\nedition = '2024'"));
             course.write(
@@ -89,6 +90,25 @@ fn each_lesson_runs_its_default_and_edge_cases() {
 }
 
 #[test]
+fn jobs_run_side_by_side_and_share_a_turn() {
+    // The first ends only once the second has started.
+    let waits = format!("until [ -s \"$CUDA_KERNELS_TURNS\" ]; do sleep 0.01; done; {}", reporting("waits", "pass", 0));
+    let tells = format!("echo here > \"$CUDA_KERNELS_TURNS\"; {}", reporting("tells", "pass", 0));
+    let (status, table, _) = Course::bundle(&[("waits", &waits), ("tells", &tells)]).run("--jobs 2 --timeout 60");
+    assert!(status == 0 && table.find("waits") < table.find("tells"), "{table}");
+}
+
+#[test]
+fn only_lessons_with_a_sweep_are_swept() {
+    let swept =
+        format!("case $1 in --help) printf '\\n  --sweep: 1, 2'; exit;; esac; {}", reporting("swept", "pass", 0));
+    let course = Course::bundle(&[("plain", "exit 2"), ("swept", &swept)]);
+    let reports: Value = serde_json::from_str(&course.run("--sweep --json").1).unwrap();
+    assert_eq!((reports.as_array().unwrap().len(), &reports[0]["results"][0]["case"]), (1, &json!("--sweep --json")));
+    assert!(course.run("--sweep plain").2.contains("none of these lessons has a sweep"));
+}
+
+#[test]
 fn every_way_to_go_wrong_is_a_failure() {
     let only_at_edges = format!("case $* in *edges*) kill -KILL $$;; esac; {}", reporting("bad", "pass", 0));
     let empty = format!("echo '{}'; exit 3", report("bad", "gpu", json!([])));
@@ -129,6 +149,7 @@ fn bad_options_name_their_cause() {
     for (arguments, cause) in [
         ("unreal", "no lesson `unreal`; the lessons are real"),
         ("--device tpu", "auto, gpu or emulator"),
+        ("--jobs 0", "from 1 to 256"),
         ("--timeout -1", "positive number"),
         ("--record out --device emulator", "--record needs --device gpu"),
         ("--root /", "not in a checkout"),
@@ -155,19 +176,38 @@ fn a_checkout_is_built_recorded_and_published() {
     assert!(status == 0 && table.contains("a|b, 0.80× library"), "{table}");
     assert_eq!(fs::read_dir(course.0.path().join("docs/results")).unwrap().count(), 1);
 
+    let point = |case, ratio| json!({"case": case, "rung": "a|b", "baseline": "library", "ratio": ratio});
+    let mut sweep = timed.clone();
+    sweep["command"] = json!("");
+    sweep["sweeps"] =
+        json!([{"operation": "", "points": [point("8x8", 0.8), point("9x9", 1.25)], "mean": 1.0, "worst": 0.8}]);
+    course.write("docs/results/sweeps/timed.test-1.json", &sweep.to_string());
+    let headlines = json!([{"job": "Sums", "lesson": "timed", "case": "9x9", "rung": "a|b", "baseline": "library", "sweep": "timed", "front": true}]).to_string();
+    course.write("docs/headlines.json", &headlines);
+    course.write("README.md", "Speed\n<!-- headlines -->\nstale\n<!-- /headlines -->\nLimits\n");
+    course.write("modules/course/01_timed/README.md", "# Timed\n\nOne idea.\n\nMore.\n");
     course.write("docs/plots/of_a_lesson_that_is_gone.svg", "");
     assert_eq!([course.run("--check-docs").0, course.run("--write-docs").0, course.run("--check-docs").0], [1, 0, 0]);
-    let page = course.read("docs/performance.md");
+    let (front, lesson) = (course.read("README.md"), course.read("modules/course/01_timed/README.md"));
+    let headline =
+        "| Sums | [timed](modules/course/01_timed/README.md#measured) | 62.5 GB/s | 1.25× library | 1.00× | 0.80× |";
+    assert!(front.contains(headline) && front.ends_with("<!-- /headlines -->\nLimits\n"), "{front}");
+    assert!(course.read("docs/performance.md").contains("|  | 2 | library | 1.00× | 0.80× | 8x8 |"));
     for expected in [
-        r"| [timed](#timed) | 8x8 | a\|b | 40.0 GB/s | library | **0.800×** | 0.800× to 1.250× |",
-        "| slow | 8.00 ms, 12.5 GB/s, 0.250× | 8.00 ms, 12.5 GB/s, 0.250× |",
+        "One idea.\n\n<!-- plot -->\n[![The speed of each rung](../../../docs/plots/timed.test-1.svg)](#measured)\n<!-- /plot -->\n\nMore.",
+        r"| a\|b | 2.50 ms, 40.0 GB/s, 0.800× | 1.60 ms, 62.5 GB/s, 1.250× |",
         "On NVIDIA Test 1, with a CUDA 13.0 driver: `cargo run -p timed -- --device gpu`",
         "Edge cases in the same run: 6 passed.",
+        "docs/plots/timed.test-1.sweep.svg",
     ] {
-        assert!(page.contains(expected), "{expected}\n{page}");
+        assert!(lesson.contains(expected), "{expected}\n{lesson}");
     }
-    assert!(course.read("docs/plots/timed.test-1.svg").contains("<svg"));
+    assert!(course.read("docs/plots/timed.test-1.svg").contains("9x9"));
     assert_eq!(fs::read_dir(course.0.path().join("docs/plots")).unwrap().count(), 2);
+
+    course.write("docs/headlines.json", &headlines.replace("9x9", "7x7"));
+    assert!(course.run("--check-docs").2.contains("`Sums` names a|b at 7x7, which is not recorded"));
+    course.write("docs/headlines.json", &headlines);
 
     let record = course.read("docs/results/timed.test-1.json");
     course.write("docs/results/timed.test-1.json", &record.replace("2.5", "2.4"));

@@ -18,6 +18,22 @@ const RUNGS: [(Rung, usize, (u32, u32, u32)); 5] = [
 ];
 const CUBLAS: Step = Step::new("cublasSgeam").needs(&[Library::Cublas]).baseline();
 
+/// Squares, and then ever flatter and taller.
+const SWEEP: [[usize; 2]; 12] = [
+    [256; 2],
+    [1000; 2],
+    [1023, 1025],
+    [3000; 2],
+    [4097; 2],
+    [6000; 2],
+    [768, 50257],
+    [50257, 768],
+    [100, 100_000],
+    [1_000_000, 10],
+    [3, 4_000_000],
+    [4_000_000, 3],
+];
+
 lesson::data_kinds!(Values { Special = "special" });
 
 fn main() -> ExitCode {
@@ -26,6 +42,7 @@ fn main() -> ExitCode {
         .output::<f32>("y", "CxR")
         .on_gpu([[16384, 16384], [8191, 8193]])
         .on_emulator([[256, 256]])
+        .sweep(&["vectorized", "cublasSgeam"], SWEEP)
         // Ones and primes; very flat and very tall.
         .edges([[1, 1], [2, 3], [67, 131], [1, 4099], [4099, 1]])
         // Around both tiles. Floats move four at a time only if both dimensions are multiples of 4.

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use cudarc::cublas::CudaBlas;
-use cudarc::cublas::sys::cublasFillMode_t::CUBLAS_FILL_MODE_UPPER as UPPER;
+use cudarc::cublas::sys::cublasFillMode_t::{CUBLAS_FILL_MODE_LOWER as LOWER, CUBLAS_FILL_MODE_UPPER as UPPER};
 use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_T as TRANSPOSED;
 use cudarc::cublas::sys::{self, cublasAtomicsMode_t, cublasDiagType_t, cublasHandle_t, cublasStatus_t};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut};
@@ -61,10 +61,11 @@ impl Blas {
         })
     }
 
+    /// `a` holds the upper triangle, row by row.
     pub fn symv(&self, a: &Floats, x: &Floats, y: &mut Floats, n: i32) -> Result<()> {
         // SAFETY: `call` has checked the arrays' shapes.
         self.call([(a, [n, n]), (x, [n, 1])], (y, [n, 1]), |handle, [a, x], y| unsafe {
-            sys::cublasSsymv_v2(handle, UPPER, n, &1.0, a, n, x, 1, &0.0, y, 1)
+            sys::cublasSsymv_v2(handle, LOWER, n, &1.0, a, n, x, 1, &0.0, y, 1)
         })
     }
 

@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 
 use cudarc::cufft::FftDirection;
+use lesson::gemm::transposed;
 use lesson::{Error, Expected, Result, parallel};
 
 type Complex = [f64; 2];
@@ -10,29 +11,68 @@ type Complex = [f64; 2];
 /// The error that one radix-2 stage may add, as a share of its inputs: a rounded twiddle, a product and a sum.
 const STAGE_ERROR: f64 = 4.0 * (f32::EPSILON as f64 / 2.0);
 
-/// The transforms of the signals of `n` points in `x`.
+/// The transforms of the signals in `x`, each of which is an image, or with a height of 1 a row.
 ///
 /// Every input reaches an output through one path of butterflies, so that output is out by at most the stages' error
 /// times Σ|x|. On noise the errors cancel, and √Σ|x|² takes the place of that sum.
-pub fn expected(x: &[f32], n: usize, direction: FftDirection, is_noise: bool) -> Result<Expected<f32>> {
-    let length = if n.is_power_of_two() { n } else { (2 * n).next_power_of_two() };
-    let stages = f64::from(length.ilog2() + 1) * if length == n { 1.0 } else { 3.0 };
-    let transform = Transform::new(n, length, f64::from(direction as i32));
-    let mut values = vec![[0.0; 2]; x.len() / 2];
-    parallel::for_chunks(&mut values, n, |signal, points| {
-        let input = x[2 * n * signal..].as_chunks().0;
-        points.iter_mut().zip(input).for_each(|(point, &[re, im])| *point = [re.into(), im.into()]);
-        transform.apply(points);
-    });
-    let values = values.into_flattened();
+pub fn expected(
+    x: &[f32],
+    [height, width]: [usize; 2],
+    direction: FftDirection,
+    is_noise: bool,
+) -> Result<Expected<f32>> {
+    let mut values = parallel::map(x.len() / 2, |i| [x[2 * i].into(), x[2 * i + 1].into()]);
+    transform_rows(&mut values, width, direction);
+    if height > 1 {
+        values = transposed(&values, [height, width]);
+        transform_rows(&mut values, height, direction);
+        values = transposed(&values, [width, height]);
+    }
+    within_tolerance(values.into_flattened(), x, [height, width], 2 * height * width, is_noise)
+}
+
+/// The frequencies up to n / 2 of the real signals of `n` numbers in `x`.
+pub fn expected_of_real(x: &[f32], n: usize, is_noise: bool) -> Result<Expected<f32>> {
+    let (mut values, kept) = (parallel::map(x.len(), |i| [x[i].into(), 0.0]), n / 2 + 1);
+    transform_rows(&mut values, n, FftDirection::Forward);
+    within_tolerance(
+        parallel::map(x.len() / n * kept, |i| values[i / kept * n + i % kept]).into_flattened(),
+        x,
+        [1, n],
+        n,
+        is_noise,
+    )
+}
+
+fn padded(n: usize) -> usize {
+    if n.is_power_of_two() { n } else { (2 * n).next_power_of_two() }
+}
+
+fn transform_rows(points: &mut [Complex], n: usize, direction: FftDirection) {
+    let transform = Transform::new(n, padded(n), f64::from(direction as i32));
+    parallel::for_chunks(points, n, |_, signal| transform.apply(signal));
+}
+
+/// `x` has as many signals as `values`, each of this `shape` and this many `numbers`.
+fn within_tolerance(
+    values: Vec<f64>,
+    x: &[f32],
+    shape: [usize; 2],
+    numbers: usize,
+    is_noise: bool,
+) -> Result<Expected<f32>> {
+    let stages_of = |n: usize| f64::from(padded(n).ilog2() + 1) * if padded(n) == n { 1.0 } else { 3.0 };
+    let stages = stages_of(shape[1]) + if shape[0] > 1 { stages_of(shape[0]) } else { 0.0 };
+    let (n, length) = (shape[0] * shape[1], padded(shape[0]) * padded(shape[1]));
+    let results = values.len() / (x.len() / numbers);
     if is_noise {
-        // Each of the 2n numbers is uniform in [-1, 1], so its mean square is a third.
-        return Ok(Expected::close(values, 0.0, STAGE_ERROR * stages * (2.0 * n as f64 / 3.0).sqrt()));
+        // Each of the numbers is uniform in [-1, 1], so its mean square is a third.
+        return Ok(Expected::close(values, 0.0, STAGE_ERROR * stages * (numbers as f64 / 3.0).sqrt()));
     }
 
-    let sums = parallel::map(x.len() / (2 * n), |signal| {
+    let sums = parallel::map(x.len() / numbers, |signal| {
         // A value that underflows is rounded as if it were the least normal number.
-        x[2 * n * signal..][..2 * n]
+        x[numbers * signal..][..numbers]
             .iter()
             .map(|value| f64::from(value.abs()) + f64::from(f32::MIN_POSITIVE) * length as f64)
             .sum::<f64>()
@@ -44,7 +84,8 @@ pub fn expected(x: &[f32], n: usize, direction: FftDirection, is_noise: bool) ->
             "signal {signal} of x holds NaN, infinity, or values so large that its transform could overflow f32"
         )));
     }
-    Ok(Expected::within(values, parallel::map(x.len(), |i| STAGE_ERROR * stages * sums[i / (2 * n)])))
+    let bounds = parallel::map(values.len(), |i| STAGE_ERROR * stages * sums[i / results]);
+    Ok(Expected::within(values, bounds))
 }
 
 struct Transform {
@@ -135,7 +176,7 @@ mod tests {
                     })
                 };
                 let mut y: Vec<f32> = (0..n).flat_map(frequency).map(|value| value as f32).collect();
-                let expected = expected(&x, n, direction, true).unwrap();
+                let expected = expected(&x, [1, n], direction, true).unwrap();
                 expected.check("y", &[n, 2], &y).unwrap();
                 y[n] += 1e-4;
                 assert!(expected.check("y", &[n, 2], &y).is_err(), "{n}");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cuda_kernels::internals::reduce::{HEADERS, REPEATABLE, THREADS, TILE};
+use cuda_kernels::internals::reduce::{HEADERS, REPEATABLE, THREADS, TILE, per_thread};
 use cuda_kernels::{Gpu, View, ViewMut};
 use cudarc::driver::{CudaSlice, PushKernelArg};
 use lesson::{Cub, Error, Expected, Kernel, Result, Run, Rung, Step, Work, grid};
@@ -73,8 +73,8 @@ pub fn climb(run: &mut Run, values: &[f32], reduction: &Reduction) -> Result<()>
     }
 
     let repeatable_depth = PER_THREAD + 2 * BLOCK_DEPTH + blocks.div_ceil(THREADS as usize);
-    if let Some(kernel) = start(run, Rung::of(REPEATABLE))? {
-        let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
+    let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
+    if let Some(kernel) = start(run, Rung::of(REPEATABLE).define("PER_THREAD", per_thread(&gpu, n) as i64))? {
         // SAFETY: the kernel is the library's own, or the user's file with the same parameters.
         unsafe { gpu.substitute(kernel.loaded()) };
         let launch_on = |x: &CudaSlice<f32>, result: &mut CudaSlice<f32>| {

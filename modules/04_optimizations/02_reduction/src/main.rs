@@ -10,6 +10,23 @@ use lesson::{Expected, Operation, Result, Run, Sum, parallel};
 
 use ladder::Reduction;
 
+const SWEEP: [usize; 14] = [
+    10_000,
+    30_011,
+    100_000,
+    1 << 18,
+    600_001,
+    1_000_000,
+    2_500_003,
+    1 << 22,
+    5_000_000,
+    7_777_777,
+    1 << 24,
+    28_000_000,
+    60_000_001,
+    100_000_000,
+];
+
 lesson::data_kinds!(Peak {
     EachThread = "in each thread",
     EachLoad = "in each load",
@@ -34,6 +51,8 @@ fn main() -> ExitCode {
     lesson::run!(
         operation("sum", sum)
             .on_gpu([([50_000_017], Sum::INTEGERS)])
+            .on_gpu([[1_000_000]])
+            .sweep(&["repeatable", "CUB"], SWEEP.map(|n| [n]))
             .edges([TILE - 1, TILE + 1].map(|n| ([n], Sum::INTEGERS))),
         operation("max", max).edges([
             ([1025], Peak::EachThread),

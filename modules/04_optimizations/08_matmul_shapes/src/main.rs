@@ -30,6 +30,7 @@ fn operation<T: Float>() -> Operation<3> {
         // Aligned copies of A and B, or wider ones, and the sums that are parked.
         .workspace(|[m, n, k]| 4.0 * (m + n) * k + 2.0 * (m * n * k).min(32e6))
         .on_gpu(shapes::cases(shapes::ON_GPU))
+        .sweep(&[rungs::LIBRARY, "cublasGemmEx", "cublasLtMatmul"], shapes::cases(shapes::ON_GPU))
         .on_emulator(shapes::cases(shapes::ON_EMULATOR))
         .edges(shapes::cases(shapes::EDGES))
 }

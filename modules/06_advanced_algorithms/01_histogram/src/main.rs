@@ -25,6 +25,14 @@ fn main() -> ExitCode {
         .output::<u32>("counts", "_x256")
         .on_gpu([([1 << 30], Uniform), ([1 << 28], Skewed), ([1 << 30], Equal)])
         .on_emulator([Uniform, Skewed, Equal].map(|data| ([1 << 17], data)))
+        .sweep(
+            &["per_lane", "CUB"],
+            [10_000, 100_003, 1 << 20, 6_220_800, 24_883_200, 100_000_001].map(|n| ([n], Uniform)),
+        )
+        .sweep(
+            &["per_lane", "CUB"],
+            [([300_000], Skewed), ([10_000_019], Skewed), ([2_000_000], Equal), ([50_000_000], Equal)],
+        )
         // Around a load and a block, and long enough for the emulator's threads to go round each of their loops.
         .edges([[1], [15], [16], [17], [1023], [1025], [16385], [230_003]])
         .edges([([70_001], Equal)]);

@@ -4,7 +4,7 @@ mod levels;
 
 use std::process::ExitCode;
 
-use cuda_kernels::internals::scan::{LOOK_BACK, TILE};
+use cuda_kernels::internals::scan::{LOOK_BACK, TILE, one_wave};
 use cuda_kernels::{Gpu, View, ViewMut, scan};
 use cudarc::driver::PushKernelArg;
 use lesson::{Cub, Error, Expected, Operation, Result, Run, Rung, Step, Work, grid};
@@ -13,6 +13,23 @@ use levels::Levels;
 
 const COMPACT: Rung = lesson::rung!("compact.cu");
 const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
+
+const SWEEP: [usize; 14] = [
+    10_000,
+    30_011,
+    100_000,
+    1 << 18,
+    600_001,
+    1_000_000,
+    2_500_003,
+    1 << 22,
+    5_000_000,
+    7_777_777,
+    12_000_000,
+    1 << 24,
+    40_000_001,
+    100_000_000,
+];
 
 lesson::data_kinds!(Kept { All = "all", Nothing = "none", Special = "special" });
 
@@ -27,7 +44,11 @@ fn main() -> ExitCode {
     };
     lesson::run!(
         // 66,003 elements take three levels of Kogge-Stone.
-        sums("inclusive", false).on_gpu([[1 << 28]]).on_emulator([[2 * TILE]]).edges([[TILE - 1], [66_003]]),
+        sums("inclusive", false)
+            .on_gpu([[1 << 28], [1_000_000]])
+            .on_emulator([[2 * TILE]])
+            .edges([[TILE - 1], [66_003]])
+            .sweep(&["look_back", "one_wave", "CUB"], SWEEP.map(|n| [n])),
         sums("exclusive", true).on_gpu([[50_000_017]]).on_emulator([[TILE]]),
         Operation::new("N", compact)
             .named("compact")
@@ -60,12 +81,15 @@ fn prefix_sums(run: &mut Run, n: usize, exclusive: bool) -> Result<()> {
         let mut levels = scan.allocate(run, n)?;
         run.check_and_time(&mut y, |y| scan.launch(&x, y, exclusive, &mut levels))?;
     }
-    if let Some(kernel) = run.rung(Rung::of(LOOK_BACK))? {
-        let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
+    let gpu = Gpu::on_stream(&stream)?.fetching_compiler();
+    let in_one_wave = one_wave(&gpu, n).map(|(program, _)| (program, false));
+    for (program, looks_back) in std::iter::once((LOOK_BACK, true)).chain(in_one_wave) {
+        let Some(kernel) = run.rung(Rung::of(program))? else { continue };
         // SAFETY: the kernel is the library's own, or the user's file with the same parameters.
         unsafe { gpu.substitute(kernel.loaded()) };
         run.check_and_time(&mut y, |y| {
             let sums = scan(View::new(&x, [n])?);
+            let sums = if looks_back { sums.looking_back() } else { sums };
             if exclusive { sums.exclusive() } else { sums }.run(&gpu, ViewMut::new(y, [n])?)
         })?;
     }

@@ -4,7 +4,8 @@ mod ladder;
 
 use std::process::ExitCode;
 
-use lesson::{Cub, Element, Error, Expected, Operation, Result, Run, Step, parallel};
+use cudarc::driver::CudaSlice;
+use lesson::{Cub, Element, Error, Expected, Operation, Output, Result, Run, Step, parallel};
 use sorting::{Floats, Integers};
 
 use ladder::{RUN, TILE, climb};
@@ -54,11 +55,22 @@ fn unsigned(run: &mut Run, n: usize) -> Result<()> {
     sorting::sort(&mut on_host);
     let mut sorted = run.output("sorted", [n], Expected::exact(on_host))?;
     climb(run, &[], n, &keys, &mut sorted)?;
+    by_cub(run, "cub_unsigned", n, &keys, &mut sorted)
+}
+
+/// `function` must be the one of cub.cu that sorts such items.
+fn by_cub<T: Element>(
+    run: &mut Run,
+    function: &str,
+    n: usize,
+    items: &CudaSlice<T>,
+    sorted: &mut Output<T>,
+) -> Result<()> {
     if run.step(CUB)? {
-        // SAFETY: cub.cu declares the function as `Cub` asks.
-        let mut cub = unsafe { Cub::new(run, "cub_sort", n) }?;
-        // SAFETY: it reads n keys and writes as many.
-        run.check_and_time(&mut sorted, |sorted| unsafe { cub.launch(&keys, sorted) })?;
+        // SAFETY: cub.cu declares its functions as `Cub` asks.
+        let mut cub = unsafe { Cub::new(run, function, n) }?;
+        // SAFETY: it reads n items and writes as many.
+        run.check_and_time(sorted, |sorted| unsafe { cub.launch(items, sorted) })?;
     }
     Ok(())
 }
@@ -70,7 +82,8 @@ fn floats(run: &mut Run, n: usize) -> Result<()> {
         sorting::stable_order(n, |i| if keys[i].is_nan() { u32::MAX } else { sorting::float_rank(keys[i] + 0.0) });
     let mut sorted = run.output("sorted", [n], Expected::exact(parallel::map(n, |i| keys[order[i] as usize])))?;
     let keys = run.stream().clone_htod(&keys)?;
-    climb(run, &["-DFLOATS"], n, &keys, &mut sorted)
+    climb(run, &["-DFLOATS"], n, &keys, &mut sorted)?;
+    by_cub(run, "cub_floats", n, &keys, &mut sorted)
 }
 
 /// Each key carries its index, which shows whether equal keys have kept their order.
@@ -80,5 +93,6 @@ fn pairs(run: &mut Run, n: usize) -> Result<()> {
     let expected = parallel::map(n, |i| [keys[order[i] as usize], order[i]]).into_flattened();
     let mut sorted = run.output("sorted", [n, 2], Expected::exact(expected))?;
     let pairs = run.stream().clone_htod(parallel::map(n, |i| [keys[i], i as u32]).as_flattened())?;
-    climb(run, &["-DPAIRS"], n, &pairs, &mut sorted)
+    climb(run, &["-DPAIRS"], n, &pairs, &mut sorted)?;
+    by_cub(run, "cub_pairs", n, &pairs, &mut sorted)
 }

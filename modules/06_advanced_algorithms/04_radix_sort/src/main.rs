@@ -2,21 +2,25 @@
 
 mod ladder;
 
+use std::any::TypeId;
 use std::process::ExitCode;
 
 use cuda_kernels::SortKey;
 use cuda_kernels::internals::sort::{check_length, tile};
-use lesson::{Cub, Element, Expected, Operation, Outputs, Result, Run, SolveInput, Step, Work, parallel};
+use cudarc::driver::{CudaSlice, DevicePtr};
+use lesson::{Cub, Element, Expected, Operation, Output, Outputs, Result, Run, SolveInput, Step, Work, parallel};
 use sorting::{Floats, Integers};
 
 use ladder::{Method, Sorter};
 
 const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
+const SWEPT: &[&str] = &["onesweep", "CUB"];
 
 fn main() -> ExitCode {
     lesson::run!(
         operation::<u32>("unsigned", unsigned)
             .on_gpu([[1 << 28]])
+            .sweep(SWEPT, [1000, 10_000, 100_003, 400_000, 1_000_000, 3_000_017, 1 << 24, 50_000_000].map(|n| [n]))
             .on_emulator([[tile(false) + 1]])
             .edges([[1], [257]])
             .edges([Integers::Sorted, Integers::Reversed].map(|data| ([300], data))),
@@ -30,6 +34,7 @@ fn main() -> ExitCode {
             .output::<u32>("sorted_values", "N")
             .workspace(|[n]| 16.0 * n)
             .on_gpu([[1 << 24]])
+            .sweep(SWEPT, [3000, 50_257, 300_000, 1_000_003, 1 << 22, 20_000_000].map(|n| [n]))
             .on_emulator([[500]])
             .edges([([300], Integers::Equal), ([tile(true) + 33], Integers::Few)]),
     )
@@ -52,11 +57,15 @@ fn unsigned(run: &mut Run, n: usize) -> Result<()> {
     sorting::sort(&mut on_host);
     let mut sorted = run.output("sorted", [n], Expected::exact(on_host))?;
     climb::<u32, _>(run, n, &[("keys", &keys)], &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))?;
+    by_cub(run, &keys, &mut sorted)
+}
+
+fn by_cub<K: Element>(run: &mut Run, keys: &CudaSlice<K>, sorted: &mut Output<K>) -> Result<()> {
     if run.step(CUB)? {
-        // SAFETY: cub.cu declares the function as `Cub` asks.
-        let mut cub = unsafe { Cub::new(run, "cub_sort", n) }?;
-        // SAFETY: it reads n keys and writes as many.
-        run.check_and_time(&mut sorted, |sorted| unsafe { cub.launch(&keys, sorted) })?;
+        // SAFETY: cub.cu declares its functions as `Cub` asks.
+        let mut cub = unsafe { Cub::new(run, &format!("cub_{}", K::TYPE.name()), keys.len()) }?;
+        // SAFETY: it reads that many keys and writes as many.
+        run.check_and_time(sorted, |sorted| unsafe { cub.launch(keys, sorted) })?;
     }
     Ok(())
 }
@@ -74,8 +83,12 @@ fn floats(run: &mut Run, n: usize) -> Result<()> {
 fn sort_by_rank<K: SortKey + Element>(run: &mut Run, keys: &[K], rank: fn(K) -> u32) -> Result<()> {
     let n = keys.len();
     let mut sorted = run.output("sorted", [n], gathered(keys, &sorting::stable_order(n, |i| rank(keys[i]))))?;
+    // CUB takes the two zeros for equal, where `total_cmp` does not.
+    let suits_cub =
+        TypeId::of::<K>() != TypeId::of::<f32>() || keys.iter().all(|&key| rank(key) != sorting::float_rank(-0.0));
     let keys = run.stream().clone_htod(keys)?;
-    climb::<K, _>(run, n, &[("keys", &keys)], &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))
+    climb::<K, _>(run, n, &[("keys", &keys)], &mut sorted, |sorter, sorted| sorter.sort((&keys, sorted), None))?;
+    if suits_cub { by_cub(run, &keys, &mut sorted) } else { Ok(()) }
 }
 
 fn pairs(run: &mut Run, n: usize) -> Result<()> {
@@ -88,7 +101,18 @@ fn pairs(run: &mut Run, n: usize) -> Result<()> {
     let (keys, values) = (run.stream().clone_htod(&keys)?, run.stream().clone_htod(&values)?);
     climb::<u32, _>(run, n, &[("keys", &keys), ("values", &values)], &mut outputs, |sorter, sorted| {
         sorter.sort((&keys, sorted.0), Some((&values, sorted.1)))
-    })
+    })?;
+    if run.step(CUB)? {
+        // SAFETY: cub.cu declares it as `Cub` asks.
+        let (mut cub, stream) = (unsafe { Cub::new(run, "cub_pairs", n) }?, run.stream());
+        run.check_and_time(&mut outputs, |sorted| {
+            let [from, to] =
+                [[&keys, &values], [sorted.0, sorted.1]].map(|pair| pair.map(|array| array.device_ptr(&stream).0));
+            // SAFETY: it takes two such pairs of addresses, and each array has n elements.
+            unsafe { cub.launch_at(from.as_ptr() as u64, to.as_ptr() as u64) }
+        })?;
+    }
+    Ok(())
 }
 
 fn gathered<T: Element>(elements: &[T], order: &[u32]) -> Expected<T> {

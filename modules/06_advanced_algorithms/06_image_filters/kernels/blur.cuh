@@ -21,10 +21,12 @@ __device__ __forceinline__ unsigned row_sum(const unsigned char* image, int row,
 }
 
 // The only rounding. WEIGHT_SUM is at most 4096, so a window's sum fits in 32 bits.
-__device__ __forceinline__ unsigned char average(unsigned window_sum) {
+__device__ __forceinline__ unsigned rounded_mean(unsigned window_sum) {
     constexpr unsigned TOTAL = WEIGHT_SUM * WEIGHT_SUM;
     return (window_sum + TOTAL / 2) / TOTAL;
 }
+
+__device__ __forceinline__ unsigned char average(unsigned window_sum) { return rounded_mean(window_sum); }
 
 // This thread's place among all the image's samples, in a launch with a thread for each.
 struct Sample {

@@ -5,7 +5,8 @@ use lesson::{Error, Expected, Result, Run, Rung, SourceFile, Work, grid, paralle
 
 const SEPARABLE: Rung = rung!("4_separable.cu");
 const FUSED: Rung = rung!("5_fused.cu");
-const RUNGS: [Rung; 3] = [rung!("3_direct.cu"), SEPARABLE, FUSED];
+const PACKED: Rung = rung!("6_packed.cu").needs(6, 1);
+const RUNGS: [Rung; 4] = [rung!("3_direct.cu"), SEPARABLE, FUSED, PACKED];
 const HEADERS: &[SourceFile] = &[lesson::source!("blur.cuh")];
 
 const THREADS: u32 = 256;
@@ -39,6 +40,9 @@ pub fn blur(run: &mut Run, size: [usize; 4], weights_of: fn(usize) -> Vec<u32>) 
     let mut blurred = run.output("blurred", shape, expected)?;
     let per_sample = grid::blocks(samples.len().div_ceil(THREADS as usize), THREADS)?;
     let per_tile = grid::blocks(height.div_ceil(FUSED_TILE) * (width * channels).div_ceil(FUSED_TILE), THREADS)?;
+    // As in 6_packed.cu.
+    let packed_width = (512 - 2 * (radius * channels).next_multiple_of(4)) / 32 * 32;
+    let per_packed_tile = grid::blocks(height.div_ceil(16) * (width * channels).div_ceil(packed_width), 128)?;
     let [height, width] = [height as i32, width as i32];
 
     run.work(Work::bytes(2 * samples.len()));
@@ -52,7 +56,11 @@ pub fn blur(run: &mut Run, size: [usize; 4], weights_of: fn(usize) -> Vec<u32>) 
         let Some(kernel) = run.rung(specialised)? else { continue };
         kernel.set_constant(&stream, "weights", &weights)?;
         let first_pass = (rung == SEPARABLE).then(|| kernel.function("along_rows")).transpose()?;
-        let config = if rung == FUSED { per_tile } else { per_sample };
+        let config = match rung {
+            _ if rung == FUSED => per_tile,
+            _ if rung == PACKED => per_packed_tile,
+            _ => per_sample,
+        };
         run.check_and_time(&mut blurred, |blurred| {
             let mut last_pass = stream.launch_builder(&kernel);
             if let Some(along_rows) = &first_pass {

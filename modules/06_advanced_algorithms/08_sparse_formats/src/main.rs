@@ -5,11 +5,12 @@ mod rungs;
 
 use std::process::ExitCode;
 
-use cusparse_spmv::{Cusparse, DeviceCsr};
 use formats::{Csr, matrix_market};
 use lesson::{Library, Operation, Result, Run, Step, Sum, Work};
 
 const CUSPARSE: Step = Step::new("cusparseSpMV").needs(&[Library::Cusparse]).baseline();
+/// For the library's `spmv`, which takes CSR as it comes.
+const CUSPARSE_CSR: Step = Step::new("cusparse_csr").needs(&[Library::Cusparse]).baseline();
 
 /// The entries in a row of the banded matrix, and about the mean of the power-law one.
 const ROW_LENGTH: usize = 16;
@@ -32,6 +33,8 @@ fn main() -> ExitCode {
     let operation = Operation::new("RxC", spmv).sparse_input("a", "RxC", matrix_market::shape).input::<f32>("x", "C");
     let operation = operation.output::<f32>("y", "R").workspace(|[rows, _]| 16.0 * ROW_LENGTH as f64 * rows);
     let operation = operation.on_gpu(both(3 << 20)).on_emulator(both(2048)).edges(both(1)).edges(both(257));
+    let operation = operation
+        .sweep(&["merge_path", "cusparse_csr"], [3000, 20_011, 100_000, 500_009, 2_000_000].into_iter().flat_map(both));
     lesson::run!(operation.edges([
         ([2000, 3], Data::Empty),
         ([9, 3001], Data::OneHugeRow),
@@ -93,9 +96,10 @@ fn spmv(run: &mut Run, shape @ [rows, columns]: [usize; 2]) -> Result<()> {
             run.check_and_time(&mut y, |y| product(&x, y))?;
         }
     }
-    if run.step(CUSPARSE)? {
-        let (a, mut cusparse) = (DeviceCsr::upload(&stream, &matrix)?, Cusparse::new(stream)?);
-        run.check_and_time(&mut y, |y| cusparse.spmv(&a, &x, y))?;
+    for (step, may_convert) in [(CUSPARSE, true), (CUSPARSE_CSR, false)] {
+        if run.step(step)? {
+            cusparse_spmv::tuned::check_and_time(run, &matrix, &x, &mut y, may_convert)?;
+        }
     }
     run.note(format!("The matrix's memory, and that over CSR's:{memory}"));
     Ok(())

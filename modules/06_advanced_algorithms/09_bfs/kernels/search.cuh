@@ -19,7 +19,7 @@ struct Graph {
 // What a level has found. The host zeroes it before the launch, and reads it afterwards.
 struct Found {
     unsigned vertices;  // The first three rungs only say whether there are any.
-    unsigned edges;     // Those that leave them. Only the last rung counts these.
+    unsigned edges;     // Those that leave them. Only `direction_optimizing` counts these.
 };
 
 struct Step {

@@ -12,13 +12,14 @@ use graph::Family::{Directed, Disconnected, Grid, NoEdges, PowerLaw, Spokes, Sta
 use graph::{MEAN_DEGREE, UNSEEN};
 use search::{Search, Threads};
 
-const RUNGS: [(Rung, Threads); 6] = [
+const RUNGS: [(Rung, Threads); 7] = [
     (lesson::rung!("1_push.cu").baseline(), Threads::Vertices),
     (lesson::rung!("2_pull.cu"), Threads::Vertices),
     (lesson::rung!("3_edge_centric.cu"), Threads::Edges),
     (lesson::rung!("4_frontier.cu"), Threads::Frontier),
     (lesson::rung!("5_privatized.cu"), Threads::Frontier),
     (lesson::rung!("6_direction_optimizing.cu"), Threads::Either),
+    (lesson::rung!("7_on_device.cu"), Threads::Resident),
 ];
 const HEADERS: &[SourceFile] = &[lesson::source!("search.cuh"), PREFIX_HEADER];
 

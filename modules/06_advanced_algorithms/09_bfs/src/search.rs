@@ -1,4 +1,4 @@
-//! Drives a search on the device, with a launch for each level.
+//! Drives a search on the device, with a launch for each level or one for them all.
 
 use std::sync::Arc;
 
@@ -21,6 +21,8 @@ pub enum Threads {
     Frontier,
     /// The frontier's edges or all vertices, level by level.
     Either,
+    /// As many as the device holds, which stay for all the levels.
+    Resident,
 }
 
 /// These two are `Graph` and `Step` in search.cuh, with addresses for pointers.
@@ -52,8 +54,9 @@ pub struct Search {
     graph: Graph,
     /// What `graph` points to.
     _arrays: Vec<CudaSlice<u32>>,
-    /// This level's and the next's. The last rung numbers the edges in their second halves.
+    /// This level's and the next's. `direction_optimizing` numbers the edges in their second halves.
     frontiers: [CudaSlice<u32>; 2],
+    /// A `Found`, or the last rung's three `Turn`s.
     found: CudaSlice<u32>,
     unseen: CudaSlice<i32>,
     source: usize,
@@ -74,7 +77,7 @@ impl Search {
             graph: Graph { arrays: addresses, vertices: n as u32, edges: out.heads.len() as u32 },
             _arrays: arrays,
             frontiers: [stream.alloc_zeros(2 * n)?, stream.alloc_zeros(2 * n)?],
-            found: stream.alloc_zeros(2)?,
+            found: stream.alloc_zeros(3 * 3)?,
             unseen: stream.clone_htod(&unseen)?,
             source,
             source_degree: out.neighbours(source).len(),
@@ -108,6 +111,14 @@ impl Search {
                 frontier_size: size as u32,
                 level: level as i32,
             };
+            if threads == Threads::Resident {
+                let (step, blocks) =
+                    (StepArgument { next: step.frontier, ..step }, grid::multiprocessors(stream.context())?);
+                let mut builder = stream.launch_builder(kernel);
+                // SAFETY: the arguments match the kernel's, and its queue has room for every vertex.
+                unsafe { builder.arg(&self.graph).arg(&step).launch_cooperative(grid::blocks(blocks, 1024)?) }?;
+                return Ok(());
+            }
             let pull = pull.filter(|_| edges * PULL_AT_ONE_IN > edges_left && edges * VERTICES_PER_EDGE > vertices);
             let frontier_edges = edges as u32;
             let mut builder = stream.launch_builder(pull.unwrap_or(kernel));
@@ -119,7 +130,7 @@ impl Search {
                     builder.arg(&frontier_edges);
                     edges
                 }
-                Threads::Vertices | Threads::Either => vertices,
+                _ => vertices,
             };
             // SAFETY: the arguments match the kernel's. The arrays outlive the launch, and a frontier has room for
             // every vertex.

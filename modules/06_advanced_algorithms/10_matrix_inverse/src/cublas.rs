@@ -3,7 +3,7 @@
 
 use cudarc::cublas::{CudaBlas, sys};
 use cudarc::driver::{CudaSlice, DevicePtr};
-use lesson::{Library, Output, Result, Run, Step};
+use lesson::{Error, Expected, Library, Output, Outputs, Result, Run, Step};
 
 const MATINV: Step = Step::new("matinvBatched").needs(&[Library::Cublas]);
 const FACTORISE_AND_INVERT: Step = Step::new("getrf+getriBatched").needs(&[Library::Cublas]).baseline();
@@ -33,22 +33,20 @@ fn invert(run: &mut Run, a: &CudaSlice<f32>, inverse: &mut Output<f32>, n: usize
         let start = matrices.device_ptr(&stream).0;
         stream.clone_htod(&(0..batch).map(|i| start + (i * n * n * size_of::<f32>()) as u64).collect::<Vec<_>>())
     };
-    let mut work = stream.clone_dtod(a)?;
+    // The factors overwrite their matrices, so those are restored before each launch, off the clock.
+    let are_finite = |factors: &[f32]| match factors.iter().all(|factor| factor.is_finite()) {
+        true => Ok(0.0),
+        false => Err(Error::failure("a factor is not finite")),
+    };
+    let mut work = run.in_place("factors", [a.len()], &stream.clone_dtoh(a)?, Expected::judged_by(are_finite))?;
     let (pivots, info) = (stream.alloc_zeros::<i32>(batch * n)?, stream.alloc_zeros::<i32>(batch)?);
-    let (sources, mut targets) = (list(&work)?, None);
+    let (sources, targets) = (list(work.buffers())?, list(inverse.buffers())?);
 
-    run.check_and_time(inverse, |inverse| -> Result<()> {
-        // The first call is checked and not timed, and the output does not move.
-        let targets = match &targets {
-            Some(targets) => targets,
-            None => &*targets.insert(list(inverse)?),
-        };
-        let [from, to] = [&sources, targets].map(|list| list.device_ptr(&stream).0);
+    run.check_and_time_with(inverse, &mut work, || -> Result<()> {
+        let [from, to] = [&sources, &targets].map(|list| list.device_ptr(&stream).0);
         let [pivots, info] = [&pivots, &info].map(|array| array.device_ptr(&stream).0 as *mut i32);
         let (handle, n, batch) = (*blas.handle(), n as i32, batch as i32);
         if factorises {
-            // The factors overwrite the matrices, which the rungs leave as they were.
-            stream.memcpy_dtod(a, &mut work)?;
             // SAFETY: both lists name `batch` matrices of order n, for each of which there are n pivots and an `info`.
             unsafe {
                 sys::cublasSgetrfBatched(handle, n, from as _, n, pivots, info, batch).result()?;

@@ -13,15 +13,15 @@ use lesson::{Error, Result, cusparse_descriptors as descriptors};
 
 use crate::DeviceCsr;
 
-const AS_IT_IS: cusparseOperation_t = cusparseOperation_t::CUSPARSE_OPERATION_NON_TRANSPOSE;
+pub(crate) const AS_IT_IS: cusparseOperation_t = cusparseOperation_t::CUSPARSE_OPERATION_NON_TRANSPOSE;
 /// alpha and beta of y = alpha·A·x + beta·y. They are read on the host.
-const ONE: *const c_void = std::ptr::from_ref(&1.0_f32).cast();
-const ZERO: *const c_void = std::ptr::from_ref(&0.0_f32).cast();
+pub(crate) const ONE: *const c_void = std::ptr::from_ref(&1.0_f32).cast();
+pub(crate) const ZERO: *const c_void = std::ptr::from_ref(&0.0_f32).cast();
 
 /// A cuSPARSE handle on one stream, with a workspace that grows as calls need it.
 pub struct Cusparse {
-    raw: sys::cusparseHandle_t,
-    stream: Arc<CudaStream>,
+    pub(crate) raw: sys::cusparseHandle_t,
+    pub(crate) stream: Arc<CudaStream>,
     workspace: CudaSlice<u8>,
 }
 
@@ -115,7 +115,7 @@ impl Cusparse {
         }
     }
 
-    fn describe(&self, a: &DeviceCsr) -> Result<descriptors::Descriptor<sys::cusparseSpMatDescr>> {
+    pub(crate) fn describe(&self, a: &DeviceCsr) -> Result<descriptors::Descriptor<sys::cusparseSpMatDescr>> {
         // On another stream, dropping the matrix could free it while cuSPARSE still reads it.
         if *a.offsets.stream() != self.stream {
             return Err(Error::input("the matrix must be on the handle's stream"));
@@ -128,7 +128,7 @@ impl Cusparse {
     }
 
     /// For an array on the handle's own stream, where all uses are in order and no guard need be kept.
-    fn address<T>(&self, array: &CudaSlice<T>) -> u64 {
+    pub(crate) fn address<T>(&self, array: &CudaSlice<T>) -> u64 {
         array.device_ptr(&self.stream).0
     }
 

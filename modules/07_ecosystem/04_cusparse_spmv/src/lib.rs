@@ -1,6 +1,8 @@
 //! cuSPARSE behind small owning types, and a plain kernel to compare it with.
 
 mod handle;
+#[doc(hidden)] // For the lessons that time cuSPARSE.
+pub mod tuned;
 
 use std::sync::Arc;
 

@@ -53,8 +53,7 @@ fn spmv(run: &mut Run, shape @ [rows, columns]: [usize; 2]) -> Result<()> {
         run.check_and_time(&mut y, |y| unsafe { a.times_by_warps(&kernel, &x, y) })?;
     }
     if run.step(cusparse("cusparseSpMV").baseline())? {
-        let mut cusparse = Cusparse::new(stream)?;
-        run.check_and_time(&mut y, |y| cusparse.spmv(&a, &x, y))?;
+        cusparse_spmv::tuned::check_and_time(run, &matrix, &x, &mut y, false)?;
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ const TILES: usize = 4096;
 
 fn main() -> ExitCode {
     lesson::run!(
-        ladder::<f16>(),
+        ladder::<f16>().sweep(&["chain", "copy"], [20_000_003, 33_333_333, 50_000_000, 90_000_001].map(|n| [n])),
         ladder::<f32>(),
         forward::<f32>(),
         forward::<f16>(),
@@ -34,7 +34,10 @@ fn main() -> ExitCode {
         accumulate::<f32>(),
         accumulate::<f16>(),
         accumulate::<bf16>(),
-        fusion::<bf16>(),
+        fusion::<bf16>().sweep(
+            &["fused", "copy"],
+            [[1_000_000, 33], [100_003, 300], [40_000, 768], [30_000, 1001], [3000, 11_008], [600, 50_257]]
+        ),
         fusion_backward::<bf16>(),
     )
 }

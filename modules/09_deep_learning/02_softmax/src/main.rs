@@ -2,7 +2,6 @@
 
 mod cudnn;
 mod logits;
-mod reference;
 
 use std::process::ExitCode;
 
@@ -11,6 +10,7 @@ use cudarc::cudnn::CudnnDataType;
 use cudarc::driver::{CudaSlice, LaunchConfig, PushKernelArg};
 use half::f16;
 use lesson::{Float, Operation, Output, PyTorch, Result, Run, Rung, Work, grid, parallel, rung};
+use references::{SWEPT_ROWS, softmax as reference};
 
 use logits::Logits::{Ends, Large, Masked, Peaks, Special};
 use logits::logits;
@@ -34,12 +34,14 @@ fn main() -> ExitCode {
         forward_operation::<f32>("forward")
             .on_gpu(LARGE)
             .on_gpu([[1024, VOCABULARY], [1 << 22, 10]])
+            .sweep(&["on_chip", "copy"], SWEPT_ROWS)
             .on_emulator([[32, 1024]])
             .edges([[1, 1], [131, 1], [67, 10], [5, 127], [5, 1023], [3, 1028], [2, 4096]])
             .edges([Large, Masked, Special].map(|data| ([6, 1023], data)))
             .edges([([6, 10], Masked), ([2, VOCABULARY], Ends), ([128, 128], Peaks), ([64, 2112], Peaks)]),
         forward_operation::<f16>("fp16")
             .on_gpu([LARGE[0]])
+            .sweep(&["on_chip", "copy"], SWEPT_ROWS)
             .on_emulator([[32, 1024]])
             .edges([[1, 1], [67, 10]])
             .edges([([6, 1023], Large), ([6, 1023], Masked), ([9, 263], Ends), ([64, 264], Peaks)]),
@@ -49,6 +51,7 @@ fn main() -> ExitCode {
             .input::<f32>("dy", "RxC")
             .output::<f32>("dx", "RxC")
             .on_gpu([[16384, 4096]])
+            .sweep(&["backward_on_chip", "copy"], SWEPT_ROWS)
             .on_emulator([[32, 1024]])
             .edges([[1, 1], [67, 10]])
             .edges([([6, 1023], Large), ([6, 1023], Masked), ([2, VOCABULARY], Ends), ([1, TOO_LONG], Ends)]),

@@ -3,13 +3,13 @@
 mod inputs;
 mod over_channels;
 mod over_rows;
-mod reference;
 mod rungs;
 
 use std::process::ExitCode;
 
 use half::bf16;
 use lesson::{Float, Operation, Result, Run};
+use references::{SWEPT_ROWS, norm as reference};
 
 use inputs::Data::{Ends, LargeMean, Special};
 use over_rows::LARGE;
@@ -31,6 +31,7 @@ fn main() -> ExitCode {
             .output::<f32>("statistics", "2xR")
             .on_gpu(LARGE)
             .on_gpu([([4096, 1024], LargeMean)])
+            .sweep(&["on_chip", "copy"], SWEPT_ROWS)
             .on_emulator([[16, 1024]])
             .on_emulator([([16, 1024], LargeMean)])
             .edges([[3, 1], [35, 10], [5, 768]])
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         forward::<f32, 2>("rms_norm", matrix, rows(Kind::Rms))
             .output::<f32>("statistics", "2xR")
             .on_gpu(LARGE)
+            .sweep(&["on_chip", "copy"], SWEPT_ROWS)
             .on_emulator([[16, 1024]])
             .edges([[3, 1]])
             .edges([([5, 1023], Special), ([1, TOO_LONG], Ends)]),
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
             .edges([[2, 3, 11, 31]]),
         backward("layer_norm_backward", matrix, rows_backward(Kind::Layer))
             .on_gpu([[8192, 4096], TOKENS])
+            .sweep(&["separate", "fused", "copy"], SWEPT_ROWS)
             .on_emulator([[32, 768]])
             .edges([[3, 1], [133, 10], [5, 1023]])
             .edges([([37, 768], LargeMean), ([9, 768], Special), ([9, 8200], Ends)]),

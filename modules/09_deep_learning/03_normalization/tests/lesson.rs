@@ -9,6 +9,7 @@ use lesson::{Float, Random, Result, SourceFile, testing};
 use normalization::{BatchNorm, Gradients, Parameters, RowNorm};
 use reference_checks::fixtures;
 
+const FIXTURES: &str = include_str!("../../../../shared/references/tests/normalization/fixtures.json");
 const BINARY: &str = env!("CARGO_BIN_EXE_normalization");
 
 lesson::standard_tests!(BINARY);
@@ -153,7 +154,7 @@ fn the_functions_give_pytorchs_results() {
         let stream = CudaContext::new(0)?.default_stream();
         for function in FUNCTIONS {
             // The first is plain noise.
-            let case = fixtures(include_str!("fixtures.json"), function).remove(0);
+            let case = fixtures(FIXTURES, function).remove(0);
             let arrays = ["x", "dy", "weight", "bias", "running"].map(|name| case.has(name).then(|| case.values(name)));
             let shape = [0, 1, 2].map(|i| case.values("groups")[i] as usize);
             let call = Call { function, shape, arrays: arrays.map(Option::unwrap_or_default) };

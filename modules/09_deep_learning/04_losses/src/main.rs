@@ -1,12 +1,12 @@
 //! Losses: a loss and its gradient need the same numbers, so one pass through memory gives both.
 
 mod cases;
-mod reference;
 
 use std::process::ExitCode;
 
 use half::bf16;
 use lesson::{Float, Operation, Result, Run};
+use references::{SWEPT_ROWS, loss as reference};
 
 use cases::Data::{AllIgnored, BadLabels, Coincident, Extreme, NotFinite, Peaks};
 use cases::{cross_entropy, pointwise, triplet};
@@ -18,10 +18,15 @@ type Body = fn(&mut Run, [usize; 2]) -> Result<()>;
 
 fn main() -> ExitCode {
     lesson::run!(
-        classes::<f32>(cross_entropy::ladder).named("cross_entropy").edges([[3, VOCABULARY]]),
+        classes::<f32>(cross_entropy::ladder)
+            .named("cross_entropy")
+            .sweep(&["on_chip", "copy"], SWEPT_ROWS)
+            .edges([[3, VOCABULARY]]),
         classes::<f32>(cross_entropy::reductions::<f32>).named("cross_entropy_fp32").edges([[3, 1], [16_411, 2]]),
         classes::<bf16>(cross_entropy::reductions::<bf16>).named("cross_entropy_bf16").edges([[2, VOCABULARY]]),
-        elements::<f32>(pointwise::mse::<f32>).named("mse_fp32"),
+        elements::<f32>(pointwise::mse::<f32>)
+            .named("mse_fp32")
+            .sweep(&["mean", "copy"], [[20_000_003, 1], [30_000, 1001], [1000, 50_257]]),
         elements::<bf16>(pointwise::mse::<bf16>).named("mse_bf16"),
         elements::<f32>(pointwise::kl_div::<f32>).named("kl_div_fp32"),
         elements::<bf16>(pointwise::kl_div::<bf16>).named("kl_div_bf16"),

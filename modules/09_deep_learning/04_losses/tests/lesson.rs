@@ -10,6 +10,7 @@ use lesson::{Expected, SourceFile, testing};
 use losses::{CrossEntropy, Pointwise, Reduction, TripletMargin};
 use reference_checks::fixtures;
 
+const FIXTURES: &str = include_str!("../../../../shared/references/tests/losses/fixtures.json");
 const BINARY: &str = env!("CARGO_BIN_EXE_losses");
 
 lesson::standard_tests!(BINARY);
@@ -89,7 +90,7 @@ fn reduction(name: &str) -> Reduction {
 #[test]
 fn triplets_give_pytorchs_values_on_the_kinks_and_with_other_settings() {
     on_a_stream(|stream| {
-        for case in fixtures(include_str!("fixtures.json"), "triplet_margin") {
+        for case in fixtures(FIXTURES, "triplet_margin") {
             let inputs = ["anchor", "positive", "negative"].map(|name| floats(stream, &case.values(name)));
             let (dloss, mut gradients) = (floats(stream, &case.values("dloss")), inputs.clone());
             let mut loss = dloss.clone();
@@ -110,7 +111,7 @@ fn triplets_give_pytorchs_values_on_the_kinks_and_with_other_settings() {
 #[test]
 fn cross_entropy_in_place_gives_pytorchs_values_with_any_ignored_label() {
     on_a_stream(|stream| {
-        for case in fixtures(include_str!("fixtures.json"), "cross_entropy") {
+        for case in fixtures(FIXTURES, "cross_entropy") {
             let [mut logits, dloss, mut loss] =
                 ["logits", "dloss", "dloss"].map(|name| floats(stream, &case.values(name)));
             let labels = stream.clone_htod(&case.values("labels").iter().map(|&x| x as i32).collect::<Vec<_>>())?;

@@ -72,7 +72,7 @@ pub enum Pooling<'a> {
 pub fn pool(
     gpu: &Gpu,
     pool: Pool,
-    planes: Planes,
+    planes: Option<Planes>,
     pooling: Pooling,
     from: &dyn DevicePtr<f32>,
     to: &mut dyn DevicePtrMut<f32>,

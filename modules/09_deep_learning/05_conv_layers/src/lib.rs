@@ -38,7 +38,6 @@ mod workspace;
 use std::sync::Arc;
 
 pub use cuda_kernels::Half;
-use cuda_kernels::internals::convolution::Planes;
 #[doc(hidden)]
 pub use cuda_kernels::internals::convolution::{Layer, Pass};
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
@@ -123,7 +122,7 @@ pub fn max_pool2d(
     pool: Pool,
 ) -> Result<()> {
     let indices = indices.map(|indices| indices as _);
-    calls::pool(Workspace::new().gpu(stream)?, pool, Planes::Many, Pooling::Max(indices), x, y)
+    calls::pool(Workspace::new().gpu(stream)?, pool, None, Pooling::Max(indices), x, y)
 }
 
 /// Queues the gradient of [`max_pool2d`]'s x. An output whose index lies outside its own window is ignored.
@@ -134,7 +133,7 @@ pub fn max_pool2d_backward(
     dx: &mut impl DevicePtrMut<f32>,
     pool: Pool,
 ) -> Result<()> {
-    calls::pool(Workspace::new().gpu(stream)?, pool, Planes::Many, Pooling::MaxBackward(indices), dy, dx)
+    calls::pool(Workspace::new().gpu(stream)?, pool, None, Pooling::MaxBackward(indices), dy, dx)
 }
 
 /// Queues the mean of each window.
@@ -144,7 +143,7 @@ pub fn avg_pool2d(
     y: &mut impl DevicePtrMut<f32>,
     pool: Pool,
 ) -> Result<()> {
-    calls::pool(Workspace::new().gpu(stream)?, pool, Planes::Many, Pooling::Average, x, y)
+    calls::pool(Workspace::new().gpu(stream)?, pool, None, Pooling::Average, x, y)
 }
 
 /// Queues the gradient of [`avg_pool2d`]'s x.
@@ -154,5 +153,5 @@ pub fn avg_pool2d_backward(
     dx: &mut impl DevicePtrMut<f32>,
     pool: Pool,
 ) -> Result<()> {
-    calls::pool(Workspace::new().gpu(stream)?, pool, Planes::Many, Pooling::AverageBackward, dy, dx)
+    calls::pool(Workspace::new().gpu(stream)?, pool, None, Pooling::AverageBackward, dy, dx)
 }

@@ -27,6 +27,20 @@ const LAYERS: [[usize; 8]; 4] = [
     [256, 1, 28, 28, 6, 5, 5, 1],
     [256, 6, 14, 14, 16, 5, 5, 1],
 ];
+/// First layers; ResNet's, from wide images to many channels; and some that are odd every way.
+const SWEEP: [[usize; 8]; 10] = [
+    [128, 1, 28, 28, 32, 3, 3, 1],
+    [8, 3, 224, 224, 64, 7, 7, 2],
+    [128, 16, 32, 32, 16, 3, 3, 1],
+    [16, 64, 56, 56, 64, 3, 3, 1],
+    [16, 256, 56, 56, 64, 1, 1, 1],
+    [16, 128, 28, 28, 256, 3, 3, 2],
+    [16, 256, 14, 14, 256, 3, 3, 1],
+    [16, 512, 7, 7, 512, 3, 3, 1],
+    [1, 64, 150, 200, 64, 3, 3, 1],
+    [7, 48, 35, 35, 100, 5, 5, 1],
+];
+const SWEPT: &[&str] = &["library", "cudnn_graph", "cudnn"];
 
 fn main() -> ExitCode {
     let [x, w, y] = ["NxCxHxW", "KxCxRxS", "NxKx_x_"];
@@ -42,6 +56,7 @@ fn main() -> ExitCode {
             .edges([[1, 65, 3, 3, 33, 1, 1, 1], [9, 1, 31, 29, 2, 2, 2, 1]]),
         channels_last::<bf16>("forward_bf16")
             .on_gpu([LAYERS[0]])
+            .sweep(SWEPT, SWEEP)
             .edges([[1, 72, 3, 5, 136, 3, 3, 1], [3, 8, 14, 13, 8, 3, 3, 1]]),
         channels_last::<f16>("forward_fp16").on_gpu([LAYERS[1]]),
         pooling("max_pool", Kind::Max).output::<u32>("indices", "NxCx_x_"),
@@ -59,6 +74,7 @@ fn convolution(name: &'static str, pass: Pass) -> Operation<8> {
             4.0 * n * (h / u).ceil() * (w / u).ceil() * (2.0 * k + (c * r * s).max(3.0 * (c + k)))
         })
         .on_gpu(LAYERS)
+        .sweep(SWEPT, SWEEP)
         .on_emulator([[2, 8, 12, 12, 16, 3, 3, 1]])
         // Ones; primes; a single row; a stride that skips pixels; a stride beyond the image.
         .edges([[1; 8], [1, 1, 1, 1, 1, 3, 3, 1], [3, 5, 7, 11, 3, 3, 3, 1], [1, 2, 1, 263, 3, 1, 5, 1]])
@@ -96,8 +112,27 @@ fn pooling(name: &'static str, kind: Kind) -> Operation<6> {
         .workspace(|[n, c, h, w, _, u]| 4.0 * n * c * h * w * (1.0 + 4.0 / (u * u)))
         // VGG's and LeNet's kind, and ResNet's, whose windows overlap.
         .on_gpu([[32, 64, 112, 112, 2, 2], [32, 64, 112, 112, 3, 2]])
+        .sweep(
+            &["many_planes", "fixed_window", "copy"],
+            [
+                [8, 64, 224, 224, 2, 2],
+                [128, 64, 55, 55, 3, 2],
+                [100, 96, 57, 43, 2, 2],
+                [128, 192, 28, 28, 3, 1],
+                [256, 512, 14, 14, 2, 2],
+                [4, 32, 300, 500, 3, 2],
+            ],
+        )
         .on_emulator([[2, 8, 16, 16, 2, 2]])
-        .edges([[1; 6], [3, 3, 7, 5, 2, 2], [1, 7, 5, 9, 3, 1], [1, 43, 5, 4, 2, 3], [1, 2, 2, 1, 5, 1]])
+        .edges([
+            [1; 6],
+            [3, 3, 7, 5, 2, 2],
+            [1, 7, 5, 9, 3, 1],
+            [1, 43, 5, 4, 2, 3],
+            [1, 2, 9, 12, 3, 2],
+            [1, 2, 9, 6, 3, 2],
+            [1, 2, 2, 1, 5, 1],
+        ])
         .edges([
             ([1, 3, 9, 11, 3, 2], PoolData::Hard),
             ([1, 3, 7, 8, 2, 2], PoolData::Ceil),

@@ -44,6 +44,9 @@ pub fn run<T: Half + Float + CudnnDataType + ValidAsZeroBits>(run: &mut Run, siz
             run.check_and_time(&mut y, |y| convolve_channels_last(gpu, conv, Some(method), (&x, &w), bias, y))?;
         }
     }
+    if run.is_sweeping() && run.step(rungs::LIBRARY)? {
+        run.check_and_time(&mut y, |y| convolve_channels_last(gpu, conv, None, (&x, &w), bias, y))?;
+    }
     if let Some(peer) = cudnn::through_pytorch("channels_last", &layer).filter(|_| bias.is_none()) {
         run.pytorch_baseline(peer.input("x", x_shape, &host_x).input("w", w_shape, &host_w), &mut y)?;
     }

@@ -60,12 +60,19 @@ pub fn run(run: &mut Run, pass: Pass, size: [usize; 8]) -> Result<()> {
         rungs::im2col(run, &layer, (&a, &b), has_bias, &mut summed)?;
     }
     let bias = bias.as_ref().map(|bias| bias as &dyn DevicePtr<f32>);
-    for (method, output) in [(Method::ImplicitGemm, &mut summed), (Method::Winograd, &mut transformed)] {
+    let few_channels = (pass == Pass::InputGradient).then_some(Method::FewChannels);
+    for method in [Method::ImplicitGemm, Method::Winograd].into_iter().chain(few_channels) {
+        let output = if method == Method::Winograd { &mut transformed } else { &mut summed };
         let mut workspace = Workspace::new();
         let gpu = workspace.gpu(&stream)?;
         if rungs::start_plan(run, gpu, Plan { pass, method, layer, element: ElementType::F32 })? {
             run.check_and_time(output, |output| convolve(gpu, conv, pass, Some(method), (&a, &b), bias, output))?;
         }
+    }
+    if run.is_sweeping() && run.step(rungs::LIBRARY)? {
+        let mut workspace = Workspace::new();
+        let gpu = workspace.gpu(&stream)?;
+        run.check_and_time(&mut transformed, |output| convolve(gpu, conv, pass, None, (&a, &b), bias, output))?;
     }
     if let Some(peer) = cudnn::through_pytorch("weight_gradient", &layer)
         && pass == Pass::WeightGradient

@@ -51,8 +51,9 @@ pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<
     }
     let mut workspace = Workspace::new();
     let gpu = workspace.gpu(&stream)?;
-    let ladder = [("one_plane", Planes::One), ("many_planes", Planes::Many)]
-        .map(|(name, planes)| (Rung::of(kind.program(ElementType::F32, planes as usize, false)).named(name), planes));
+    let ladder = [("one_plane", Planes::One), ("many_planes", Planes::Many)].map(|(name, planes)| {
+        (Rung::of(kind.program(ElementType::F32, planes as usize, false)).named(name), Some(planes))
+    });
     if kind == Kind::Max {
         let mut outputs = (to, run.output("indices", y_shape, Expected::exact(winners))?);
         if is_usual {
@@ -72,7 +73,9 @@ pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<
             None if kind.is_backward() => Pooling::AverageBackward,
             None => Pooling::Average,
         };
-        for (rung, planes) in ladder {
+        // An output starts at a multiple of any pack's size.
+        let by_cells = kind.by_cells(ElementType::F32, &layer, 0).map(|(program, _)| (Rung::of(program), None));
+        for (rung, planes) in ladder.into_iter().chain(by_cells) {
             if rungs::start(run, gpu, rung)? {
                 run.check_and_time(&mut to, |to| calls::pool(gpu, pool, planes, pooling(), &from, to))?;
             }

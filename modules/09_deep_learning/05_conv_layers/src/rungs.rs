@@ -4,7 +4,10 @@ use conv_layers::{Layer, Pass, Workspace};
 use cuda_kernels::Gpu;
 use cuda_kernels::internals::convolution::{HEADERS, Plan, THREADS, launch, products, thread_each};
 use cudarc::driver::CudaSlice;
-use lesson::{InUse, Output, Result, Run, Rung, grid, rung};
+use lesson::{InUse, Output, Result, Run, Rung, Step, grid, rung};
+
+/// Whichever rung the library picks for the layer.
+pub const LIBRARY: Step = Step::new("library");
 
 /// Starts the row of a rung that lives in the library. `false` means that it is not to run.
 pub fn start(run: &mut Run, gpu: &Gpu, rung: Rung) -> Result<bool> {

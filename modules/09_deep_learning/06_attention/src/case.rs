@@ -3,8 +3,7 @@
 use attention::Attention;
 use lesson::{Error, Expected, Float, NpyKind, Outputs, Result, Run, SolveInput, parallel};
 
-use crate::matrix::Matrix;
-use crate::reference::{Arithmetic, Bounded, Head, Results};
+use crate::reference::{Arithmetic, Bounded, Head, Matrix, Results};
 
 /// What a case computes.
 #[derive(Clone, Copy, PartialEq)]

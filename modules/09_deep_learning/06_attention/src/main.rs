@@ -1,8 +1,6 @@
 //! Attention: the scores are the largest array by far, so the ladder never lets them reach memory.
 
 mod case;
-mod matrix;
-mod reference;
 mod rungs;
 
 use std::process::ExitCode;
@@ -15,11 +13,23 @@ use cudarc::driver::DevicePtr;
 use half::{bf16, f16};
 use lesson::{Float, Operation, Outputs, PyTorch, Result, Run, Rung, Work};
 use reference::Arithmetic;
+use references::attention as reference;
 use rungs::{Naive, library_rung};
 
 const BENCHMARK: [usize; 4] = [4, 16, 4096, 128];
 /// GPT-2's heads, at a length that is no multiple of any tile.
 const GPT_2: [usize; 4] = [16, 12, 1000, 64];
+/// From many short sequences to one long one.
+const SWEEP: [[usize; 4]; 8] = [
+    [128, 12, 77, 64],
+    [64, 12, 197, 64],
+    [32, 8, 256, 128],
+    [16, 16, 515, 64],
+    [1, 12, 1024, 64],
+    [4, 8, 1500, 128],
+    [2, 12, 2048, 64],
+    [1, 8, 5000, 128],
+];
 const SMALL: [usize; 4] = [1, 1, 64, 64];
 const TINY: [usize; 4] = [1, 1, 1, 64];
 /// Below this, a time is mostly that of launching, and PyTorch is not worth starting.
@@ -48,15 +58,26 @@ fn main() -> ExitCode {
     let (by_token, masked) = ([([4, 37, 515, 64], Data::ByToken)], [([6, 25, 700, 128], Data::Masked)]);
     let decode = operation::<bf16>("decode", Pass::Decode, false).on_gpu([[1, 32, 32768, 128]]);
     lesson::run!(
-        in_bf16("forward", Pass::Forward, false).on_gpu(by_token).edges([([2, 2, 23, 64], Data::Cached)]),
+        in_bf16("forward", Pass::Forward, false)
+            .sweep(&["overlapped", "cudnn"], SWEEP)
+            .on_gpu(by_token)
+            .edges([([2, 2, 23, 64], Data::Cached)]),
         in_bf16("backward", Pass::Backward, false).on_gpu(by_token),
-        in_bf16("causal_forward", Pass::Forward, true).on_gpu(masked),
-        in_bf16("causal_backward", Pass::Backward, true).on_gpu(masked),
+        in_bf16("causal_forward", Pass::Forward, true).sweep(&["overlapped", "cudnn"], SWEEP).on_gpu(masked),
+        in_bf16("causal_backward", Pass::Backward, true).sweep(&["wgmma_backward", "cudnn"], SWEEP).on_gpu(masked),
         as_gpt_2(operation::<f16>("fp16_forward", Pass::Forward, true)),
         as_gpt_2(operation::<f16>("fp16_backward", Pass::Backward, true)),
-        as_gpt_2(operation::<f32>("fp32_forward", Pass::Forward, true)),
-        as_gpt_2(operation::<f32>("fp32_backward", Pass::Backward, true)),
+        as_gpt_2(operation::<f32>("fp32_forward", Pass::Forward, true))
+            .edges([hard[0]])
+            .sweep(&["mma_sync", "memory_efficient"], SWEEP),
+        as_gpt_2(operation::<f32>("fp32_backward", Pass::Backward, true))
+            .edges([hard[0]])
+            .sweep(&["mma_backward", "memory_efficient"], SWEEP),
         decode
+            .sweep(
+                &["split_keys", "cudnn", "flash_attention_2"],
+                [[1, 12, 1000, 64], [1, 32, 4097, 128], [16, 8, 777, 64], [64, 16, 300, 128], [1, 8, 50_000, 128]]
+            )
             .on_emulator([[1, 2, 512, 128]])
             .edges([TINY])
             .edges(hard[..4].iter().copied())
@@ -98,7 +119,9 @@ fn attend<T: Float>(
     let attention = &mask.as_ref().map_or(case.attention(), |mask| case.attention().key_mask(mask));
     let (gpu, views) = (&Gpu::on_stream(&stream)?.fetching_compiler(), Views::new(&stream, attention)?);
     let variant = Variant::new::<T>(head_size, mask.is_some());
-    let ladder: &[_] = if size_of::<T>() > 2 { &[Cores::Plain] } else { &[Cores::Plain, Cores::Mma, Cores::Wgmma] };
+    // In FP32 the ladder ends where this card's hardware and shared memory do.
+    let top = if size_of::<T>() > 2 { Cores::best(gpu, variant) } else { Cores::Wgmma };
+    let ladder = Vec::from_iter([Cores::Plain, Cores::Mma, Cores::Wgmma].into_iter().filter(|&cores| cores <= top));
     let qkv: [&dyn DevicePtr<T>; 3] = [&q, &k, &v];
     let (of_queries, of_keys) = (attention.shape(case.queries), attention.shape(case.keys));
     let (product, bytes) = (2 * case.pairs() * head_size, 2 * (q.num_bytes() + k.num_bytes()));
@@ -116,7 +139,7 @@ fn attend<T: Float>(
                     naive.launch(&kernel, views.forward(qkv)?.job(gpu)?, views.write("out", Side::Queries, out)?)
                 })?;
             }
-            for &cores in ladder {
+            for cores in ladder {
                 if cores == Cores::Wgmma
                     && let Some(kernel) = run.rung(rungs::wgmma(variant))?
                 {
@@ -146,7 +169,7 @@ fn attend<T: Float>(
             let mut outputs = gradients(run, &solution)?;
             run.work(Work::flops(5 * product, 2 * bytes));
             case.offer(run, &mut outputs)?;
-            for &cores in ladder {
+            for cores in ladder {
                 if library_rung(run, gpu, Rung::of(variant.backward(cores)))? {
                     run.check_and_time(&mut outputs, |(dq, dk, dv)| -> Result<()> {
                         let [dq, dk, dv] = views.gradients([dq, dk, dv])?;

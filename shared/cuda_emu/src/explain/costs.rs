@@ -39,12 +39,13 @@ impl Costs {
                 continue;
             }
             // A helper's cost is its caller's doing, unless the header does so much that one line would stand for
-            // the whole kernel.
+            // the whole kernel. What pip has installed, such as Triton's `tl.max`, counts as a header.
             let inlined = &location.source;
             let is_small_call = |caller: &&SourceLine| {
                 accesses.get(caller).is_none_or(|inside| inside.len() <= MOST_ACCESSES_IN_A_HELPER)
             };
-            let in_kernel_file = inlined.iter().find(|line| !line.file.ends_with(".cuh"));
+            let in_kernel_file =
+                inlined.iter().find(|line| !line.file.ends_with(".cuh") && !line.file.contains("-packages/"));
             let outside_libraries = || inlined.iter().find(|line| !is_library(name(line)));
             let cost = match in_kernel_file.filter(is_small_call).or_else(outside_libraries).or(inlined.first()) {
                 Some(source) => self.entry(name(source), source.line, || source_text(source).unwrap_or_default()),

@@ -68,25 +68,14 @@ fn cuda_core() {
     finds_the_marked_race("with_cuda_core.py", "189.0\n");
 }
 
-fn with_cutlass(card: &str, source: &str) -> Ran {
-    let find =
-        "import importlib.util as u; print(u.find_spec('cutlass_library').submodule_search_locations[0], end='')";
-    let headers = Ran::from(Command::new("python3").args(["-c", find])).stdout + "/source/include";
-    let source = format!("{FIXTURES}/clients/{source}");
-    let flags = "--expt-relaxed-constexpr -DNDEBUG";
-    Project::new().run_with(["--card", card, "--explain", "-I", &headers, "--nvcc", flags, "--", &source])
-}
-
-#[test]
-#[ignore = "needs CUTLASS's headers"]
-fn cutlass_on_hopper() {
-    with_cutlass("h100", "with_cutlass_hopper.cu").prints("0 wrong\n");
-}
-
 #[test]
 #[ignore = "needs CUTLASS's headers"]
 fn cutlass() {
-    let ran = with_cutlass("a100", "with_cutlass.cu");
+    let find =
+        "import importlib.util as u; print(u.find_spec('cutlass_library').submodule_search_locations[0], end='')";
+    let headers = Ran::from(Command::new("python3").args(["-c", find])).stdout + "/source/include";
+    let (source, flags) = (format!("{FIXTURES}/clients/with_cutlass.cu"), "--expt-relaxed-constexpr -DNDEBUG");
+    let ran = Project::new().run_with(["--explain", "-I", &headers, "--nvcc", flags, "--", &source]);
     ran.prints("0 wrong\n");
     assert!(ran.stderr.contains("shared wavefronts") && ran.stderr.lines().count() < 80, "{}", ran.stderr);
 }

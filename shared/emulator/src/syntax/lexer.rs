@@ -43,8 +43,15 @@ impl<'a> Tokens<'a> {
         let mut tokens = Vec::new();
         let mut line = 1;
         let mut rest = text.trim_start_matches('\u{feff}');
+        let mut is_inline_asm = false;
         while !rest.is_empty() {
-            let (token, length) = first_token(rest).map_err(|message| SyntaxError { line, message })?;
+            // LLVM numbers the lines of one `asm` statement as if they were the next lines of the source.
+            is_inline_asm =
+                rest.starts_with("// begin inline asm") || is_inline_asm && !rest.starts_with("// end inline asm");
+            let (token, length) = match is_inline_asm && rest.starts_with(".loc\t") {
+                true => (None, rest.find('\n').unwrap_or(rest.len())),
+                false => first_token(rest).map_err(|message| SyntaxError { line, message })?,
+            };
             tokens.extend(token.map(|token| (token, line)));
             line += rest[..length].bytes().filter(|&byte| byte == b'\n').count() as u32;
             rest = &rest[length..];
@@ -200,5 +207,20 @@ fn number(text: &str) -> Option<Number> {
         _ if text.contains(['.', 'e', 'E']) => text.parse().ok().map(Number::Double),
         [b'0', ..] => integer(text, 8),
         _ => integer(text, 10),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn positions_within_inline_asm_are_dropped() {
+        let text = ".loc\t1 7 0\n// begin inline asm\n.loc\t1 8 0\nret;\n// end inline asm\n.loc\t1 9 0";
+        let tokens = Tokens::new(text).unwrap_or_else(|_| panic!("it is PTX")).tokens;
+        assert_eq!(
+            Vec::from_iter(tokens.iter().filter(|each| each.0 == Token::Dotted("loc")).map(|each| each.1)),
+            [1, 6]
+        );
     }
 }

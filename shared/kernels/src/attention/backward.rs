@@ -5,7 +5,7 @@ use cudarc::driver::DeviceRepr;
 use cudarc::driver::result::memset_d8_async;
 
 use super::job::{Job, Options, Role};
-use super::variant::{Cores, HOPPER_SHARED_BYTES, plain_rows};
+use super::variant::{Cores, HOPPER_SHARED_BYTES, MMA_BACKWARD_ROWS, plain_rows};
 use crate::handle::Operand;
 use crate::{Float, Gpu, Result, Scalar, View, ViewMut};
 
@@ -112,7 +112,7 @@ fn queue(mut job: Job, [out, d_out, log_sum_exp]: [Operand; 3], [dq, dk, dv]: [O
     } else {
         let (rows, shared_bytes) = match job.cores {
             Cores::Plain => (plain_rows(gpu), variant.plain_bytes(2 * (plain_rows(gpu) + 32))),
-            _ => (64, variant.tile_bytes(2 * (64 + 2 * 32))),
+            _ => (64, variant.tile_bytes(MMA_BACKWARD_ROWS)),
         };
         let query_gradients = kernel.function("query_gradients")?;
         for (function, blocks) in [(&*kernel, job.key_tiles(rows)), (&query_gradients, job.query_tiles(rows))] {

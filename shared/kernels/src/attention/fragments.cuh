@@ -37,14 +37,14 @@ struct alignas(1024) Tile {
     }
 };
 
-// COLUMNS of the warp's rows as a left operand, in steps of 16 columns.
+// COLUMNS of the warp's rows as a left operand, in steps of 32 bytes.
 template <int COLUMNS>
-using Operand = unsigned[COLUMNS / 16][4];
+using Operand = unsigned[COLUMNS * sizeof(Float) / STEP_BYTES][4];
 
 template <int ROWS>
 __device__ __forceinline__ void load_operand(Operand<HEAD>& operand, Tile<ROWS>& tile, int row0) {
 #pragma unroll
-    for (int step = 0; step < HEAD / 16; step++) load_matrices(operand[step], tile.operand(row0, step));
+    for (int step = 0; step < ROW_BYTES / STEP_BYTES; step++) load_matrices(operand[step], tile.operand(row0, step));
 }
 
 template <int STEPS>

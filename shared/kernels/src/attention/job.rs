@@ -116,7 +116,7 @@ impl<'a> Job<'a> {
         let (heads, queries) = if heads == 0 { (key_heads, 0) } else { (heads, queries) };
         (variant.group, variant.has_offset) = (heads.checked_div(key_heads).unwrap_or(1), position.is_some());
         // Only the plainest kernels can sum over nothing.
-        let best = if queries == 0 || keys == 0 { Cores::Plain } else { Cores::best(call.gpu(), q.element) };
+        let best = if queries == 0 || keys == 0 { Cores::Plain } else { Cores::best(call.gpu(), variant) };
         let [batch, heads, queries, keys, group] = grid::as_ints([batch, heads, queries, keys, variant.group])?;
         let (causal, position) = (options.offset.is_some().into(), position.unwrap_or_default());
         let problem = Problem { batch, heads, queries, keys, causal, scale, group, position, ..Problem::default() };

@@ -13,9 +13,14 @@ __device__ __forceinline__ void start_copy(Tile<ROWS>& tile, Rows<const Float> f
 #pragma unroll
     for (int down = 0; down < ROWS; down += THREADS / IN_A_ROW) {
         const int row = first + y + down;
-        copy_async<16>(tile.at(y, byte) + down * TILE_BYTES, from[row] + byte / sizeof(Float), row < from.count);
+        char* to = tile.at(y + down % 8, byte) + down / 8 * 8 * TILE_BYTES;  // The swizzle repeats every 8 rows.
+        copy_async<16>(to, from[row] + byte / sizeof(Float), row < from.count);
     }
 }
+
+#if FLOAT == 0
+#include "split_tiles.cuh"
+#else
 
 // dots = own · passingᵀ
 template <int ROWS>
@@ -53,3 +58,5 @@ __device__ __forceinline__ void add_weighted(float (&sums)[HEAD / 2], const Oper
         }
     }
 }
+
+#endif

@@ -5,12 +5,13 @@ use cuda_kernels_runtime::{ElementType, Program, SourceFile};
 use super::position;
 use crate::{Float, Gpu, tensor_core};
 
-const OWN_HEADERS: [SourceFile; 8] = [
+const OWN_HEADERS: [SourceFile; 9] = [
     source!("attention.cuh"),
     source!("backward.cuh"),
     source!("fragments.cuh"),
     source!("mma_tiles.cuh"),
     source!("plain_tiles.cuh"),
+    source!("split_tiles.cuh"),
     source!("tma_tiles.cuh"),
     source!("wgmma_tiles.cuh"),
     position::HEADER,
@@ -21,6 +22,9 @@ pub static HEADERS: [SourceFile; OWN_HEADERS.len() + tensor_core::HEADERS.len()]
 
 /// All that a Hopper block may have. Those kernels run one block a multiprocessor, whatever they take of it.
 pub const HOPPER_SHARED_BYTES: usize = 227 << 10;
+
+/// The rows in the `Shared` of `7_mma_backward.cu`.
+pub(super) const MMA_BACKWARD_ROWS: usize = 2 * (64 + 2 * 32);
 
 /// `BLOCK_ROWS` of `plain_tiles.cuh`.
 pub(super) fn plain_rows(gpu: &Gpu) -> usize {
@@ -36,11 +40,10 @@ pub enum Cores {
 }
 
 impl Cores {
-    pub(super) fn best(gpu: &Gpu, element: ElementType) -> Self {
+    pub fn best(gpu: &Gpu, variant: Variant) -> Self {
         match gpu.capability() {
-            _ if element.size() > 2 => Self::Plain,
-            (9, 0) => Self::Wgmma,
-            (8.., _) => Self::Mma,
+            (9, 0) if variant.element.size() == 2 => Self::Wgmma,
+            (8.., _) if variant.tile_bytes(MMA_BACKWARD_ROWS) <= gpu.most_shared_bytes() => Self::Mma,
             _ => Self::Plain,
         }
     }
@@ -114,6 +117,6 @@ impl Variant {
 
     /// The bytes of this many rows in `Tile`s of `fragments.cuh`.
     pub(super) fn tile_bytes(self, rows: usize) -> usize {
-        rows * self.head_size * size_of::<u16>()
+        rows * self.head_size * self.element.size()
     }
 }

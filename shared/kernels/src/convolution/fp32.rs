@@ -1,6 +1,6 @@
 //! The launches of the FP32 kernels. They take dense arrays with the channels first, so any others are copied.
 
-use cuda_kernels_runtime::{ElementType, Kernel, Layout};
+use cuda_kernels_runtime::{ElementType, Kernel, Layout, grid};
 use cudarc::driver::{CudaFunction, LaunchConfig};
 
 use super::layer::{Layer, launch};
@@ -67,6 +67,11 @@ pub unsafe fn images(call: &mut Call, plan: &Plan, [a, w, home]: [Operand; 3], b
             (Pass::Forward, Method::Winograd) => winograd::forward(job, [a, w, bias, result]),
             (Pass::Forward, _) => {
                 job.launch(&job.kernel, tile.block_each(plan.product(), 1)?, &[a, w, bias, result], &[])
+            }
+            (_, Method::FewChannels) => {
+                // Small blocks, since a small layer has few cells to share among the multiprocessors.
+                let config = grid::blocks((layer.images * plan.cell().in_a_plane(&layer)).div_ceil(64), 64)?;
+                job.launch(&job.kernel, config, &[a, w, result], &[])
             }
             (_, Method::Winograd) => winograd::input_gradient(job, [a, w, result]),
             _ => {

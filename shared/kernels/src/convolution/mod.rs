@@ -33,6 +33,7 @@ macro_rules! convolution_options {
 }
 
 mod backward;
+pub(crate) mod cells;
 pub(crate) mod channels_last;
 mod forward;
 mod fp32;

@@ -37,7 +37,7 @@ impl Options {
         let layer = self.layer_of((x.name, x.shape()), (w.name, w.shape()))?;
         y.must_be(layer.y_shape())?;
         let fastest = Method::on_tensor_cores(gpu, &layer, y.element).filter(|_| pass == Pass::Forward);
-        let method = self.method.or(fastest).unwrap_or(Method::in_fp32(&layer, self.allows_winograd));
+        let method = self.method.or(fastest).unwrap_or(Method::in_fp32(pass, &layer, self.allows_winograd));
         let plan = Plan { pass, method, layer, element: y.element };
         plan.obstacle().map_or(Ok(plan), |obstacle| Err(Error::argument(obstacle).about(format!("{method:?}"))))
     }

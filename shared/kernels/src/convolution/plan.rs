@@ -2,14 +2,16 @@
 
 use cuda_kernels_runtime::{ElementType, Program, SourceFile};
 
+use super::cells::{self, Cell};
 use super::layer::{self, Layer};
 use super::tile::Tile;
 use super::{channels_last, winograd};
 use crate::{Gpu, pipeline, tensor_core};
 
 const PLACES: SourceFile = source!("places.cuh");
-const OWN_HEADERS: [SourceFile; 7] = [
+const OWN_HEADERS: [SourceFile; 8] = [
     layer::HEADER,
+    cells::HEADER,
     PLACES,
     source!("definition.cuh"),
     source!("tile.cuh"),
@@ -56,6 +58,8 @@ pub enum Method {
     ImplicitGemm,
     /// In FP32, with fewer multiplications, for 3 × 3 filters.
     Winograd,
+    /// In FP32, the gradient of an x that has too few channels to fill a product's tile.
+    FewChannels,
     /// The implicit product on tensor cores.
     MmaSync,
     /// The same, with Hopper's copy engine gathering the windows.
@@ -64,8 +68,14 @@ pub enum Method {
 
 impl Method {
     /// The fastest in FP32.
-    pub(super) fn in_fp32(layer: &Layer, allows_winograd: bool) -> Self {
-        if allows_winograd && winograd::pays(layer) { Self::Winograd } else { Self::ImplicitGemm }
+    pub(super) fn in_fp32(pass: Pass, layer: &Layer, allows_winograd: bool) -> Self {
+        if pass == Pass::InputGradient && has_few_channels(layer) {
+            Self::FewChannels
+        } else if allows_winograd && winograd::pays(layer) {
+            Self::Winograd
+        } else {
+            Self::ImplicitGemm
+        }
     }
 
     /// The fastest for a forward pass on tensor cores, if they can do it.
@@ -82,6 +92,10 @@ impl Method {
     pub(super) fn uses_tensor_cores(self) -> bool {
         matches!(self, Self::MmaSync | Self::TmaIm2col)
     }
+}
+
+fn has_few_channels(layer: &Layer) -> bool {
+    (1..=4).contains(&layer.channels) && Cell::suits(layer)
 }
 
 fn fits_a_map(layer: &Layer) -> bool {
@@ -105,6 +119,9 @@ impl Plan {
         match self.method {
             method if method.uses_tensor_cores() && !is_half_forward => Some("only for a forward pass in 16 bits"),
             Method::Winograd if !winograd::fits(&self.layer) => Some("only for 3x3 filters and a stride of 1"),
+            Method::FewChannels if self.pass != Pass::InputGradient || !has_few_channels(&self.layer) => {
+                Some("only for the gradient of up to 4 channels, with a window up to 7 and a stride up to 4")
+            }
             Method::TmaIm2col if !fits_a_map(&self.layer) => {
                 Some("needs a stride up to 8, and a window and padding up to 127")
             }
@@ -130,9 +147,18 @@ impl Plan {
             (Forward, Winograd) => winograd::FORWARD,
             (InputGradient, Winograd) => winograd::TURN,
             (WeightGradient, Winograd) => tiled(program!("dw_3_winograd.cu"), "winograd"),
+            (_, FewChannels) => {
+                let program = program!("dx_4_few_channels.cu").entry("few_channels").headers(&HEADERS);
+                self.cell().specialize(program.define("CHANNELS", self.layer.channels as i64), &self.layer)
+            }
             (_, MmaSync) => typed(program!("half_1_mma_sync.cu").needs(8, 0), "mma_sync"),
             (_, TmaIm2col) => typed(program!("half_2_tma_im2col.cu").only_on(9, 0), "tma_im2col"),
         }
+    }
+
+    /// What a thread takes in [`Method::FewChannels`].
+    pub(super) fn cell(&self) -> Cell {
+        Cell::at_least([4, 2], &self.layer)
     }
 
     /// The rows and columns of the product in its own file. For dx, that is the largest phase's.

@@ -3,12 +3,13 @@
 //! Since jk = (j² + k² − (k − j)²) / 2, a transform is: multiply by the chirp exp(±πi j²/n), convolve with the chirp's
 //! conjugate, and multiply by the chirp again. A convolution may be padded to any length, so FFTs of a power of two do it.
 
-use cuda_kernels_runtime::grid;
+use cuda_kernels_runtime::{Program, grid};
 
 use super::power_of_two::{FORWARD, HEADERS, POINT_BYTES, Signals};
-use crate::Result;
 use crate::handle::Call;
+use crate::{Gpu, Result};
 
+const PROGRAM: Program = program!("bluestein.cu").headers(HEADERS);
 const THREADS: u32 = 256;
 
 /// The power of two whose FFTs serve for `n` points: `n` itself, or one in which the convolution does not wrap around.
@@ -16,6 +17,22 @@ pub fn padded_length(n: usize) -> usize {
     if n.is_power_of_two() { n } else { (2 * n - 1).next_power_of_two() }
 }
 
+/// # Safety
+/// The chirp must have room for `n` points, and the filter for `length`.
+pub(super) unsafe fn make_tables(
+    gpu: &Gpu,
+    [chirp, filter]: [u64; 2],
+    [n, length]: [usize; 2],
+    sign: f32,
+) -> Result<()> {
+    let (kernel, config) =
+        (gpu.load(&PROGRAM)?.function("make_tables")?, grid::blocks(length.div_ceil(THREADS as usize), THREADS)?);
+    // SAFETY: the caller's promise, and the arguments match the kernel's.
+    unsafe { launch!(gpu, kernel, config, chirp, filter, n as u32, length as u32, sign) }
+}
+
+/// A launch for each step, around any transform of a power of two: a lesson's rung.
+///
 /// # Safety
 /// The signals must be live, and `power_of_two` must keep within the signals that it is given.
 pub(super) unsafe fn queue(
@@ -25,8 +42,8 @@ pub(super) unsafe fn queue(
 ) -> Result<()> {
     let Signals { from: x, to: y, batch, n, sign } = signals;
     let (gpu, length) = (call.gpu(), padded_length(n));
-    let kernel = gpu.load(&program!("bluestein.cu").headers(HEADERS))?;
-    let (points, make_tables) = (batch * length, kernel.function("make_tables")?);
+    let kernel = gpu.load(&PROGRAM)?;
+    let points = batch * length;
     let config = grid::blocks(points.div_ceil(4 * THREADS as usize), THREADS)?;
     // The filter goes through the first FFT as one more signal, so its spectrum costs no launch of its own.
     let (filter, padded_bytes) = ((points * POINT_BYTES) as u64, (points + length) * POINT_BYTES);
@@ -49,9 +66,8 @@ pub(super) unsafe fn queue(
             )
         }
     };
-    let by_point = grid::blocks(length.div_ceil(THREADS as usize), THREADS)?;
-    // SAFETY: the arguments match the kernel's, and both tables were sized above.
-    unsafe { launch!(gpu, make_tables, by_point, chirp, a + filter, n as u32, length as u32, sign) }?;
+    // SAFETY: both tables were sized above.
+    unsafe { make_tables(gpu, [chirp, a + filter], [n, length], sign) }?;
     multiply((x, n), chirp, (a, length))?;
     power_of_two(Signals { from: a, to: b, batch: batch + 1, n: length, sign: FORWARD })?;
     multiply((b, length), b + filter, (a, length))?;

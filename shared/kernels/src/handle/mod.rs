@@ -6,6 +6,7 @@ mod dependent_launch;
 mod graph;
 mod scalar;
 mod scratch;
+mod tables;
 mod transfer;
 
 use std::cell::RefCell;
@@ -14,6 +15,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use cuda_kernels_runtime::{Compiler, Kernel, Program, grid, kernel};
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
 use cudarc::driver::{CudaContext, CudaStream, sys};
 
 pub(crate) use call::AnyFloats;
@@ -25,6 +27,7 @@ pub use scalar::Scalar;
 use crate::{Error, ErrorKind, Result};
 use graph::{Memory, Recording};
 use scratch::Scratch;
+use tables::Tables;
 
 /// A stream on one GPU, with the kernels and the scratch memory of the operations that have run on it.
 ///
@@ -34,9 +37,11 @@ pub struct Gpu {
     compiler: Compiler,
     capability: (u32, u32),
     multiprocessors: usize,
+    most_shared_bytes: usize,
     kernels: RefCell<HashMap<Program, Kernel>>,
     scratch: Scratch,
     counters: Scratch,
+    tables: Tables,
     recording: RefCell<Option<Recording>>,
     /// What graphs that were captured through cudarc use.
     captured: RefCell<Memory>,
@@ -65,9 +70,14 @@ impl Gpu {
             compiler: Compiler::Installed,
             capability: kernel::compute_capability(stream.context())?,
             multiprocessors: grid::multiprocessors(stream.context())?,
+            most_shared_bytes: stream
+                .context()
+                .attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                .max(48 << 10) as usize,
             kernels: RefCell::default(),
             scratch: Scratch::undefined(),
             counters: Scratch::zeroed(),
+            tables: Tables::default(),
             recording: RefCell::default(),
             captured: RefCell::default(),
             identity: Arc::default(),
@@ -105,6 +115,11 @@ impl Gpu {
 
     pub fn multiprocessors(&self) -> usize {
         self.multiprocessors
+    }
+
+    /// What one block may ask for.
+    pub fn most_shared_bytes(&self) -> usize {
+        self.most_shared_bytes
     }
 
     /// Compiles and loads `program` the first time, and looks it up afterwards.

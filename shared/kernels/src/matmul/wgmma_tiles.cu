@@ -184,7 +184,15 @@ __device__ __forceinline__ void finish(float (&sums)[TILE_N / 2], BoxesOf<BOX_TU
                                        Strips& strips) {
     auto place_of = [&](int i) { return int2{place_of_pair(i).x, top + place_of_pair(i).y}; };
     auto& stage = reinterpret_cast<RowStage&>(boxes);
-    if (piece.parking) return epilogue.finish<2>(schedule, piece, sums, place_of);
+    if (piece.parking) {
+        // Past C's last column the sums come from bytes that TMA left unfilled, and nothing undefined should be stored.
+        if (piece.col0 + TILE_N > epilogue.n) {
+            for_each_run<2>(sums, place_of, [&](float (&pair)[2], int, int x) {
+                for (int i = 0; i < 2; i++) pair[i] = piece.col0 + x + i < epilogue.n ? pair[i] : 0;
+            });
+        }
+        return epilogue.finish<2>(schedule, piece, sums, place_of);
+    }
 #if C_BY_TMA
     // TMA stores 16 bytes at a time, and would overrun a row that is RAGGED: one that ends within them.
     if (C_RAGGED && piece.col0 + TILE_N > epilogue.n) {

@@ -3,11 +3,12 @@
 use cuda_kernels_runtime::{ElementType, Program, SourceFile};
 
 use crate::Result;
+use crate::convolution::cells::{self, Cell};
 use crate::convolution::channels_last::channels_last;
 use crate::convolution::layer::{self, IMAGES, Layer, Sliding, extents, launch, thread_each};
 use crate::handle::{Call, Operand};
 
-const HEADERS: &[SourceFile] = &[layer::HEADER, source!("pooling.cuh")];
+const HEADERS: &[SourceFile] = &[layer::HEADER, cells::HEADER, source!("pooling.cuh")];
 
 /// How many planes a thread takes when the channels are first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,18 +47,37 @@ impl Kind {
             .define("PLANES", planes as i64)
             .define("CHANNELS_LAST", is_channels_last.into())
     }
+
+    /// The rung `fixed_window` and its cell, if it suits a gradient with the channels first. dx is at `address`.
+    pub fn by_cells(self, element: ElementType, layer: &Layer, address: u64) -> Option<(Program, Cell)> {
+        let divides = |&width: &usize| {
+            let is_aligned = address.is_multiple_of((width * element.size()) as u64);
+            is_aligned
+                && layer.input[1].is_multiple_of(width)
+                && width.next_multiple_of(layer.stride[1]).is_multiple_of(width)
+        };
+        let width = [4, 2].into_iter().find(divides).unwrap_or(1);
+        let cell = Cell::at_least([if width == 4 { 4 } else { 8 }, width], layer);
+        let program = (program!("fixed_window.cu").headers(HEADERS))
+            .define("FLOAT", element.float_code())
+            .define("PLANES", 1)
+            .define("MAXIMUM", self.is_max().into())
+            .define("WIDTH", width as i64);
+        (self.is_backward() && Cell::suits(layer)).then(|| (cell.specialize(program, layer), cell))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
     pub sliding: Sliding,
     pub counts_padding: bool,
-    pub planes: Planes,
+    /// `None` leaves the kernel to the library.
+    pub planes: Option<Planes>,
 }
 
 impl Options {
     pub const fn new(window: [usize; 2]) -> Self {
-        Self { sliding: Sliding::new(window, window), counts_padding: true, planes: Planes::Many }
+        Self { sliding: Sliding::new(window, window), counts_padding: true, planes: None }
     }
 
     /// The layer whose x, or its gradient, has this name and shape.
@@ -85,7 +105,7 @@ impl Options {
         let planes = if is_last {
             (16 / x.element.size()).min(1 << layer.channels.trailing_zeros())
         } else {
-            self.planes as usize
+            self.planes.unwrap_or(Planes::Many) as usize
         };
         let mut address_of = |array: Operand, is_output: bool| -> Result<u64> {
             let (array, alignment) =
@@ -97,6 +117,17 @@ impl Options {
         let mut arrays = vec![address_of(from, false)?, address_of(to, true)?];
         if kind.is_max() {
             arrays.push(indices.map_or(Ok(0), |indices| address_of(indices, kind == Kind::Max))?);
+        }
+        if let Some((program, cell)) =
+            kind.by_cells(x.element, &layer, arrays[1]).filter(|_| self.planes.is_none() && !is_last)
+        {
+            let (gpu, config) = (call.gpu(), thread_each(layer.images * layer.channels * cell.in_a_plane(&layer))?);
+            arrays.resize(3, 0);
+            // SAFETY: these are the kernel's arguments, the arrays have the layer's shapes, and no index is followed.
+            unsafe {
+                launch(gpu, &*gpu.load(&program)?, config, &layer.for_kernels(), &arrays, &[self.counts_padding.into()])
+            }?;
+            return call.finish();
         }
         let ints: &[i32] = if kind.is_max() { &[] } else { &[self.counts_padding.into()] };
 

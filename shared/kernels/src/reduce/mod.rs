@@ -14,8 +14,15 @@ pub const HEADERS: &[SourceFile] = &[source!("operation.cuh"), source!("tile.cuh
 pub const REPEATABLE: Program = program!("repeatable.cu").headers(HEADERS);
 /// As in `tile.cuh`.
 pub const THREADS: u32 = 1024;
-/// The elements that a block takes.
+/// The most elements that a block takes.
 pub const TILE: usize = THREADS as usize * 64;
+
+/// The elements that a thread takes out of `n`: the most that still make three waves of blocks, or else few.
+pub fn per_thread(gpu: &Gpu, n: usize) -> usize {
+    let in_a_wave = |each: usize| 2 * gpu.multiprocessors() * THREADS as usize * each;
+    let fewest = if n <= in_a_wave(8) { 8 } else { 16 };
+    [64, 32].into_iter().find(|&each| n >= 3 * in_a_wave(each)).unwrap_or(fewest)
+}
 
 /// The sum of all of `x`, in `f32`.
 pub fn sum<'a, T: Float>(x: impl Into<View<'a, T>>) -> Sum<'a, T> {
@@ -154,8 +161,10 @@ pub(crate) unsafe fn whole(call: &mut Call, reducer: Reducer, x: Operand, result
         ("FLOAT", x.element.float_code()),
     ];
     let needed = defines.into_iter().filter(|&(_, value)| value != 0);
-    let (gpu, blocks) = (call.gpu(), x.len().div_ceil(TILE).max(1));
-    let kernel = gpu.load(&needed.fold(REPEATABLE, |program, (name, value)| program.define(name, value)))?;
+    let (gpu, each) = (call.gpu(), per_thread(call.gpu(), x.len()));
+    let (program, blocks) =
+        (REPEATABLE.define("PER_THREAD", each as i64), x.len().div_ceil(each * THREADS as usize).max(1));
+    let kernel = gpu.load(&needed.fold(program, |program, (name, value)| program.define(name, value)))?;
     let (config, of_block, finished) = (grid::blocks(blocks, THREADS)?, call.scratch(4 * blocks)?, call.counters(1)?);
     // SAFETY: the caller's promise. `of_block` has a float for each block, and the kernel leaves the counter at zero.
     unsafe { launch!(gpu, kernel, config, x.address, result, x.len(), of_block, finished) }

@@ -5,8 +5,13 @@
 #include "operation.cuh"
 #include "warp.cuh"
 
+// For a shorter array the host asks for smaller tiles, so that every multiprocessor gets some.
+#ifndef PER_THREAD
+#define PER_THREAD 64
+#endif
+
 constexpr int THREADS = 1024;
-constexpr int TILE = THREADS * 64;
+constexpr int TILE = THREADS * PER_THREAD;
 constexpr int WIDTH = 16 / sizeof(Float);  // The elements of one load.
 constexpr int LOADS = TILE / THREADS / WIDTH;
 
@@ -41,8 +46,14 @@ __device__ __forceinline__ float reduce_tile(const Float* x, size_t n) {
             value = combine(value, combine_all<WIDTH>(values));
         }
     } else {
-        // Only the last block can be short.
-        for (size_t i = start + threadIdx.x; i < n; i += THREADS) value = combine(value, term(to_float(x[i])));
+        // Only the last block can be short. The others wait for it, so its loads too must be in flight together.
+        constexpr int AT_ONCE = PER_THREAD < 16 ? PER_THREAD : 16;
+        for (size_t first = start + threadIdx.x; first < n; first += AT_ONCE * THREADS) {
+            float values[AT_ONCE];
+            for (int i = 0; i < AT_ONCE; i++)
+                values[i] = first + i * THREADS < n ? to_float(x[first + i * THREADS]) : NEUTRAL;
+            value = combine(value, combine_all<AT_ONCE>(values));
+        }
     }
     return block_reduce(value, combine);
 }

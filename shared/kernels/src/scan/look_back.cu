@@ -51,9 +51,8 @@ __device__ __forceinline__ void scan_tile(const unsigned* x, unsigned* y, int co
 #pragma unroll(WHOLE ? ROWS : 1)
     for (int row = 0; row < rows; ++row) {
         const int i = first + row * ROW;
-        const auto element = [&](int at) { return at < count ? x[at] : 0; };
         if (WHOLE) copy_async<16>(&mine[row * WARP_SIZE], x + i);
-        if (!WHOLE) mine[row * WARP_SIZE] = {element(i), element(i + 1), element(i + 2), element(i + 3)};
+        for (int j = 0; !WHOLE && j < 4; ++j) copy_async<4>(&mine[row * WARP_SIZE].x + j, x + i + j, i + j < count);
     }
     commit_copies();
     wait_for_copies();  // A thread reads only what it copied itself, so no barrier follows.
@@ -75,21 +74,12 @@ __device__ __forceinline__ void scan_tile(const unsigned* x, unsigned* y, int co
     __syncthreads();  // The carry is known.
     before_row += carry;
 
-#pragma unroll(WHOLE ? ROWS : 1)
+#pragma unroll(WHOLE ? ROWS : 4)
     for (int row = 0; row < rows; ++row) {
         const int i = first + row * ROW;
         const uint4 four = mine[row * WARP_SIZE];
         const unsigned own = four.x + four.y + four.z + four.w, in_row = warp_inclusive_sum(own);
-        const unsigned a = before_row + in_row - own, b = a + four.x, c = b + four.y, d = c + four.z;
-        const uint4 sums = exclusive ? uint4{a, b, c, d} : uint4{b, c, d, d + four.w};
-        if (WHOLE) {
-            *reinterpret_cast<uint4*>(y + i) = sums;
-        } else {
-            if (i < count) y[i] = sums.x;
-            if (i + 1 < count) y[i + 1] = sums.y;
-            if (i + 2 < count) y[i + 2] = sums.z;
-            if (i + 3 < count) y[i + 3] = sums.w;
-        }
+        store_sums(y + i, count - i, WHOLE, four, before_row + in_row - own, exclusive);
         before_row += __shfl_sync(ALL_LANES, in_row, WARP_SIZE - 1);
     }
 }

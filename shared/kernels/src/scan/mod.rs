@@ -15,9 +15,20 @@ pub const PREFIX_HEADER: SourceFile = source!("prefix.cuh");
 pub const LOOK_BACK: Program =
     program!("look_back.cu").headers(&[PREFIX_HEADER]).define("THREADS", THREADS as i64).define("TILE", TILE as i64);
 
+const WAVE_THREADS: u32 = 256;
+/// The tiles of `one_wave.cu`, each with how many of them a multiprocessor is given at most.
+const WAVE_TILES: [(usize, usize); 2] = [(2048, 2), (8192, 4)];
+
+/// The rung for `n` elements that all fit the device at once, and its tile.
+pub fn one_wave(gpu: &Gpu, n: usize) -> Option<(Program, usize)> {
+    let (tile, _) = WAVE_TILES.into_iter().find(|(tile, each)| n <= tile * each * gpu.multiprocessors())?;
+    let program = program!("one_wave.cu").headers(&[PREFIX_HEADER]).define("THREADS", WAVE_THREADS.into());
+    Some((program.define("TILE", tile as i64), tile))
+}
+
 /// The prefix sums of a vector: `y[i] = x[0] + ... + x[i]`. They wrap round.
 pub fn scan<'a>(x: impl Into<View<'a, u32>>) -> Scan<'a> {
-    Scan { x: x.into(), is_exclusive: false }
+    Scan { x: x.into(), is_exclusive: false, looks_back: false }
 }
 
 /// See [`scan`].
@@ -25,12 +36,19 @@ pub fn scan<'a>(x: impl Into<View<'a, u32>>) -> Scan<'a> {
 pub struct Scan<'a> {
     x: View<'a, u32>,
     is_exclusive: bool,
+    looks_back: bool,
 }
 
 impl<'a> Scan<'a> {
     /// Leaves `x[i]` out of `y[i]`, so `y[0]` is zero.
     pub fn exclusive(self) -> Self {
         Self { is_exclusive: true, ..self }
+    }
+
+    /// By the rung `look_back`, however short it is.
+    #[doc(hidden)]
+    pub fn looking_back(self) -> Self {
+        Self { looks_back: true, ..self }
     }
 
     /// Queues it. `y` has the shape of `x`.
@@ -46,9 +64,17 @@ impl<'a> Scan<'a> {
         if n == 0 {
             return Ok(());
         }
+        let (x, y) = (call.dense(x)?, call.dense_output(y)?);
+        if let Some((program, tile)) = one_wave(gpu, n).filter(|_| !self.looks_back) {
+            let (kernel, tiles) = (gpu.load(&program)?, n.div_ceil(tile));
+            let (config, status) = (grid::blocks(tiles, WAVE_THREADS)?, call.counters(2 * (tiles + 1))?);
+            // SAFETY: the arguments match the kernel's, x and y are dense, and the kernel leaves `status` zero.
+            unsafe { launch!(gpu, kernel, config, x.address, y.address, n as u32, self.is_exclusive, status) }?;
+            return call.finish();
+        }
         let (kernel, tiles) = (gpu.load(&LOOK_BACK)?, n.div_ceil(TILE));
         let config = LaunchConfig { shared_mem_bytes: 4 * TILE as u32, ..grid::blocks(tiles, THREADS)? };
-        let (x, y, status) = (call.dense(x)?, call.dense_output(y)?, call.scratch(8 * (tiles + 1))?);
+        let status = call.scratch(8 * (tiles + 1))?;
         // SAFETY: the arguments match the kernel's, x and y are dense, and `status` has its word for each tile.
         unsafe {
             clear(gpu, status, 8 * (tiles + 1))?;

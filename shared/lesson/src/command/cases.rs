@@ -71,6 +71,7 @@ pub(crate) fn skip_the_rest(report: &mut Report, case: String, reason: String) {
 fn call(run: &mut Run, job: &Job) -> Result<()> {
     (run.state.operation, run.state.case, run.state.case_name) =
         (job.operation.name, Some(job.case.clone()), job.name());
+    run.state.swept = run.state.options.sweep.then_some(job.operation.swept);
     without_panic(|| (job.operation.body)(run, &job.case.size))?;
     run.no_row_is_open()
 }

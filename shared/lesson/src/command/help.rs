@@ -25,8 +25,11 @@ fn describe(operation: &Declaration, signature: Option<Signature>) -> String {
     let array = |array: &Array| format!("{} ({}, {})", array.name, array.shape, array.element.name());
     let case = |case: &AnyCase| format!("{} {}", figures::size(&case.size), case.data).trim_end().to_owned();
     let solve = signature.map(|signature| format!("  --kernel: {}\n", signature.declaration("            ")));
+    let sweep = (!operation.sweep.is_empty())
+        .then(|| format!("  --sweep:  {}\n", plan::list(operation.sweep.iter().map(case))));
+    let sweep = sweep.unwrap_or_default();
     format!(
-        "\n{}\n  inputs:   {}\n  outputs:  {}\n  GPU:      {}\n  emulator: {}\n{}",
+        "\n{}\n  inputs:   {}\n  outputs:  {}\n  GPU:      {}\n  emulator: {}\n{sweep}{}",
         format!("{} --size {}", operation.name, operation.dimensions.join("x")).trim_start(),
         plan::list(operation.inputs.iter().map(|input| array(&input.0))),
         plan::list(operation.outputs.iter().map(|output| array(&output.0))),

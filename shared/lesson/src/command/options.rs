@@ -18,6 +18,7 @@ Options:
   --card NAME                 run on the emulator as a gtx1080, t4, a100, rtx4090 or h100 (also CUDA_EMU_CARD)
   --size SIZE                 one size, such as 512x384; a single number fills every dimension
   --edges                     the lesson's awkward cases, in place of its usual ones
+  --sweep                     the best rung and its baseline over a wide range of sizes, on a GPU
   --only RUNG                 one rung, or one operation of a lesson that has several
   --seed N                    other random inputs
   --kernel FILE.cu            run your file: its solve, as above, or with --only its kernel in place of that rung's
@@ -25,7 +26,7 @@ Options:
   --output [NAME=]FILE        save the result, if every rung passed
   --explain                   run on the emulator, and show what each source line costs
   --json                      the report as JSON, alone on stdout
-  --plot FILE.svg             the ladder and a roofline as a picture
+  --plot FILE.svg             the ladder and a roofline as a picture, or with --sweep the ratio against size
   -h, --help                  this text
   -V, --version               the version
 
@@ -48,6 +49,7 @@ pub(crate) struct Options {
     pub card: Option<&'static Card>,
     pub size: Option<Vec<usize>>,
     pub edges: bool,
+    pub sweep: bool,
     pub only: Option<String>,
     pub seed: u64,
     pub kernel: Option<PathBuf>,
@@ -79,6 +81,7 @@ impl Options {
                 Long("card") => once("--card", &mut options.card, parse_card(&parser.value()?.string()?)?)?,
                 Long("size") => once("--size", &mut options.size, parse_size(&parser.value()?.string()?)?)?,
                 Long("edges") => options.edges = true,
+                Long("sweep") => options.sweep = true,
                 Long("only") => once("--only", &mut options.only, parser.value()?.string()?)?,
                 Long("seed") => once("--seed", &mut seed, parse_seed(&parser.value()?.string()?)?)?,
                 Long("kernel") => once("--kernel", &mut options.kernel, path("--kernel", &mut parser)?)?,
@@ -126,6 +129,8 @@ impl Options {
         let is_svg = |path: &PathBuf| path.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("svg"));
         if self.edges && (self.size.is_some() || !self.inputs.is_empty()) {
             Err("--edges brings its own sizes and data, so it cannot go with --size or --input")
+        } else if self.sweep && (self.edges || self.size.is_some() || !self.inputs.is_empty()) {
+            Err("--sweep brings its own sizes and data, so it cannot go with --edges, --size or --input")
         } else if !self.plot.iter().all(is_svg) {
             Err("--plot draws SVG, so its file should end in .svg")
         } else {

@@ -29,6 +29,11 @@ pub(crate) struct Request<'a> {
 
 /// The operations that take the given size and inputs. This needs no device, so a bad file is refused at once.
 pub(crate) fn requests<'a>(operations: &[&'a Declaration], options: &Options) -> Result<Vec<Request<'a>>> {
+    let swept: Vec<_> = operations.iter().copied().filter(|operation| !operation.sweep.is_empty()).collect();
+    if options.sweep && swept.is_empty() {
+        return Err(Error::input("there is no sweep here: --help shows the operations that have one"));
+    }
+    let operations = if options.sweep { &swept } else { operations };
     // An operation that lacks one of the inputs has nothing to add, unless they all lack it.
     let has_inputs = |operation: &&Declaration| {
         options.inputs.iter().all(|(name, _)| operation.inputs.iter().any(|(array, _)| array.name == name))
@@ -95,12 +100,14 @@ impl<'a> Request<'a> {
         let operation = self.operation;
         let usual = match device {
             _ if options.edges => &operation.edges,
+            _ if options.sweep => &operation.sweep,
             DeviceKind::Gpu => &operation.gpu,
             DeviceKind::Emulator => &operation.emulator,
         };
         // The user's kernel is new, so it gets the edge cases too. At a size of their choice it gets the exact ones,
         // since a tolerance that has grown with the size could hide a dropped term.
-        let is_on_trial = options.kernel.is_some() && options.inputs.is_empty() && options.outputs.is_empty();
+        let is_on_trial =
+            options.kernel.is_some() && !options.sweep && options.inputs.is_empty() && options.outputs.is_empty();
         let suits = |case: &&AnyCase| options.size.is_none() || case.data == Sum::INTEGERS;
         let declared = usual.iter().chain(operation.edges.iter().filter(|case| is_on_trial && suits(case)));
         let mut cases: Vec<AnyCase> = Vec::new();

@@ -9,7 +9,7 @@ use crate::operation::Declaration;
 use crate::options::{self, Options};
 use crate::pipes::Pipes;
 use crate::plan::{self, Job};
-use crate::report::{Report, Status};
+use crate::report::{DeviceKind, Point, Report, Status, Sweep};
 use crate::run::State;
 use crate::{
     Error, Result, Run, cases, console, destination, device, help, kernel, npy, plot, progress, restart, solve, table,
@@ -123,6 +123,12 @@ impl Lesson {
         if earlier.as_ref().is_some_and(|report| report.device.kind != kind) {
             return Err(Error::unavailable(device.reason));
         }
+        if options.sweep && kind != DeviceKind::Gpu {
+            return Err(Error::unavailable(format!(
+                "--sweep compares times, so it needs a GPU; the emulator was chosen: {}",
+                device.reason
+            )));
+        }
         let report = earlier.unwrap_or(Report { seed: options.seed, ..Report::new(self.name, device) });
         let mut run =
             Run::new(&context, State { options: options.clone(), report, only, replacement, ..State::default() });
@@ -139,7 +145,7 @@ impl Lesson {
         run.state.saved.resize_with(run.state.wanted.len(), || None);
         if options.size.is_some() || !options.inputs.is_empty() {
             jobs.iter().try_for_each(|job| cases::check_memory(&run, job))?;
-        } else if run.on_gpu() && !options.edges {
+        } else if run.on_gpu() && !options.edges && !options.sweep {
             cases::fit_to_memory(&mut run, &mut jobs)?;
             // Two may have shrunk to the same size.
             let mut names = std::collections::HashSet::new();
@@ -153,7 +159,14 @@ impl Lesson {
             show(table::opening(&run.state.report))?;
         }
         let end = cases::run_all(&mut run, &jobs, &mut |report, case| show(table::case(report, case)))?;
-        Ok((run.into_state(), end))
+        let mut state = run.into_state();
+        for jobs in
+            jobs.chunk_by(|a, b| a.operation.name == b.operation.name).filter(|_| options.sweep && end == End::Finished)
+        {
+            let points = jobs.iter().filter_map(|job| Point::of(&state.report.rows(&job.name()))).collect();
+            state.report.sweeps.extend(Sweep::of(jobs[0].operation.name, points));
+        }
+        Ok((state, end))
     }
 
     /// Reads `--only`, which is `RUNG`, `OPERATION` or `OPERATION/RUNG`, into the operations to run and the rung.

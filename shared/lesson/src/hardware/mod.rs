@@ -8,3 +8,4 @@ pub(crate) mod memory;
 pub(crate) mod probe;
 pub mod rows;
 pub(crate) mod timing;
+pub(crate) mod turns;

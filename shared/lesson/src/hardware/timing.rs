@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUevent, CUevent_flags, CUresult};
-use cudarc::driver::{CudaEvent, CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaContext, CudaEvent, CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
+use toolkit::Image;
 
+use super::turns::Turn;
 use crate::{Error, Kernel, Result, Rung};
 
 const EVICT: Rung = crate::rung!("evict.cu");
@@ -36,6 +38,20 @@ impl Timer {
         let junk = stream.alloc_zeros(LEAST_EVICTED.max(4 * l2).next_multiple_of(THREADS * BYTES_PER_THREAD))?;
         let event = || context.new_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
         Ok(Self { stream: stream.clone(), evict: EVICT.load(context)?, junk, events: [event()?, event()?] })
+    }
+
+    /// The kernel that empties L2, as a file's contents, for a process that times its own launches.
+    pub fn eviction_code(context: &CudaContext) -> Result<Vec<u8>> {
+        Ok(match crate::kernel::toolkit_for(context)?.compile(&EVICT.program().source(None))?.image {
+            Image::Ptx(text) => text.into_bytes(),
+            Image::Cubin(bytes) => bytes,
+        })
+    }
+
+    /// The least of a few such times, for choosing among ways to do a job.
+    pub fn quickest(&self, launch: &mut dyn FnMut() -> Result<()>) -> Result<f64> {
+        let _turn = Turn::alone();
+        (0..5).try_fold(f64::MAX, |least, _| Ok(least.min(self.time(launch)?)))
     }
 
     /// The milliseconds that one call of `launch` takes on the GPU.
@@ -76,12 +92,23 @@ pub(crate) struct Times {
     pub repeats: usize,
 }
 
+impl Times {
+    /// There must be at least one.
+    pub fn of(mut times: Vec<f64>) -> Self {
+        times.sort_by(f64::total_cmp);
+        let repeats = times.len();
+        let (median, quarter) = (times[repeats / 2], repeats / 4);
+        Self { median, spread: (times[repeats - 1 - quarter] - times[quarter]) / median, repeats }
+    }
+}
+
 /// Takes as many samples as suit the rung, given the time of its first run. `sample` is told if it is the last.
 pub(crate) fn measure(first: f64, sample: &mut dyn FnMut(bool) -> Result<f64>) -> Result<Times> {
+    let turn = Turn::alone();
     // The first run may have loaded a library, so the second says how slow the rung is.
     let second = sample(false)?;
     let (mut times, repeats) = if second >= SLOW_MS {
-        (vec![first, second], 3)
+        (if turn.has_company() { vec![second] } else { vec![first, second] }, 3)
     } else {
         sample(false)?;
         (Vec::new(), ((BUDGET_MS / second) as usize).clamp(5, MOST_REPEATS) | 1)
@@ -89,9 +116,7 @@ pub(crate) fn measure(first: f64, sample: &mut dyn FnMut(bool) -> Result<f64>) -
     while times.len() < repeats {
         times.push(sample(times.len() + 1 == repeats)?);
     }
-    times.sort_by(f64::total_cmp);
-    let (median, quarter) = (times[repeats / 2], repeats / 4);
-    Ok(Times { median, spread: (times[repeats - 1 - quarter] - times[quarter]) / median, repeats })
+    Ok(Times::of(times))
 }
 
 #[cfg(test)]

@@ -45,10 +45,20 @@ impl Cub {
         input: &impl DevicePtr<In>,
         out: &mut impl DevicePtrMut<Out>,
     ) -> Result<()> {
+        let stream = self.stream.clone();
+        let ((input, _reading), (out, _writing)) = (input.device_ptr(&stream), out.device_ptr_mut(&stream));
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_at(input, out) }
+    }
+
+    /// The same with any two addresses, for a function that takes more arrays than two.
+    ///
+    /// # Safety
+    /// They must be what the function takes.
+    #[doc(hidden)]
+    pub unsafe fn launch_at(&mut self, input: u64, out: u64) -> Result<()> {
         let mut bytes = self.scratch.len();
         let (scratch, _using) = self.scratch.device_ptr_mut(&self.stream);
-        let (input, _reading) = input.device_ptr(&self.stream);
-        let (out, _writing) = out.device_ptr_mut(&self.stream);
         // SAFETY: the scratch memory is as large as it asked, and the caller vouches for the arrays.
         check(unsafe { (self.function)(scratch, &mut bytes, input, out, self.n, self.stream.cu_stream()) })
     }

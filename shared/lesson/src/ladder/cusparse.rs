@@ -70,3 +70,22 @@ pub fn csr(shape: [usize; 2], entries: usize, arrays: [CUdeviceptr; 3]) -> Resul
     };
     Descriptor::new(create, sys::cusparseDestroySpMat)
 }
+
+/// `lengths` are the entries without the padding and with it. `arrays` are the slices' offsets, the columns and the values.
+pub fn sliced_ell(
+    shape: [usize; 2],
+    lengths: [usize; 2],
+    slice: usize,
+    arrays: [CUdeviceptr; 3],
+) -> Result<Descriptor<sys::cusparseSpMatDescr>> {
+    let ([rows, width], [entries, room]) = (shape.map(|side| side as i64), lengths.map(|length| length as i64));
+    let ([offsets, columns, values], slice) = (arrays.map(|array| array as _), slice as i64);
+    let (index, base) = (cusparseIndexType_t::CUSPARSE_INDEX_32I, cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO);
+    // SAFETY: it only writes down its arguments.
+    let create = |raw| unsafe {
+        sys::cusparseCreateSlicedEll(
+            raw, rows, width, entries, room, slice, offsets, columns, values, index, index, base, CUDA_R_32F,
+        )
+    };
+    Descriptor::new(create, sys::cusparseDestroySpMat)
+}

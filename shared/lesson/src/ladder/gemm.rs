@@ -14,7 +14,7 @@ use cudarc::cublaslt::{result as lt, sys};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut};
 
 use crate::element::ElementType;
-use crate::{Element, Error, Result};
+use crate::{Element, Error, Result, parallel};
 
 /// What NVIDIA recommends for Hopper.
 const WORKSPACE_BYTES: usize = 32 << 20;
@@ -78,6 +78,20 @@ impl Gemm {
             )?)
         })
     }
+}
+
+/// The transpose of each matrix of `rows` × `cols` that `values` holds.
+pub fn transposed<T: Copy + Send + Sync>(values: &[T], [rows, cols]: [usize; 2]) -> Vec<T> {
+    let size = rows * cols;
+    parallel::map(values.len(), |i| values[i / size * size + i % rows * cols + i % size / rows])
+}
+
+/// The roundoff, for `Expected::sums`, of `terms` products summed inside tensor cores.
+///
+/// They cut off where other adders round, which doubles the error. It also makes every error point towards zero, so
+/// that in a long sum they cancel less than chance would have it, by a factor that grows as the root of its length.
+pub fn truncating_roundoff(terms: usize) -> f64 {
+    f64::from(f32::EPSILON) * ((terms as f64).sqrt() / 128.0).max(1.0)
 }
 
 fn data_type<T: Element>() -> Result<(cudaDataType, sys::cudaDataType)> {

@@ -57,6 +57,9 @@ pub struct Declaration {
     pub(crate) gpu: Vec<AnyCase>,
     pub(crate) emulator: Vec<AnyCase>,
     pub(crate) edges: Vec<AnyCase>,
+    pub(crate) sweep: Vec<AnyCase>,
+    /// The rungs and baselines that the sweep runs.
+    pub(crate) swept: &'static [&'static str],
 }
 
 /// A [`Case`] of any number of dimensions.
@@ -149,6 +152,14 @@ impl<const N: usize> Operation<N> {
         self
     }
 
+    /// Its cases for `--sweep`: a wide range of sizes and shapes, odd ones among them. Only these `rows` run there. At each
+    /// size, the last of their rungs that takes it is set against the fastest of their baselines.
+    pub fn sweep(mut self, rows: &'static [&'static str], cases: impl IntoIterator<Item = impl Into<Case<N>>>) -> Self {
+        self.0.swept = rows;
+        add(&mut self.0.sweep, cases);
+        self
+    }
+
     /// Adds edge cases whose float inputs are ±1 and ±2. Sums of their products are exact in any order and format, so
     /// [`Expected::sums`](crate::Expected::sums) allows no error there, and one dropped term shows however long the
     /// sum. A `--kernel` gets this data at its `--size` too. Use it only where every term is a product of inputs.
@@ -183,6 +194,8 @@ impl Declaration {
             gpu: Vec::new(),
             emulator: Vec::new(),
             edges: Vec::new(),
+            sweep: Vec::new(),
+            swept: &[],
         }
     }
 

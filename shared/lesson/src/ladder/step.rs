@@ -71,6 +71,11 @@ fn open(path: &Path) -> Result<&'static libloading::Library, libloading::Error> 
     unsafe { libloading::Library::new(path) }.map(|library| &*Box::leak(Box::new(library)))
 }
 
+/// Opens what nvcc has built.
+pub(crate) fn open_built(path: &Path) -> Result<&'static libloading::Library> {
+    open(path).map_err(|error| Error::unavailable(format!("cannot load {}: {error}", path.display())))
+}
+
 /// A row of the report that has no kernel file: a library call, or a way of driving the device.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
@@ -78,12 +83,13 @@ pub struct Step {
     pub(crate) baseline: bool,
     libraries: &'static [Library],
     host_code: Option<SourceFile>,
+    pub(crate) file: Option<SourceFile>,
 }
 
 impl Step {
     /// A step of this name, which runs on any device.
     pub const fn new(name: &'static str) -> Self {
-        Self { name, baseline: false, libraries: &[], host_code: None }
+        Self { name, baseline: false, libraries: &[], host_code: None, file: None }
     }
 
     /// Makes it what the rungs are measured against.
@@ -100,6 +106,12 @@ impl Step {
     /// `extern "C"` functions. Skips it, with the reason, without `nvcc`, or if it is a baseline and there is no GPU.
     pub const fn built_from(self, file: SourceFile) -> Self {
         Self { host_code: Some(file), ..self }
+    }
+
+    /// Gives it a file that another tool compiles, and that `--kernel` may replace.
+    #[doc(hidden)]
+    pub const fn written_in(self, file: SourceFile) -> Self {
+        Self { file: Some(file), ..self }
     }
 
     /// What it needs that the emulator lacks.
@@ -119,8 +131,7 @@ impl Step {
         self.libraries.iter().try_for_each(|library| library.load(toolkit))?;
         let Some(file) = self.host_code else { return Ok(None) };
         cuda_emu::register_source(file.name, file.text);
-        let path = toolkit.build_host_library(&toolkit::Source::new(file.name, file.text))?;
-        open(&path).map(Some).map_err(|error| Error::unavailable(format!("cannot load {}: {error}", path.display())))
+        open_built(&toolkit.build_host_library(&toolkit::Source::new(file.name, file.text))?).map(Some)
     }
 }
 

@@ -3,4 +3,5 @@
 pub(crate) mod figures;
 pub mod plot;
 pub mod report;
+pub(crate) mod sweep;
 pub(crate) mod table;

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 pub use cuda_emu::explain::figures::rounded;
 pub use cuda_emu::explain::{Counts, Explanation, Line, Traffic};
 
+pub use super::sweep::{Point, Sweep};
+
 /// The value of [`Report::format`] that this version writes.
 pub const FORMAT: u32 = 1;
 
@@ -26,6 +28,9 @@ pub struct Report {
     /// What the lesson had to say besides.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
+    /// With `--sweep`: each operation's ratios.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sweeps: Vec<Sweep>,
 }
 
 impl Report {

@@ -58,7 +58,9 @@ pub(crate) fn closing(report: &Report) -> String {
     } else {
         ""
     };
-    format!("\n{passed} passed, {failed} failed, {skipped} skipped.{hint}\n")
+    let sweeps: String = report.sweeps.iter().map(|sweep| format!("\n{}", sweep.summary())).collect();
+    let sweeps = if sweeps.is_empty() { sweeps } else { sweeps + "\n" };
+    format!("{sweeps}\n{passed} passed, {failed} failed, {skipped} skipped.{hint}\n")
 }
 
 fn rungs(rows: &[&Row]) -> String {

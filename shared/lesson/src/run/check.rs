@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use cuda_emu::relay;
 
-use super::trial::{OnOutputs, OnPrinted, OnState, Trial};
+use super::trial::{OnOutputs, OnPrinted, OnSlots, OnState, Trial};
 use super::{Run, Saved, launches};
 use crate::emulation::Observed;
+use crate::hardware::turns::Turn;
 use crate::output::POISONS;
 use crate::pytorch::Server;
 use crate::report::{Row, Status, Work};
@@ -24,6 +25,18 @@ impl Run {
         launch: impl FnMut(O::Buffers<'_>) -> Result<R, E>,
     ) -> Result<()> {
         self.check(&mut OnOutputs { outputs, launch }, true)
+    }
+
+    /// As [`check_and_time`](Self::check_and_time), with a `further` array that only this row has.
+    #[doc(hidden)]
+    pub fn check_and_time_with(
+        &mut self,
+        outputs: &mut impl Outputs,
+        further: &mut impl Outputs,
+        launch: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        let slots = outputs.slots().into_iter().chain(further.slots()).collect();
+        self.check(&mut OnSlots { slots, launch }, true)
     }
 
     /// As [`check_and_time`](Self::check_and_time), for results that the lesson keeps and judges itself: pinned or
@@ -74,7 +87,17 @@ impl Run {
     /// Adds a baseline that PyTorch runs. What it returns is checked against the references of `outputs`, in order.
     /// The row is skipped, with the reason, on the emulator or without PyTorch.
     pub fn pytorch_baseline(&mut self, peer: PyTorch, outputs: &mut impl Outputs) -> Result<()> {
-        if !self.step(Step::new(peer.name).baseline())? {
+        self.run_in_pytorch(Step::new(peer.name).baseline(), peer, outputs)
+    }
+
+    /// The same for a row that is no baseline.
+    #[doc(hidden)]
+    pub fn pytorch_step(&mut self, peer: PyTorch, outputs: &mut impl Outputs) -> Result<()> {
+        self.run_in_pytorch(Step::new(peer.name), peer, outputs)
+    }
+
+    fn run_in_pytorch(&mut self, step: Step, peer: PyTorch, outputs: &mut impl Outputs) -> Result<()> {
+        if !self.step(step)? {
             return Ok(());
         } else if !self.on_gpu() {
             self.skip("needs PyTorch and a GPU");
@@ -211,7 +234,10 @@ impl Run {
             launched
         };
         let first;
+        // A step's first call may spend seconds on the host, compiling, for which nobody should wait.
+        let turn = (!source.is_empty()).then(Turn::shared);
         (first, *printed) = console::capture(|| timer.time(&mut launch_and_record));
+        drop(turn);
         let first = first?;
         let mut verify_all = |trial: &mut dyn Trial| {
             let (verified, mut changes) = (verify(trial, printed), self.inputs.restore(&self.launches, source)?);
@@ -239,7 +265,7 @@ impl Run {
     }
 
     /// Keeps what `--output` asks for. A baseline's result stands in only if no rung's has.
-    fn save(&mut self, trial: &mut dyn Trial) {
+    pub(super) fn save(&mut self, trial: &mut dyn Trial) {
         let baseline = self.open.as_ref().is_some_and(|row| row.baseline);
         for (wanted, saved) in
             self.state.wanted.iter().zip(&mut self.state.saved).filter(|(_, saved)| !baseline || saved.is_none())
@@ -251,7 +277,7 @@ impl Run {
     }
 }
 
-fn set_times(row: &mut Row, times: &Times) {
+pub(super) fn set_times(row: &mut Row, times: &Times) {
     (row.ms, row.spread, row.repeats) = (Some(times.median), Some(times.spread), Some(times.repeats));
     if let Some(work) = &row.work {
         (row.rate, row.unit) = (Some(work.in_unit(work.amount / times.median * 1e3)), Some(work.unit()));

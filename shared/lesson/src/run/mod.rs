@@ -5,6 +5,7 @@ mod contents;
 pub(crate) mod debug_build;
 mod inputs;
 mod launches;
+mod other_tools;
 mod planted;
 mod select;
 mod trial;
@@ -28,7 +29,7 @@ use crate::plan::Wanted;
 use crate::pytorch::Server;
 use crate::report::{Device, DeviceKind, Note, Report, Row, Work};
 use crate::timing::Timer;
-use crate::{DataKind, Error, Expected, HostOutput, Output, Random, Result, Sum, memory, npy, solve};
+use crate::{DataKind, Error, Expected, HostOutput, Output, Random, Result, SourceFile, Sum, memory, npy, solve};
 
 /// A lesson's view of the case being run. The lesson's function takes three steps with it:
 ///
@@ -63,6 +64,8 @@ pub(crate) struct State {
     pub case_name: String,
     /// The rung that `--only` names.
     pub only: Option<String>,
+    /// In a sweep, the rows that run, unless `--only` names another rung.
+    pub swept: Option<&'static [&'static str]>,
     /// The file that `--kernel` names.
     pub replacement: Option<toolkit::Source>,
     /// That file, if it brings its own launch.
@@ -84,6 +87,8 @@ pub(crate) struct OpenRow {
     replacement: Option<debug_build::Replacement>,
     /// The text of the rung's own file, which names the kernel's parameters. A step has none.
     source: &'static str,
+    /// A step's file, in another tool's language.
+    file: Option<SourceFile>,
 }
 
 pub(crate) struct Saved {
@@ -194,6 +199,11 @@ impl Run {
         if self.state.survey.is_none() && !self.state.report.notes.contains(&note) {
             self.state.report.notes.push(note);
         }
+    }
+
+    /// Whether this is a case of `--sweep`, for a row that only a sweep needs.
+    pub fn is_sweeping(&self) -> bool {
+        self.state.swept.is_some()
     }
 
     /// Whether no other case came before this one, for a note that need not be repeated.

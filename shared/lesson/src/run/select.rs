@@ -64,11 +64,13 @@ impl Run {
     /// Starts a step's row and loads its libraries. `false` means that it is not to run: `--only` names another, or
     /// what it needs is absent.
     pub fn step(&mut self, step: Step) -> Result<bool> {
-        if self.state.replacement.is_some() && self.is_chosen(step.name) {
+        let replaced = self.state.replacement.is_some() && self.is_chosen(step.name);
+        if replaced && step.file.is_none() {
             return Err(Error::input(format!("`{}` has no kernel file for --kernel to replace", step.name)));
-        } else if !self.start(step.name, step.baseline, false, "")? {
+        } else if !self.start(step.name, step.baseline, replaced, "")? {
             return Ok(false);
         }
+        self.open.iter_mut().for_each(|open| open.file = step.file);
         let toolkit = kernel::toolkit_for(self.stream.context())?;
         let loaded = match step.beyond_the_emulator(&toolkit).filter(|_| !self.on_gpu()) {
             Some(reason) => Err(Error::unavailable(reason)),
@@ -153,9 +155,10 @@ impl Run {
         // One rung's time means little without the baseline's, but the emulator has no times to compare.
         let has_no_peer = self.state.solve.is_some() && self.rows().is_empty();
         let wanted = self.state.only.is_none() || self.is_chosen(name) || (baseline && self.on_gpu() && !has_no_peer);
-        if wanted && self.rows().iter().all(|row| row.rung != name) {
+        let is_swept = self.state.swept.is_none_or(|rows| rows.contains(&name)) || self.is_chosen(name);
+        if wanted && is_swept && self.rows().iter().all(|row| row.rung != name) {
             progress::begin(format!("{} {name}", self.state.case_name));
-            self.open = Some(OpenRow { name, baseline, replaced, replacement: None, source });
+            self.open = Some(OpenRow { name, baseline, replaced, replacement: None, source, file: None });
             // Each endless loop takes seconds to be sure of, and the first has said all that there is to say.
             let was_endless =
                 |row: &Row| row.findings.iter().any(|finding| finding.kind == FindingKind::EndlessLoop.to_string());

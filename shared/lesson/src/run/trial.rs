@@ -42,6 +42,21 @@ impl<O: Outputs, F: FnMut(O::Buffers<'_>) -> Result<R, E>, R, E: Into<Error>> Tr
     }
 }
 
+pub(super) struct OnSlots<'a, F> {
+    pub slots: Vec<&'a mut Slot>,
+    pub launch: F,
+}
+
+impl<F: FnMut() -> Result<()>> Trial for OnSlots<'_, F> {
+    fn launch(&mut self) -> Result<()> {
+        (self.launch)()
+    }
+
+    fn slots(&mut self) -> Vec<&mut Slot> {
+        self.slots.iter_mut().map(|slot| &mut **slot).collect()
+    }
+}
+
 pub(super) struct OnState<'a, S> {
     pub state: &'a mut S,
     pub reset: &'a mut dyn FnMut(&mut S) -> Result<()>,

@@ -80,6 +80,8 @@ def serve() -> None:
                 peer = None
                 torch.cuda.empty_cache()
                 reply()
+        except ModuleNotFoundError as error:
+            reply(unavailable=f"needs another Python package: {error}")
         except (NotImplementedError, ImportError, torch.OutOfMemoryError) as error:
             reply(unavailable=f"needs more than this PyTorch and GPU offer: {error}")
         except Exception as error:

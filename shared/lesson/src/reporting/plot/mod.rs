@@ -4,6 +4,7 @@ mod canvas;
 mod curves;
 mod ladder;
 mod roofline;
+mod sweep;
 
 use canvas::{Canvas, Text};
 #[doc(hidden)]
@@ -14,9 +15,9 @@ use crate::report::Report;
 const MARGIN: f64 = 20.0;
 const HEADING: f64 = 44.0;
 
-/// An SVG document with the ladder and the roofline of each case.
+/// An SVG document with the ladder and the roofline of each case, or with the report's sweeps.
 pub fn svg(report: &Report) -> String {
-    draw(report, &report.cases(), true)
+    if report.sweeps.is_empty() { draw(report, &report.cases(), true) } else { draw(report, &[], false) }
 }
 
 /// An SVG document with the ladder of one case.
@@ -38,13 +39,16 @@ fn draw(report: &Report, cases: &[&str], with_roofline: bool) -> String {
         }
         top += height + MARGIN;
     }
+    for each in report.sweeps.iter().filter(|_| cases.is_empty()) {
+        (top, width) = (top + sweep::draw(&mut canvas, [MARGIN, top], each) + MARGIN, sweep::WIDTH);
+    }
     canvas.finish([width + 2.0 * MARGIN, top], &title)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{Counts, Device, Row, Status, Work};
+    use crate::report::{Counts, Device, Point, Row, Status, Sweep, Work};
 
     fn report(edit: impl Fn(&mut Row)) -> Report {
         let device = Device { peak_bandwidth: Some(3000.0), peak_fp32: Some(60.0), ..Device::default() };
@@ -66,6 +70,15 @@ mod tests {
             assert!(svg.contains(figure) && svg.contains("Roofline") && svg.contains("skipped"), "{svg}");
             assert!(svg.contains("a&lt;b&gt;&amp;&quot;c\u{fffd}"), "{svg}");
         }
+    }
+
+    #[test]
+    fn a_sweep_is_drawn_in_place_of_the_ladders_and_a_cliff_is_red() {
+        let point = |ratio| Point { case: "sum 10<00".into(), ratio, ..Point::default() };
+        let with =
+            |ratio| svg(&Report { sweeps: Vec::from_iter(Sweep::of("sum", vec![point(ratio)])), ..report(|_| {}) });
+        assert!(with(0.01).contains(">10&lt;00<") && with(0.01).contains("#cf222e") && !with(0.01).contains("absent"));
+        assert!(!with(0.9).contains("#cf222e"));
     }
 
     #[test]

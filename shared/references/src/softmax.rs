@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn values_and_gradients_are_pytorchs() {
-        for case in fixtures(include_str!("../tests/fixtures.json"), "softmax") {
+        for case in fixtures(include_str!("../tests/softmax/fixtures.json"), "softmax") {
             let [_, cols] = case.shape("x");
             let y = softmax(&case.values("x"), cols, |x| x);
             case.assert_matches("y", &y);

@@ -4,7 +4,7 @@ use reference_checks::{Fixture, assert_gradient, fixtures};
 
 use super::*;
 
-const FIXTURES: &str = include_str!("../../tests/fixtures.json");
+const FIXTURES: &str = include_str!("../../tests/losses/fixtures.json");
 
 /// The case's reduction, of terms of which `counted` count.
 struct Reduced {

@@ -25,7 +25,7 @@ fn statistics(norm: &Norm<f64>, case: &Fixture) -> Bounded {
 
 fn for_each_case(test: impl Fn(&Fixture, &Norm<f64>, &[f64])) {
     for (kind, function) in KINDS {
-        for case in fixtures(include_str!("../../tests/fixtures.json"), function) {
+        for case in fixtures(include_str!("../../tests/normalization/fixtures.json"), function) {
             let (x, weight) = (case.values("x"), case.values("weight"));
             let shape = [0, 1, 2].map(|i| case.values("groups")[i] as usize);
             let bias = if case.has("bias") { case.values("bias") } else { Vec::new() };

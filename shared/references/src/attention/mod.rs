@@ -1,8 +1,9 @@
 //! One head's attention in `f64`, straight from the formulas, with a worst-case bound on each result's error.
 
-use lesson::Float;
+mod matrix;
 
-use crate::matrix::Matrix;
+use lesson::Float;
+pub use matrix::Matrix;
 
 /// The queries whose scores exist at one time.
 const BAND: usize = 128;
@@ -196,7 +197,7 @@ mod tests {
     use super::*;
 
     fn cases() -> impl Iterator<Item = (Fixture, Head, Matrix)> {
-        fixtures(include_str!("../tests/fixtures.json"), "attention").into_iter().map(|case| {
+        fixtures(include_str!("../../tests/attention/fixtures.json"), "attention").into_iter().map(|case| {
             let [q, k, v, d_out] = ["q", "k", "v", "d_out"]
                 .map(|name| Matrix { cols: case.shape::<2>(name)[1], items: case.values(name) });
             let (scale, causal) = (case.number("scale"), case.number("causal") == 1.0);
