@@ -17,3 +17,8 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Callable[[], Tensor]:
 def rms_norm(x: Tensor, weight: Tensor) -> Callable[[], Tensor]:
     compiled = torch.compile(lambda x, weight: functional.rms_norm(x, weight.shape, weight), dynamic=False)
     return lambda: compiled(x, weight)
+
+
+def batch_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Callable[[], Tensor]:
+    mean, variance = torch.zeros_like(weight), torch.ones_like(weight)
+    return lambda: functional.batch_norm(x, mean, variance, weight, bias, training=True)

@@ -168,11 +168,15 @@ pub mod internals {
         pub use crate::scan::{LOOK_BACK, PREFIX_HEADER, TILE, one_wave};
     }
     pub mod sort {
-        pub use crate::sort::onesweep::{Arrays, MAX_KEYS, check_length, for_keys, program, tile};
+        pub use crate::sort::onesweep::{Arrays, MAX_KEYS, check_length, for_keys, one_tile, program, queue_passes, tile};
     }
     pub mod spmv {
         pub use crate::spmv::{MERGE_PATH, THREADS, TILE};
     }
 
     pub use crate::matmul::{plan::Plan, task::Task, tile::Method, tile::Tile};
+}
+
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
 }

@@ -202,13 +202,19 @@ class Row : public Team {
     // Writes what `result` gives to this row of `matrix`.
     template <class T, class Result, class... Sources>
     __device__ __forceinline__ void store(T* matrix, Result result, const Sources&... sources) const {
+        store_at(matrix + index * cols, result, sources...);
+    }
+
+    // The same for a row that starts at `start`.
+    template <class T, class Result, class... Sources>
+    __device__ __forceinline__ void store_at(T* start, Result result, const Sources&... sources) const {
         for_each_piece([&](Piece piece) {
             Pack<float, ROW_WIDTH> values;
             const auto compute = [&](float& value, typename Sources::Element... elements) {
                 value = result(elements...);
             };
             for_each_in(piece, compute, values, sources.read(piece)...);
-            T* to = matrix + index * cols + piece.column;
+            T* to = start + piece.column;
             if (piece.slot == EDGE) {
                 *to = from_float<T>(values.items[0]);
             } else {

@@ -38,8 +38,8 @@ pub fn images() -> Operation<3> {
         .on_gpu([[16, 1024, 1024], [8, 1080, 1920]])
         .sweep(SWEPT, shapes.map(|[height, width]| [(1 << 24) / (height * width), height, width]))
         .on_emulator([[1, 60, 64]])
-        // One row; one column; columns that end within a block; a prime height; a height of two passes.
-        .edges([[2, 1, 6], [2, 6, 1], [3, 100, 5], [2, 37, 3], [1, 2304, 2]])
+        // One row; one column; small images of an even and an odd height; a prime width, and height; a height of two passes.
+        .edges([[2, 1, 6], [2, 6, 1], [3, 100, 5], [35, 3, 4], [3, 10, 37], [2, 37, 3], [1, 2304, 8]])
 }
 
 fn transform_real(run: &mut Run, shape @ [batch, n]: [usize; 2]) -> Result<()> {

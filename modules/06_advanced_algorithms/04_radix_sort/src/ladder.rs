@@ -1,4 +1,4 @@
-//! The rungs, and the passes that the first two launch. The library launches Onesweep's.
+//! The rungs, and the passes that the first two launch. The library launches the others'.
 
 use cuda_kernels::internals::sort::{self as onesweep, Arrays};
 use cuda_kernels::{Array, Gpu, SortKey, View, ViewMut, scan, sort, sort_pairs};
@@ -13,6 +13,7 @@ pub enum Method {
     OneBit,
     LocalSort,
     Onesweep,
+    OneTile,
 }
 
 /// An array, and where it is to go in sorted order.
@@ -21,7 +22,8 @@ pub type Move<'a, T> = (&'a CudaSlice<T>, &'a mut CudaSlice<T>);
 /// A rung with its scratch memory, for any number of sorts of one length.
 pub struct Sorter {
     gpu: Gpu,
-    /// Onesweep has none.
+    method: Method,
+    /// Only the first two have any.
     scans: Option<Scans>,
     n: usize,
     pairs: bool,
@@ -44,16 +46,20 @@ impl Sorter {
             Method::OneBit => (for_keys(lesson::rung!("1_one_bit.cu")), Some((n, 32))),
             Method::LocalSort => (for_keys(lesson::rung!("2_local_sort.cu")), Some((16 * n.div_ceil(THREADS), 8))),
             Method::Onesweep => (onesweep::program(K::TYPE, pairs), None),
+            Method::OneTile => match onesweep::one_tile(K::TYPE, pairs, n) {
+                Some(program) => (program, None),
+                None => return Ok(None),
+            },
         };
         let Some(kernel) = run.rung(Rung::of(program))? else { return Ok(None) };
         let gpu = Gpu::on_stream(&run.stream())?.fetching_compiler();
         let Some((len, passes)) = scanned else {
             // SAFETY: the kernel is the library's own, or the user's file with the same parameters.
             unsafe { gpu.substitute(kernel.loaded()) };
-            return Ok(Some(Self { gpu, scans: None, n, pairs }));
+            return Ok(Some(Self { gpu, method, scans: None, n, pairs }));
         };
         let scans = Scans { kernel, counts: gpu.zeros([len])?, starts: gpu.zeros([len])?, passes };
-        Ok(Some(Self { gpu, scans: Some(scans), n, pairs }))
+        Ok(Some(Self { gpu, method, scans: Some(scans), n, pairs }))
     }
 
     pub fn sort<K: SortKey>(&mut self, keys: Move<K>, values: Option<Move<u32>>) -> Result<()> {
@@ -66,21 +72,26 @@ impl Sorter {
             Some((from, to)) => Some((View::new(from, shape)?, ViewMut::new(to, shape)?)),
             None => None,
         };
-        let Some(scans) = &mut self.scans else {
+        if self.method == Method::OneTile {
             return Ok(match values {
                 Some((values, sorted_values)) => sort_pairs(keys, values).run(gpu, sorted, sorted_values),
                 None => sort(keys).run(gpu, sorted),
             }?);
-        };
+        }
 
         let mut call = gpu.call()?;
-        let spare = Arrays::scratch(&mut call, self.n, values.is_some())?;
         let mut input = Arrays { keys: call.read("keys", keys)?.address, values: 0 };
         let mut output = Arrays { keys: call.write("sorted", sorted)?.address, values: 0 };
         if let Some((from, to)) = values {
             (input.values, output.values) =
                 (call.read("values", from)?.address, call.write("sorted_values", to)?.address);
         }
+        let Some(scans) = &mut self.scans else {
+            // SAFETY: the arrays are this call's, and hold n elements.
+            unsafe { onesweep::queue_passes(&mut call, K::TYPE, [input, output], self.n, 4) }?;
+            return Ok(call.finish()?);
+        };
+        let spare = Arrays::scratch(&mut call, self.n, self.pairs)?;
         let (count, config) =
             (scans.kernel.function("count")?, grid::blocks(self.n.div_ceil(THREADS), THREADS as u32)?);
         let (stream, counts, starts, n) = (gpu.stream(), scans.counts.address(), scans.starts.address(), self.n as u32);

@@ -14,13 +14,13 @@ use sorting::{Floats, Integers};
 use ladder::{Method, Sorter};
 
 const CUB: Step = Step::new("CUB").built_from(lesson::source!("cub.cu")).baseline();
-const SWEPT: &[&str] = &["onesweep", "CUB"];
+const SWEPT: &[&str] = &["onesweep", "one_tile", "CUB"];
 
 fn main() -> ExitCode {
     lesson::run!(
         operation::<u32>("unsigned", unsigned)
-            .on_gpu([[1 << 28]])
-            .sweep(SWEPT, [1000, 10_000, 100_003, 400_000, 1_000_000, 3_000_017, 1 << 24, 50_000_000].map(|n| [n]))
+            .on_gpu([[1 << 28], [1000]])
+            .sweep(SWEPT, [1000, 4500, 10_000, 100_003, 400_000, 1_000_000, 3_000_017, 1 << 24, 50_000_000].map(|n| [n]))
             .on_emulator([[tile(false) + 1]])
             .edges([[1], [257]])
             .edges([Integers::Sorted, Integers::Reversed].map(|data| ([300], data))),
@@ -129,7 +129,7 @@ fn climb<K: SortKey, O: Outputs>(
     let pairs = inputs.len() == 2;
     run.work(Work::items(n, "keys", n * if pairs { 16 } else { 8 }));
     run.solve(inputs, outputs)?;
-    for method in [Method::OneBit, Method::LocalSort, Method::Onesweep] {
+    for method in [Method::OneBit, Method::LocalSort, Method::Onesweep, Method::OneTile] {
         let Some(mut sorter) = Sorter::start::<K>(run, method, n, pairs)? else { continue };
         run.check_and_time(outputs, |buffers| launch(&mut sorter, buffers))?;
     }

@@ -33,7 +33,7 @@ __device__ __forceinline__ unsigned weight_or_zero(int tap) { return unsigned(ta
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     packed(const unsigned char* image, unsigned char* blurred, int height, int width) {
-    // Eight lanes read the same place in eight rows. The spare element puts those in different banks.
+    // Eight lanes read two runs in each of four rows. The spare element puts those in different banks.
     __shared__ uint4 column_sums[ROWS][THREADS + 1];
     const int samples = width * CHANNELS, across = (samples + WIDTH - 1) / WIDTH;
     const int top = blockIdx.x / across * ROWS, left = blockIdx.x % across * WIDTH;
@@ -56,8 +56,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
     __syncthreads();  // A row's sums come from all the threads.
 
-    const int y = threadIdx.x % ROWS, end = top + y < height ? min(WIDTH, samples - left) : 0;
-    for (int x = threadIdx.x / ROWS * RUN; x < end; x += THREADS / ROWS * RUN) {
+    // A warp takes eight runs, a whole line, from each of four rows.
+    const int y = threadIdx.x / 32 * 4 + threadIdx.x % 4, end = top + y < height ? min(WIDTH, samples - left) : 0;
+    for (int x = threadIdx.x % 32 / 4 * RUN; x < end; x += 8 * RUN) {
         const uint4* run = &column_sums[y][x / 4];
         const auto at = [&](int i) {
             const uint4 four = run[(HALO + i) / 4];

@@ -23,6 +23,8 @@ __device__ __forceinline__ unsigned row_sum(const unsigned char* image, int row,
 // The only rounding. WEIGHT_SUM is at most 4096, so a window's sum fits in 32 bits.
 __device__ __forceinline__ unsigned rounded_mean(unsigned window_sum) {
     constexpr unsigned TOTAL = WEIGHT_SUM * WEIGHT_SUM;
+    // A mean is under 256, which the compiler cannot know. With a small total, one multiplication is then exact.
+    if constexpr (TOTAL <= 256) return (window_sum + TOTAL / 2) * (((1 << 24) + TOTAL - 1) / TOTAL) >> 24;
     return (window_sum + TOTAL / 2) / TOTAL;
 }
 

@@ -29,7 +29,7 @@ pub const PACKAGES: [Package; 2] = [
     Package {
         step: Step::new("numba").written_in(source!("with_numba.py")),
         module: "numba_cuda",
-        advice: "needs Numba; `pip install 'numba-cuda[cu13]'` installs it",
+        advice: "needs Numba; `pip install 'numba-cuda[cu13]' 'numpy<2.5'` installs it",
     },
 ];
 

@@ -68,14 +68,15 @@ fn main() -> ExitCode {
         with_running(with_bias::<f32, 4>("batch_norm", images, over_channels::train))
             .output::<f32>("running", "2xC")
             .on_gpu([IMAGES])
+            .sweep(&["sliced", "cudnn"], [[32, 64, 112, 112], [64, 96, 35, 35], [32, 256, 14, 14], [128, 2048, 7, 7], [2, 3, 1000, 1500]])
             .on_emulator([[8, 2, 32, 32]])
-            .edges([[1, 1, 2, 2], [50, 3, 7, 7]])
+            .edges([[1, 1, 2, 2], [50, 3, 7, 7], [171, 2, 7, 7]])
             .edges([([9, 2, 22, 22], LargeMean), ([3, 5, 3, 3], Special)]),
         with_running(with_bias::<f32, 2>("batch_norm_nc", ("NxC", "C"), over_channels::train))
             .output::<f32>("running", "2xC")
             .on_gpu([[16384, 1024]])
             .on_emulator([[128, 64]])
-            .edges([[2, 33]])
+            .edges([[2, 33], [259, 33]])
             .edges([([67, 33], LargeMean)]),
         with_running(with_bias::<f32, 4>("batch_norm_inference", images, over_channels::infer))
             .on_gpu([IMAGES])

@@ -5,7 +5,7 @@ use cuda_kernels::{
     BatchNorm, BatchNormBackward, View, ViewMut, batch_norm, batch_norm_backward, batch_norm_inference,
 };
 use cudarc::driver::{CudaSlice, PushKernelArg};
-use lesson::{Error, Result, Run, Rung, SolveInput, Work, grid, rung};
+use lesson::{Error, PyTorch, Result, Run, Rung, SolveInput, Work, grid, rung};
 
 use crate::inputs::{Backward, EPSILON, Inputs, MOMENTUM, STATISTICS};
 use crate::reference::{Bounded, Kind};
@@ -73,7 +73,14 @@ pub fn train(run: &mut Run, dimensions: &[usize]) -> Result<()> {
             call.running(ViewMut::new(running, pairs)?).run(&gpu, ViewMut::new(y, dimensions)?)
         })?;
     }
-    run.copy_baseline()
+    run.copy_baseline()?;
+    // x must be read twice, so no kernel comes near a copy. PyTorch calls cuDNN, which is the fair measure.
+    if run.is_sweeping() {
+        let peer = PyTorch::new("cudnn", include_str!("../peers.py"), "batch_norm").input("x", dimensions, &inputs.x);
+        let peer = peer.input("weight", [channels], &inputs.weight).input("bias", [channels], &inputs.bias);
+        run.pytorch_baseline(peer, &mut outputs.0)?;
+    }
+    Ok(())
 }
 
 pub fn infer(run: &mut Run, dimensions: &[usize]) -> Result<()> {

@@ -39,7 +39,8 @@ pub fn check_and_time<T: Float + CudnnDataType + ValidAsZeroBits>(
         &Descriptors::<T>::new(run.stream(), format, shapes, layer.stride, layer.padding)?;
     let overwrite = (T::from_f64(1.0), T::from_f64(0.0));
     let len = pass.arrays(layer)[2].1.iter().product();
-    let search = Search { run, output, len };
+    // The last of each list loses three of FP32's digits on a window of 5 × 5, and so does not do the same job.
+    let search = Search { run, output, len, leaves_out_last: layer.window == [5, 5] };
     match pass {
         Pass::Forward => {
             let call = ConvForward { conv, x, w, y };
@@ -99,6 +100,7 @@ struct Search<'a, T> {
     run: &'a mut Run,
     output: &'a mut Output<T>,
     len: usize,
+    leaves_out_last: bool,
 }
 
 impl<T: Float + ValidAsZeroBits> Search<'_, T> {
@@ -111,7 +113,7 @@ impl<T: Float + ValidAsZeroBits> Search<'_, T> {
         let stream = self.run.stream();
         let (mut scratch, mut junk) = (stream.alloc_zeros::<T>(self.len)?, stream.alloc_zeros(256 << 20)?);
         let mut timings = Vec::new();
-        for (algorithm, bytes) in algorithms {
+        for (algorithm, bytes) in algorithms.into_iter().take(N - usize::from(self.leaves_out_last)) {
             let Ok(bytes) = bytes else { continue };
             let Ok(mut workspace) = stream.alloc_zeros::<u8>(bytes.max(1)) else { continue };
             // This first call also loads the algorithm's kernels.

@@ -54,6 +54,8 @@ pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<
     let ladder = [("one_plane", Planes::One), ("many_planes", Planes::Many)].map(|(name, planes)| {
         (Rung::of(kind.program(ElementType::F32, planes as usize, false)).named(name), Some(planes))
     });
+    let fixed = kind.fixed_window(ElementType::F32, &layer, counts_padding);
+    let ladder = ladder.into_iter().chain(fixed.map(|(program, _)| (Rung::of(program).named("fixed_window"), None)));
     if kind == Kind::Max {
         let mut outputs = (to, run.output("indices", y_shape, Expected::exact(winners))?);
         if is_usual {
@@ -73,9 +75,7 @@ pub fn run(run: &mut Run, kind: Kind, [n, c, h, w, r, u]: [usize; 6]) -> Result<
             None if kind.is_backward() => Pooling::AverageBackward,
             None => Pooling::Average,
         };
-        // An output starts at a multiple of any pack's size.
-        let by_cells = kind.by_cells(ElementType::F32, &layer, 0).map(|(program, _)| (Rung::of(program), None));
-        for (rung, planes) in ladder.into_iter().chain(by_cells) {
+        for (rung, planes) in ladder {
             if rungs::start(run, gpu, rung)? {
                 run.check_and_time(&mut to, |to| calls::pool(gpu, pool, planes, pooling(), &from, to))?;
             }

@@ -10,6 +10,7 @@
 // head.
 
 #include "attention.cuh"
+#include "dependent_launch.cuh"
 #include "warp.cuh"
 
 #ifndef SHARING
@@ -27,7 +28,7 @@ struct Part {
 // Merges element d of the parts, and returns its weighted sum.
 __device__ __forceinline__ float merge_parts(OnlineSoftmax& softmax, const Part* parts, int count, int d) {
     float sum = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (int i = 0; i < count; i++) {
         const float shrink = softmax.rise_to(parts[i].top), weight = fast_exp2(parts[i].top - softmax.base());
         softmax.sum += weight * parts[i].sum;
@@ -39,6 +40,7 @@ __device__ __forceinline__ float merge_parts(OnlineSoftmax& softmax, const Part*
 extern "C" __global__ void __launch_bounds__(THREADS)
     decode(Problem p, const Float* q, const Float* k, const Float* v, int splits, Part* parts) {
     const int head = blockIdx.x / splits * SHARING, group = threadIdx.x / LANES, d = threadIdx.x % LANES * PACK;
+    allow_next_kernel();
     if (OFFSET) p.keys = p.position.in(head / p.heads, p.keys);
     const Rows<const Float> k_rows = p.key_rows(k + d, head), v_rows = p.key_rows(v + d, head, KeySide::V);
     float queries[SHARING][PACK], sums[SHARING][PACK] = {};
@@ -96,6 +98,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 }
 
 extern "C" __global__ void merge(Problem p, int splits, const Part* parts, Float* out) {
+    wait_for_last_kernel();  // It starts early, since a launch takes as long as a short cache does.
     OnlineSoftmax softmax;
     const float sum = merge_parts(softmax, parts + size_t(blockIdx.x) * splits, splits, threadIdx.x);
     p.query_rows(out, blockIdx.x, QuerySide::OUT)[0][threadIdx.x] = from_float<Float>(sum * softmax.normaliser());

@@ -4,7 +4,7 @@ use cuda_kernels_runtime::grid;
 
 use super::job::{Job, Options, Role};
 use super::position::Position;
-use crate::handle::Operand;
+use crate::handle::{Operand, launch_early, untyped};
 use crate::{Error, Float, Gpu, Result, Scalar, View, ViewMut};
 
 const THREADS: u32 = 128;
@@ -124,7 +124,8 @@ fn queue(mut job: Job, out: Operand, most_splits: usize) -> Result<()> {
     // SAFETY: these are the kernels' arguments, the arrays have the problem's sizes, and the kernel clamps the length.
     unsafe {
         launch!(gpu, kernel, for_parts, job.problem, q.address, k.address, v.address, splits, parts)?;
-        launch!(gpu, kernel.function("merge")?, for_heads, job.problem, splits, parts, out.address)?;
+        let arguments = &mut [untyped(&job.problem), untyped(&splits), untyped(&parts), untyped(&out.address)];
+        launch_early(gpu, &kernel.function("merge")?, for_heads, arguments)?;
     }
     job.finish()
 }

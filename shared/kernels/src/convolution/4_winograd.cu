@@ -23,10 +23,12 @@ extern "C" __global__ void winograd_filters(Layer layer, const float* w, float* 
     store_points(u + thread_number(), size, points);
 }
 
-extern "C" __global__ void winograd_patches(Layer layer, const float* x, float* v, int blocks) {
+// dw_3_winograd.cu may want V transposed.
+extern "C" __global__ void winograd_patches(Layer layer, const float* x, float* v, int blocks, int is_transposed) {
     const size_t size = size_t(layer.channels) * blocks;
     if (thread_number() >= size) return;
-    const Block block(layer, blocks);
+    const int own = thread_number();
+    const Block block(layer, blocks, is_transposed ? own % layer.channels * blocks + own / layer.channels : thread_number());
     float patch[PATCH][PATCH] = {}, points[PATCH][PATCH];
     if (block.image < layer.images) {
 #pragma unroll

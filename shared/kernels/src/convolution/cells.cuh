@@ -11,9 +11,9 @@
 struct Cell {
     int plane, top, left;
 
-    // This thread's, where a plane has `size`.
-    __device__ Cell(Extent size) {
-        const Index at(thread_number(), 1, {divide_up(size.rows, CELL_ROWS), divide_up(size.cols, CELL_COLS)});
+    // Cells are counted through all the planes, each of which has `size`.
+    __device__ Cell(Extent size, int number) {
+        const Index at(number, 1, {divide_up(size.rows, CELL_ROWS), divide_up(size.cols, CELL_COLS)});
         plane = at.outer, top = at.row * CELL_ROWS, left = at.col * CELL_COLS;
     }
 

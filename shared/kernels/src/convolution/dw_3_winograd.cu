@@ -7,7 +7,7 @@
 //                                                          +-- winograd_products -->  dU = dM · Vᵀ  -- winograd -->  dw
 //     x   -- winograd_patches -->  V, channels x blocks  --+
 //
-// The products are cut as slices.cuh says.
+// Deep products are cut as slices.cuh says. Shallow ones need no cutting, and go to products.cu with V transposed.
 //
 // Launch: a block for each tile, slice and point of the products; otherwise a thread for each element of dM or dU.
 

@@ -5,7 +5,6 @@ use cudarc::driver::{CudaFunction, LaunchConfig};
 
 use super::layer::{Layer, launch};
 use super::plan::{Method, Pass, Plan};
-use super::tile::Tile;
 use super::winograd;
 use crate::column_sum::column_sums;
 use crate::handle::{Call, Operand};
@@ -59,7 +58,7 @@ pub unsafe fn images(call: &mut Call, plan: &Plan, [a, w, home]: [Operand; 3], b
     let (gpu, layer @ Layer { input: size, stride, .. }) = (call.gpu(), plan.layer);
     let (a, w, bias) = (input(call, a)?, input(call, w)?, bias.map_or(Ok(0), |bias| input(call, bias))?);
     let staged = stand_in(call, home)?;
-    let (result, tile) = (staged.unwrap_or(home).address, Tile::for_product(plan.product()));
+    let (result, tile) = (staged.unwrap_or(home).address, plan.tile());
     let job = &mut Job { call, kernel: gpu.load(&plan.program())?, layer };
     // SAFETY: the caller's promise, and the arrays are now as `Job` wants them.
     unsafe {
@@ -69,8 +68,9 @@ pub unsafe fn images(call: &mut Call, plan: &Plan, [a, w, home]: [Operand; 3], b
                 job.launch(&job.kernel, tile.block_each(plan.product(), 1)?, &[a, w, bias, result], &[])
             }
             (_, Method::FewChannels) => {
-                // Small blocks, since a small layer has few cells to share among the multiprocessors.
-                let config = grid::blocks((layer.images * plan.cell().in_a_plane(&layer)).div_ceil(64), 64)?;
+                let blocks = (layer.images * plan.cell().in_a_plane(&layer)).div_ceil(32);
+                let shares = (32 * gpu.multiprocessors() / blocks.max(1)).min(layer.filters).clamp(2, 8);
+                let config = LaunchConfig { block_dim: (32, shares as u32, 1), ..grid::blocks(blocks, 32)? };
                 job.launch(&job.kernel, config, &[a, w, result], &[])
             }
             (_, Method::Winograd) => winograd::input_gradient(job, [a, w, result]),
@@ -103,7 +103,7 @@ pub unsafe fn weights(call: &mut Call, plan: &Plan, [x, dy, dw]: [Operand; 3], a
                 (only_copy, 1)
             }
             _ => {
-                let (product, tile) = (plan.product(), Tile::for_product(plan.product()));
+                let (product, tile) = (plan.product(), plan.tile());
                 let slices = tile.slices(gpu, &job.kernel, product, 1, plan.layer.pixels())?;
                 let copies = job.call.scratch(slices * bytes)?;
                 job.launch(&job.kernel, tile.block_each(product, slices)?, &[x, dy, copies], &[slices as i32])?;

@@ -59,16 +59,18 @@ extern "C" __global__ void __launch_bounds__(Loop::THREADS, 2)
     };
     for (int tile = 0; tile < Loop::STAGES - 1; tile++) start_copies(tile);
 
-    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, across = Loop::TILE / Loop::WARP_N;
-    const int top = warp / across * Loop::WARP_M, left = warp % across * Loop::WARP_N;
+    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, down = Loop::TILE / Loop::WARP_M;
+    const int top = warp % down * Loop::WARP_M, left = warp / down * Loop::WARP_N;
+    const bool has_filters = corner.x + left < in.n;  // In a narrow layer, the other warps only copy.
     float sums[Loop::DOWN][Loop::ACROSS][4] = {};
 #pragma unroll 1
     for (int tile = 0; tile * TILE_BYTES < in.row_bytes; tile++) {
         wait_for_copies<Loop::STAGES - 2>();
         __syncthreads();  // This tile has landed, and everyone has read the last, whose stage is filled next.
         start_copies(tile + Loop::STAGES - 1);
-        Loop::add_product(sums, ring[tile % Loop::STAGES], top, left);
+        if (has_filters) Loop::add_product(sums, ring[tile % Loop::STAGES], top, left);
     }
+    if (!has_filters) return;
 
     const AddBias epilogue{bias, layer.filters};
 #pragma unroll

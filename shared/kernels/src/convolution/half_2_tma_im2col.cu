@@ -10,7 +10,8 @@
 #include "channels_last.cuh"
 #include "hopper_loop.cuh"
 
-constexpr int PIXELS = 256, FILTERS = 128, STAGES = 4;
+// The host defines a tile of PIXELS x FILTERS, which is smaller where large ones would leave multiprocessors idle.
+constexpr int STAGES = (192 << 10) / ((PIXELS + FILTERS) * TILE_BYTES);
 // Each consumer does this many products of 64 pixels.
 constexpr int PARTS = PIXELS / CONSUMERS / WARPGROUP_ROWS;
 

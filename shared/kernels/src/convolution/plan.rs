@@ -133,7 +133,7 @@ impl Plan {
     pub fn program(&self) -> Program {
         use {Method::*, Pass::*};
         let tiled = |program: Program, entry| {
-            Tile::for_product(self.product()).specialize(program.entry(entry).headers(&HEADERS))
+            self.tile().specialize(program.entry(entry).headers(&HEADERS))
         };
         let typed = |program: Program, entry| {
             (program.entry(entry).headers(&HALF_HEADERS))
@@ -152,7 +152,20 @@ impl Plan {
                 self.cell().specialize(program.define("CHANNELS", self.layer.channels as i64), &self.layer)
             }
             (_, MmaSync) => typed(program!("half_1_mma_sync.cu").needs(8, 0), "mma_sync"),
-            (_, TmaIm2col) => typed(program!("half_2_tma_im2col.cu").only_on(9, 0), "tma_im2col"),
+            (_, TmaIm2col) => {
+                let [pixels, filters] = channels_last::hopper_tile(&self.layer);
+                let program = typed(program!("half_2_tma_im2col.cu").only_on(9, 0), "tma_im2col");
+                program.define("PIXELS", pixels as i64).define("FILTERS", filters as i64)
+            }
+        }
+    }
+
+    /// That of its product.
+    pub(super) fn tile(&self) -> Tile {
+        match self.pass {
+            Pass::Forward => Tile::for_whole_depth(self.product(), 1),
+            Pass::InputGradient => Tile::for_whole_depth(self.product(), self.layer.stride.iter().product()),
+            Pass::WeightGradient => Tile::for_product(self.product()),
         }
     }
 

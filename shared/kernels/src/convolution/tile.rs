@@ -8,6 +8,8 @@ use crate::{Gpu, Result};
 
 /// A shorter slice spends more on starting and on writing its copy than it gains.
 const LEAST_SLICE: usize = 128;
+/// About one for each multiprocessor of a large GPU.
+const MANY_TILES: usize = 100;
 
 /// The part of a product that a block computes, as in `tile.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,13 @@ impl Tile {
             _ if rows.next_multiple_of(Self::MEDIUM.rows).is_multiple_of(Self::LARGE.rows) => Self::LARGE,
             _ => Self::MEDIUM,
         }
+    }
+
+    /// For products that are not cut into slices, where a few large tiles would leave most multiprocessors idle.
+    pub fn for_whole_depth(shape: [usize; 2], products: usize) -> Self {
+        let usual = Self::for_product(shape);
+        let small = [Self { rows: 32, cols: 64, side: 4 }, Self { rows: 64, cols: 64, side: 4 }][crate::knob("FEW", 0)];
+        if usual.side == Self::LARGE.side && usual.count(shape).saturating_mul(products) < MANY_TILES { small } else { usual }
     }
 
     pub fn specialize(self, program: Program) -> Program {

@@ -71,10 +71,10 @@ __device__ __forceinline__ void load_points(float (&points)[PATCH][PATCH], const
 struct Block {
     int plane, image, top, left;
 
-    __device__ Block(const Layer& layer, int blocks) {
+    __device__ Block(const Layer& layer, int blocks, size_t number = thread_number()) {
         const Extent in_image = {divide_up(layer.out.rows, BLOCK), divide_up(layer.out.cols, BLOCK)};
-        const Index at(thread_number() % blocks, 1, in_image);
-        plane = thread_number() / blocks, image = at.outer, top = at.row * BLOCK, left = at.col * BLOCK;
+        const Index at(number % blocks, 1, in_image);
+        plane = number / blocks, image = at.outer, top = at.row * BLOCK, left = at.col * BLOCK;
     }
 };
 

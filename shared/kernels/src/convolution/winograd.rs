@@ -22,6 +22,8 @@ const POINTS: usize = 36;
 const SECTOR: usize = 8;
 /// With fewer channels, filters or blocks than this, the transforms cost more than the multiplications that they save.
 const LEAST_WORTHWHILE: usize = 32;
+/// Up to this many blocks, a faster product makes up for gathering V across its channels.
+const MOST_SHALLOW: usize = 1024;
 
 pub fn fits(layer: &Layer) -> bool {
     layer.window == [3, 3] && layer.stride == [1, 1]
@@ -88,7 +90,7 @@ unsafe fn convolve(call: &mut Call, layer: &KernelLayer, size: [usize; 3], [x, w
     // SAFETY: these are the kernels' arguments, and the caller vouches for the arrays.
     unsafe {
         launch(gpu, &to_u, thread_each(in_u)?, layer, &[w, u], &[])?;
-        launch(gpu, &to_v, thread_each(in_v)?, layer, &[x, v], &ints)?;
+        launch(gpu, &to_v, thread_each(in_v)?, layer, &[x, v], &[ints[0], 0])?;
         products(gpu, [u, v, m], POINTS, size, in_u)?;
         launch(gpu, &to_y, thread_each(in_m)?, layer, &[m, x, w, bias, y], &ints)
     }
@@ -105,13 +107,19 @@ pub unsafe fn weight_gradient(job: &mut Job, [x, dy, dw]: [u64; 3]) -> Result<()
     let slices = tile.slices(gpu, &to_du, product, POINTS, blocks)?;
     let (in_u, in_v, in_m) = (filters * channels, channels * blocks, filters * blocks);
     let (du, v, dm) = (matrices(job.call, in_u)?, matrices(job.call, in_v)?, matrices(job.call, in_m)?);
-    let (copies, ints @ [blocks, _]) = (matrices(job.call, slices * in_u)?, grid::as_ints([blocks, slices])?);
+    let is_shallow = blocks <= MOST_SHALLOW && slices <= 2 && in_v <= i32::MAX as usize;
+    let ints @ [int_blocks, _] = grid::as_ints([blocks, slices])?;
     // SAFETY: see `Job`. `copies` has room for dU once for each slice.
     unsafe {
-        job.launch(&to_v, thread_each(in_v)?, &[x, v], &[blocks])?;
-        job.launch(&to_dm, thread_each(in_m)?, &[dy, dm], &[blocks])?;
-        job.launch(&to_du, tile.block_each(product, POINTS * slices)?, &[dm, v, copies], &ints)?;
-        column_sums(gpu, copies, [slices, POINTS * in_u], &[du], ElementType::F32, false)?;
+        job.launch(&to_v, thread_each(in_v)?, &[x, v], &[int_blocks, is_shallow.into()])?;
+        job.launch(&to_dm, thread_each(in_m)?, &[dy, dm], &[int_blocks])?;
+        if is_shallow {
+            products(gpu, [dm, v, du], POINTS, [filters, channels, blocks], in_m)?;
+        } else {
+            let copies = matrices(job.call, slices * in_u)?;
+            job.launch(&to_du, tile.block_each(product, POINTS * slices)?, &[dm, v, copies], &ints)?;
+            column_sums(gpu, copies, [slices, POINTS * in_u], &[du], ElementType::F32, false)?;
+        }
         job.launch(&job.kernel, thread_each(in_u)?, &[du, x, dy, dw], &[])
     }
 }

@@ -4,9 +4,10 @@
 // R1, R2, R3 and R4 that swap their points through shared memory. The host (mixed_radix.rs) compiles it for:
 //
 //     N, DONE        the points of a signal, and the length of the transforms that earlier passes have made
-//     INNER          the elements from one point to the next: 1, or the width of the matrix whose columns are the
-//     signals READ, WRITTEN  the points of a signal in x and in y. Those that x lacks are zero, and those that y lacks
-//     are dropped EXTRAS         what else it does, as the bits below
+//     INNER          the elements from one point to the next: 1, or the width of a matrix whose columns are signals
+//     HEIGHT         1, or the rows of an image of N points. Its first stages then transform the columns
+//     READ, WRITTEN  the points of a signal in x and in y. Those that x lacks are zero, and those that y lacks are lost
+//     EXTRAS         what else it does, as the bits below
 //
 // Launch: blocks of COUNT * TEAM threads, one for every COUNT columns, with COUNT * PITCH points of dynamic shared
 // memory.
@@ -23,10 +24,14 @@ constexpr unsigned RADIX = R1 * R2 * R3 * R4, THREADS = COUNT * TEAM;
 // A column's points lie SPAN elements apart in x, and SPREAD apart in y.
 constexpr unsigned SPAN = N / RADIX * INNER, SPREAD = DONE * INNER;
 // A team whose own accesses would be under two sectors wide goes through shared memory.
-constexpr bool COPIES_IN = SPAN == 1 && TEAM < 8, COPIES_OUT = SPREAD == 1 && (TEAM < 8 || PAIRED);
+constexpr bool COPIES_IN = SPAN == 1 && TEAM < 8, COPIES_OUT = SPREAD == 1 && (TEAM < 8 || PAIRED || HEIGHT > 1);
 
 // A spare point after every R1 spreads the first stage's writes over the banks, if R1 is even.
 __device__ constexpr unsigned padded(unsigned i) { return R1 % 2 ? i : i + i / R1; }
+
+// Where a finished point waits. An image's come out column by column, and a spare point after each spreads a row over
+// the banks.
+__device__ constexpr unsigned parked(unsigned i) { return HEIGHT % 2 ? i : i + i / HEIGHT; }
 
 // Neighbouring threads take whatever is adjacent in global memory: a column's points, or else the columns.
 struct Place {
@@ -60,7 +65,9 @@ __device__ __forceinline__ void stages(Place from, Place to, unsigned turn, bool
     for (unsigned b = 0; b < EACH; b++) {
         const unsigned j = from.member + b * TEAM, k = j % MADE, first = (j - k) * R + k;
         if (j >= BUTTERFLIES) break;
-        if constexpr (MADE > 1) turn_points<false>(v[b], 0, k, MADE * R);
+        // An image's rows are transformed as if its columns never had been.
+        constexpr unsigned ROWS = MADE < HEIGHT ? 1 : HEIGHT;
+        if constexpr (MADE > ROWS) turn_points<false>(v[b], 0, k / ROWS, MADE * R / ROWS);
         if constexpr (MADE == 1 && DONE > 1) turn_points<true>(v[b], j * turn, BUTTERFLIES * turn, DONE * RADIX);
         small_dft(v[b]);
 #pragma unroll
@@ -111,7 +118,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     float2* const own = shared + to.column * PITCH;
     const auto from_shared = [=](unsigned i, unsigned on) { return shared[from.column * PITCH + i + on]; };
     const auto finish = [=, write = writer(to.column)](unsigned i, unsigned on, float2 value) {
-        COPIES_OUT ? void(own[i + on] = value) : write(i, on, value);
+        COPIES_OUT ? void(own[parked(i + on)] = value) : write(i, on, value);
     };
 
     if constexpr (COPIES_IN) {
@@ -151,7 +158,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
             const float2* column = shared + i / JOBS * PITCH;
             const unsigned k = i % JOBS;
             if (PAIRED) untangle(column[k], column[k ? N - k : 0], k, N, y + (first_column + i / JOBS) * WRITTEN);
-            if (!PAIRED) writer(i / JOBS)(k, 0, column[k]);
+            if (!PAIRED) writer(i / JOBS)(k, 0, column[parked(k % (RADIX / HEIGHT) * HEIGHT + k / (RADIX / HEIGHT))]);
         }
     }
 }

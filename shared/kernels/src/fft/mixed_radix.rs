@@ -38,6 +38,8 @@ struct Transform {
     /// Its `sign` is not used.
     signals: Signals,
     inner: usize,
+    /// Above 1, a signal is an image with this many rows.
+    height: usize,
     /// The points of a signal in the input and in the output.
     lengths: [usize; 2],
     extras: i64,
@@ -46,29 +48,32 @@ struct Transform {
 }
 
 /// Planning takes longer than a launch, so it is done once.
-fn passes(gpu: &Gpu, n: usize, inner: usize) -> Result<Arc<[Stages]>> {
-    type Plans = BTreeMap<(usize, bool, usize), Option<Arc<[Stages]>>>;
+fn passes(gpu: &Gpu, n: usize, inner: usize, height: usize) -> Result<Arc<[Stages]>> {
+    type Plans = BTreeMap<(usize, bool, usize, usize), Option<Arc<[Stages]>>>;
     static PLANS: Mutex<Plans> = Mutex::new(BTreeMap::new());
     let (mut plans, room) =
         (PLANS.lock().unwrap_or_else(PoisonError::into_inner), gpu.most_shared_bytes() / POINT_BYTES);
-    let plan = plans.entry((n, inner > 1, room)).or_insert_with(|| stages::passes(n, inner, room).map(Into::into));
+    let plan = plans.entry((n, inner > 1, height, room)).or_insert_with(|| match height {
+        1 => stages::passes(n, inner, room).map(Into::into),
+        _ => stages::of_image([height, n / height], room).map(|stages| [stages].into()),
+    });
     plan.clone().ok_or_else(|| Error::shape(format!("{n} points cannot be cut into stages")))
 }
 
 /// Whether a block transforms `n` points by itself, with no convolution.
 pub(super) fn has_one_pass(gpu: &Gpu, n: usize) -> bool {
-    can_stride(gpu, n) && passes(gpu, n, 1).is_ok_and(|passes| passes.len() == 1)
+    can_stride(gpu, n) && passes(gpu, n, 1, 1).is_ok_and(|passes| passes.len() == 1)
 }
 
 /// Whether the points of a signal may lie apart.
 pub(super) fn can_stride(gpu: &Gpu, n: usize) -> bool {
-    n > 1 && has_only_small_factors(n) && passes(gpu, n, 2).is_ok()
+    n > 1 && has_only_small_factors(n) && passes(gpu, n, 2, 1).is_ok()
 }
 
 /// The FFT lesson's rung, if `n` points take one launch of it.
 pub fn program(gpu: &Gpu, n: usize) -> Option<Program> {
     let signals = Signals { from: 0, to: 0, batch: 0, n, sign: FORWARD };
-    let stages = passes(gpu, n, 1).ok().filter(|_| has_one_pass(gpu, n))?[0];
+    let stages = passes(gpu, n, 1, 1).ok().filter(|_| has_one_pass(gpu, n))?[0];
     Some(Transform::plain(signals, 1, Input::Points).program(gpu, &stages, 1))
 }
 
@@ -112,6 +117,18 @@ pub(super) unsafe fn queue(call: &mut Call, signals: Signals, inner: usize, inpu
     }
 }
 
+/// Queues the transform of images of this `height`, both ways at once, and says whether a block could take one.
+///
+/// # Safety
+/// The arrays must be live.
+pub(super) unsafe fn queue_small_images(gpu: &Gpu, images: Signals, height: usize) -> Result<bool> {
+    if height == 1 || passes(gpu, images.n, 1, height).is_err() {
+        return Ok(false);
+    }
+    // SAFETY: the caller's promise.
+    unsafe { Transform { height, ..Transform::plain(images, 1, Input::Points) }.queue(gpu) }.map(|()| true)
+}
+
 /// The shortest of a few lengths with quick stages in which a convolution of `n` points does not wrap round.
 fn padded_length(n: usize) -> usize {
     [1, 3, 5, 9, 25]
@@ -129,8 +146,7 @@ impl Transform {
         };
         Self {
             signals,
-            inner,
-            lengths: [signals.n, written],
+            inner, height: 1, lengths: [signals.n, written],
             extras,
             flips: [signals.sign * FORWARD; 2],
             tables: [0; 2],
@@ -145,20 +161,20 @@ impl Transform {
         let extras = self.extras & !if is_first { 0 } else { REAL | BEFORE } & !if is_last { 0 } else { AFTER };
         let [r1, r2, r3, r4] = stages.radices;
         let [read, written] = [if is_first { self.lengths[0] } else { n }, if is_last { self.lengths[1] } else { n }];
-        let of_job = [("N", n), ("DONE", done), ("INNER", self.inner), ("READ", read), ("WRITTEN", written)];
+        let of_job = [("N", n), ("DONE", done), ("INNER", self.inner), ("HEIGHT", self.height), ("READ", read), ("WRITTEN", written)];
         let of_block =
             [("TEAM", stages.team), ("COUNT", stages.count), ("PITCH", stages.pitch), ("RESIDENT", resident)];
         let defines = of_job.into_iter().chain(of_block).chain([("R1", r1), ("R2", r2), ("R3", r3), ("R4", r4)]);
         let program = program!("mixed_radix.cu")
             .headers(HEADERS)
-            .define("EXTRAS", extras | if is_alone { PREFETCHES } else { 0 });
+            .define("EXTRAS", extras | if is_alone && crate::knob("PREFETCH", 1) == 1 { PREFETCHES } else { 0 });
         defines.fold(program, |program, (name, value)| program.define(name, value as i64))
     }
 
     /// # Safety
     /// Its arrays and tables must be live, and as long as it says.
     unsafe fn queue(&self, gpu: &Gpu) -> Result<()> {
-        let (mut call, passes) = (gpu.call()?, passes(gpu, self.signals.n, self.inner)?);
+        let (mut call, passes) = (gpu.call()?, passes(gpu, self.signals.n, self.inner, self.height)?);
         let (points, [flip_in, flip_out], [before, after]) =
             (self.signals.points() * self.inner, self.flips, self.tables);
         let (mut from, mut done, mut spare) = (self.signals.from, 1, [0; 2]);

@@ -101,9 +101,14 @@ impl<'a> Fft<'a> {
         let (x, y) = (call.dense_at(x, POINT_BYTES)?, call.dense_output_at(y, POINT_BYTES, false)?);
         // An image of one column is a row.
         let [height, n] = if width == 1 { [1, height] } else { [height, width] };
-        rows(&mut call, Signals { from: x.address, to: y.address, batch: x.len() / (2 * n), n, sign: self.sign })?;
+        let (batch, sign) = (x.len() / (2 * height * n), self.sign);
+        let images = Signals { from: x.address, to: y.address, batch, n: height * n, sign };
+        // SAFETY: both are this call's, and hold that many dense images.
+        if unsafe { mixed_radix::queue_small_images(gpu, images, height) }? {
+            return call.finish();
+        }
+        rows(&mut call, Signals { batch: batch * height, n, ..images })?;
         if height > 1 {
-            let batch = x.len() / (2 * height * n);
             // SAFETY: y is this call's, and holds that many dense images.
             unsafe {
                 columns(&mut call, Signals { from: y.address, to: y.address, batch, n: height, sign: self.sign }, n)

@@ -32,15 +32,24 @@ pub(super) fn passes(n: usize, inner: usize, room: usize) -> Option<Vec<Stages>>
     (1..=4).find_map(|count| split(n, count, inner > 1 || count > 1, room))
 }
 
+/// The one pass for a whole image, if a block can take it.
+pub(super) fn of_image([height, width]: [usize; 2], room: usize) -> Option<Stages> {
+    let starts_with_columns = |radices: &[usize; 4]| {
+        let is_padded = height % 2 == 1 || radices[0] % 2 == 0;
+        is_padded && (1..4).any(|stages| radices[..stages].iter().product::<usize>() == height)
+    };
+    Stages::quickest(height * width, false, room, &starts_with_columns)
+}
+
 /// `count` passes, as nearly alike as the factors allow.
 fn split(n: usize, count: u32, are_apart: bool, room: usize) -> Option<Vec<Stages>> {
     if count == 1 {
-        return Some(vec![Stages::quickest(n, are_apart, room)?]);
+        return Some(vec![Stages::quickest(n, are_apart, room, &|_| true)?]);
     }
     let even = (n as f64).powf(1.0 / f64::from(count)).round() as usize;
     let longest = POINTS_IN_A_BLOCK / FEWEST_COLUMNS;
     (2..=even).rev().filter(|&radix| n.is_multiple_of(radix) && n / radix <= longest.pow(count - 1)).find_map(|radix| {
-        Some([vec![Stages::quickest(radix, true, room)?], split(n / radix, count - 1, true, room)?].concat())
+        Some([vec![Stages::quickest(radix, true, room, &|_| true)?], split(n / radix, count - 1, true, room)?].concat())
     })
 }
 
@@ -50,7 +59,11 @@ impl Stages {
     }
 
     /// Tries every way to write `radix` as a product of up to four, with every team that suits one of the stages.
-    fn quickest(radix: usize, are_apart: bool, room: usize) -> Option<Self> {
+    fn quickest(radix: usize, are_apart: bool, room: usize, suits: &dyn Fn(&[usize; 4]) -> bool) -> Option<Self> {
+        if let Some(plan) = std::env::var("FFT_PLAN").ok().filter(|_| radix == 16384) {
+            let p: Vec<usize> = plan.split(',').map(|n| n.parse().unwrap()).collect();
+            return Self::costed([p[0], p[1], p[2], p[3]], p[4], are_apart, room).map(|it| it.1);
+        }
         if radix > if are_apart { POINTS_IN_A_BLOCK / FEWEST_COLUMNS } else { LONGEST_IN_ONE_PASS } {
             return None;
         }
@@ -63,7 +76,7 @@ impl Stages {
                     let radices = [first, second, third, radix / first / second / third];
                     let teams =
                         radices.iter().filter(|&&r| r > 1).flat_map(|r| [1, 2].map(|each| (radix / r).div_ceil(each)));
-                    let ways = teams.filter_map(|team| Self::costed(radices, team, are_apart, room));
+                    let ways = teams.filter(|_| suits(&radices)).filter_map(|team| Self::costed(radices, team, are_apart, room));
                     best = best.into_iter().chain(ways).min_by(|a, b| a.0.total_cmp(&b.0));
                 }
             }

@@ -92,14 +92,19 @@ impl<'a, T: Float> BatchNorm<'a, T> {
         }
 
         let (x, y) = (call.dense(x)?.address, call.dense_output(y)?.address);
-        let Sliced { program, slices, config } = shape.slice(SLICED, T::TYPE, &[x, y])?;
+        let Sliced { program, slices, config } = shape.slice(SLICED, T::TYPE, &[x, y], true)?;
         let kernel = gpu.load(&program)?;
         let saved = match statistics {
             Some(statistics) => statistics.address,
             None if trains => call.scratch(2 * count * size_of::<f32>())?,
             None => frozen,
         };
-        if trains {
+        if trains && slices == 1 {
+            let whole = kernel.function("whole")?;
+            // SAFETY: the arguments match the kernel's, and its variant was chosen for these arrays.
+            unsafe { launch!(gpu, whole, config, x, y, weight, bias, saved, shape, epsilon, running, momentum) }?;
+            return call.finish();
+        } else if trains {
             let (measure, merge) = (kernel.function("measure")?, kernel.function("merge")?);
             let (partial, for_each_channel) = (call.scratch(count * slices * MOMENTS)?, grid::blocks(count, THREADS)?);
             // SAFETY: the arguments match the kernels', the shapes were checked, and `partial` has room for each slice.
@@ -116,6 +121,6 @@ impl<'a, T: Float> BatchNorm<'a, T> {
     /// The file that it runs on fresh arrays.
     #[doc(hidden)]
     pub fn program(shape: Channels) -> Result<Program> {
-        Ok(shape.slice(SLICED, T::TYPE, &[])?.program)
+        Ok(shape.slice(SLICED, T::TYPE, &[], true)?.program)
     }
 }

@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 /// Shorter planes are read across channels.
 const LEAST_LONG_PLANE: usize = 8;
+/// The elements for which a thread has registers, along with their places.
+const MOST_HELD: usize = 32;
 
 /// `Shape` in channels.cuh.
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +46,9 @@ impl Channels {
         Ok(())
     }
 
-    /// The variant of `program` for dense arrays at these addresses.
-    pub(super) fn slice(&self, program: Program, element: ElementType, addresses: &[u64]) -> Result<Sliced> {
+    /// The variant of `program` for dense arrays at these addresses. If it `may_grow`, a thread takes more where that
+    /// makes a channel one slice.
+    pub(super) fn slice(&self, program: Program, element: ElementType, addresses: &[u64], may_grow: bool) -> Result<Sliced> {
         let (channels, plane) = (self.channels as usize, self.plane as usize);
         // The widest pack divides a plane's bytes and every address.
         let all_bits = addresses.iter().fold((plane * element.size()) as u64 | 16, |bits, address| bits | address);
@@ -57,7 +60,10 @@ impl Channels {
             _ => 8,
         };
         let block_channels = if short_plane > 0 { channels.next_power_of_two().min(32) } else { 1 };
-        let slices = (self.batch * plane).div_ceil(THREADS as usize / block_channels * packs * width);
+        let packs_in_channel = (self.batch * plane).div_ceil(THREADS as usize / block_channels * width);
+        let grows = may_grow && packs_in_channel * width <= MOST_HELD;
+        let packs = if grows { packs_in_channel.next_multiple_of(packs).max(packs) } else { packs };
+        let slices = packs_in_channel.div_ceil(packs);
 
         let program = program
             .define("FLOAT", element.float_code())

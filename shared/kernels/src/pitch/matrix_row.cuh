@@ -9,6 +9,7 @@ class MatrixRow : public Row {
     template <class T>
     __device__ __forceinline__ MatrixRow(Matrix<T> matrix, size_t rows, int cols)
         : Row(as_dense(matrix, size_t(blockIdx.x / ROW_BLOCKS) * BLOCK_ROWS + in_block(), cols), rows, cols),
+          rows(rows),
           cols(cols) {}
 
     // The first element of this row of `matrix`.
@@ -30,12 +31,34 @@ class MatrixRow : public Row {
         }
     }
 
+    // Every lane of a warp must make the call. A small team stores a few bytes here and a few there, and L2 takes as long
+    // over each as over a whole line. So the warp's rows go through shared memory, and leave as one run.
     template <class T, class Result, class... Sources>
     __device__ __forceinline__ void store(Matrix<T> matrix, Result result, const Sources&... sources) const {
-        Row::store(as_dense(matrix, index, cols), result, sources...);
+        constexpr int SIDE_BY_SIDE = SIZE * ROW_WIDTH * sizeof(T), TEAMS = WARP_SIZE / SIZE;
+        if constexpr (PITCHED || FIT >= Fit::RAGGED || SIDE_BY_SIDE >= 64 || ROW_PACKS < 3) {
+            Row::store(as_dense(matrix, index, cols), result, sources...);
+        } else {
+            using Unit = Bits<sizeof(T) * ROW_WIDTH>;
+            __shared__ Unit runs[BLOCK_THREADS / WARP_SIZE][WARP_SIZE * ROW_PACKS];
+            Unit* const run = runs[threadIdx.x / WARP_SIZE];
+            const int lane = threadIdx.x % WARP_SIZE, team = lane / SIZE;
+            __syncwarp();  // The last run has left.
+            store_at(reinterpret_cast<T*>(run) + team * cols, result, sources...);
+            __syncwarp();  // This one is whole.
+            const size_t first = index - team;
+            const int units = first < rows ? int(min(rows - first, size_t(TEAMS))) * (cols / ROW_WIDTH) : 0;
+            Unit* const to = reinterpret_cast<Unit*>(first_of(matrix) + first * cols);
+#pragma unroll
+            for (int pack = 0, i = lane; pack < ROW_PACKS; pack++, i += WARP_SIZE) {
+                if (i < units) to[i] = run[i];
+            }
+            __syncwarp();  // A thread may now mend an element of its own.
+        }
     }
 
    private:
+    size_t rows;
     int cols;
 
     // Where a dense matrix would start if it had this row at the same address.

@@ -1,6 +1,6 @@
 //! Checks the arrays of a pooling pass, and launches it.
 
-use cuda_kernels_runtime::{ElementType, Program, SourceFile};
+use cuda_kernels_runtime::{ElementType, Program, SourceFile, grid};
 
 use crate::Result;
 use crate::convolution::cells::{self, Cell};
@@ -9,6 +9,8 @@ use crate::convolution::layer::{self, IMAGES, Layer, Sliding, extents, launch, t
 use crate::handle::{Call, Operand};
 
 const HEADERS: &[SourceFile] = &[layer::HEADER, cells::HEADER, source!("pooling.cuh")];
+
+const FIXED_THREADS: usize = 256;
 
 /// How many planes a thread takes when the channels are first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,22 +50,36 @@ impl Kind {
             .define("CHANNELS_LAST", is_channels_last.into())
     }
 
-    /// The rung `fixed_window` and its cell, if it suits a gradient with the channels first. dx is at `address`.
-    pub fn by_cells(self, element: ElementType, layer: &Layer, address: u64) -> Option<(Program, Cell)> {
-        let divides = |&width: &usize| {
-            let is_aligned = address.is_multiple_of((width * element.size()) as u64);
-            is_aligned
-                && layer.input[1].is_multiple_of(width)
-                && width.next_multiple_of(layer.stride[1]).is_multiple_of(width)
+    /// The rung `fixed_window` and its blocks, if it suits this layer with the channels first.
+    pub fn fixed_window(self, element: ElementType, layer: &Layer, counts_padding: bool) -> Option<(Program, usize)> {
+        let ([rows, cols], planes) = (layer.input, layer.images * layer.channels);
+        // Of heights that waste equally little below the plane, the tallest shares the most loads.
+        let cells = [8, 7, 6, 5, 4].map(|height| Cell::at_least([height, 2], layer));
+        let cell = cells.into_iter().min_by_key(|cell| rows.next_multiple_of(cell.0[0]) * 8 / rows.max(1))?;
+        let (across, pixels_in_band) = (cols.div_ceil(cell.0[1]), cell.0[0] * cols);
+        let bands = (FIXED_THREADS / across.max(1)).max(1);
+        let each = if layer.window[0] * layer.window[1] <= 9 { 4 } else { 1 };
+        let settings = [
+            ("THREADS", FIXED_THREADS),
+            ("EACH", each),
+            ("BANDS", bands),
+            ("ACROSS", across),
+            ("IN_ROWS", rows),
+            ("IN_COLS", cols),
+            ("OUT_ROWS", layer.output[0]),
+            ("OUT_COLS", layer.output[1]),
+            ("MAXIMUM", self.is_max().into()),
+            ("COUNTS_PADDING", counts_padding.into()),
+            ("PLANES", 1),
+        ];
+        let (entry, blocks) = match self.is_backward() {
+            true => ("backward", (planes * rows.div_ceil(cell.0[0])).div_ceil(bands)),
+            false => ("forward", (planes * layer.output[0] * layer.output[1]).div_ceil(FIXED_THREADS * each)),
         };
-        let width = [4, 2].into_iter().find(divides).unwrap_or(1);
-        let cell = Cell::at_least([if width == 4 { 4 } else { 8 }, width], layer);
-        let program = (program!("fixed_window.cu").headers(HEADERS))
-            .define("FLOAT", element.float_code())
-            .define("PLANES", 1)
-            .define("MAXIMUM", self.is_max().into())
-            .define("WIDTH", width as i64);
-        (self.is_backward() && Cell::suits(layer)).then(|| (cell.specialize(program, layer), cell))
+        let program = program!("fixed_window.cu").headers(HEADERS).entry(entry).define("FLOAT", element.float_code());
+        let program = settings.into_iter().fold(program, |program, (name, value)| program.define(name, value as i64));
+        let fits = Cell::suits(layer) && bands * pixels_in_band * element.size() <= 48 << 10;
+        fits.then(|| (cell.specialize(program, layer), blocks))
     }
 }
 
@@ -118,15 +134,11 @@ impl Options {
         if kind.is_max() {
             arrays.push(indices.map_or(Ok(0), |indices| address_of(indices, kind == Kind::Max))?);
         }
-        if let Some((program, cell)) =
-            kind.by_cells(x.element, &layer, arrays[1]).filter(|_| self.planes.is_none() && !is_last)
-        {
-            let (gpu, config) = (call.gpu(), thread_each(layer.images * layer.channels * cell.in_a_plane(&layer))?);
+        if let Some((program, blocks)) = kind.fixed_window(x.element, &layer, self.counts_padding).filter(|_| self.planes.is_none() && !is_last) {
+            let (gpu, config) = (call.gpu(), grid::blocks(blocks, FIXED_THREADS as u32)?);
             arrays.resize(3, 0);
             // SAFETY: these are the kernel's arguments, the arrays have the layer's shapes, and no index is followed.
-            unsafe {
-                launch(gpu, &*gpu.load(&program)?, config, &layer.for_kernels(), &arrays, &[self.counts_padding.into()])
-            }?;
+            unsafe { launch(gpu, &*gpu.load(&program)?, config, &layer.for_kernels(), &arrays, &[]) }?;
             return call.finish();
         }
         let ints: &[i32] = if kind.is_max() { &[] } else { &[self.counts_padding.into()] };

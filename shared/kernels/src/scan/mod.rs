@@ -16,13 +16,16 @@ pub const LOOK_BACK: Program =
     program!("look_back.cu").headers(&[PREFIX_HEADER]).define("THREADS", THREADS as i64).define("TILE", TILE as i64);
 
 const WAVE_THREADS: u32 = 256;
+/// The blocks of `one_wave.cu` that a multiprocessor holds.
+const RESIDENT: usize = 4;
 /// The tiles of `one_wave.cu`, each with how many of them a multiprocessor is given at most.
-const WAVE_TILES: [(usize, usize); 2] = [(2048, 2), (8192, 4)];
+const WAVE_TILES: [(usize, usize); 2] = [(2048, 2), (8192, 8 * RESIDENT)];
 
-/// The rung for `n` elements that all fit the device at once, and its tile.
+/// The rung for `n` elements that fill the device a few times at most, and its tile.
 pub fn one_wave(gpu: &Gpu, n: usize) -> Option<(Program, usize)> {
     let (tile, _) = WAVE_TILES.into_iter().find(|(tile, each)| n <= tile * each * gpu.multiprocessors())?;
     let program = program!("one_wave.cu").headers(&[PREFIX_HEADER]).define("THREADS", WAVE_THREADS.into());
+    let program = program.define("BY_TICKET", (n.div_ceil(tile) > RESIDENT * gpu.multiprocessors()).into());
     Some((program.define("TILE", tile as i64), tile))
 }
 

@@ -1,8 +1,9 @@
-// New: for an array so short that all its blocks run at once. They then all finish their tiles together, and looking
+// New: for an array of one wave of blocks, or a few. The blocks of a wave all finish their tiles together, and looking
 // back 32 at a time would be a long chain of waits. So each block reads every earlier total in one go.
 //
-// Launch: a block of THREADS threads for each TILE elements, and no more blocks than the device holds. `status` has a
-// word for each block and one more. It must be zero, and is zero again afterwards, which spares a launch to clear it.
+// Launch: a block of THREADS threads for each TILE elements. More blocks than the device holds must take their tiles
+// BY_TICKET, as in look_back.cu. `status` has a word for each block and one more. It must be zero, and is zero again
+// afterwards, which spares a launch to clear it.
 
 #include "prefix.cuh"
 
@@ -18,8 +19,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     __shared__ unsigned of_warp[WARPS];
     __shared__ bool is_last;
     const unsigned lane = threadIdx.x % WARP_SIZE, warp = threadIdx.x / WARP_SIZE;
-    const unsigned first = blockIdx.x * TILE + warp * ROWS * ROW + 4 * lane;
-    const bool is_whole = (blockIdx.x + 1) * TILE <= n && (size_t(x) | size_t(y)) % sizeof(uint4) == 0;
+    unsigned* const counters = reinterpret_cast<unsigned*>(status + gridDim.x);
+    __shared__ unsigned ticket;
+    if constexpr (BY_TICKET) {
+        if (threadIdx.x == 0) ticket = atomicInc(counters + 1, gridDim.x - 1);
+        __syncthreads();  // The ticket is drawn.
+    }
+    const unsigned tile = BY_TICKET ? ticket : blockIdx.x, first = tile * TILE + warp * ROWS * ROW + 4 * lane;
+    const bool is_whole = (tile + 1) * TILE <= n && (size_t(x) | size_t(y)) % sizeof(uint4) == 0;
 
     uint4 fours[ROWS];
     const auto element = [&](unsigned i) { return i < n ? x[i] : 0; };
@@ -36,10 +43,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     __syncthreads();  // Every warp has written its total.
     const unsigned own_warps = lane < WARPS ? of_warp[lane] : 0, of_tile = warp_sum(own_warps);
     volatile Status* const totals = status;
-    if (threadIdx.x == 0) totals[blockIdx.x] = READY | of_tile;
+    if (threadIdx.x == 0) totals[tile] = READY | of_tile;
 
     unsigned carry = 0;
-    for (unsigned earlier = threadIdx.x; earlier < blockIdx.x; earlier += THREADS) {
+    for (unsigned earlier = threadIdx.x; earlier < tile; earlier += THREADS) {
         Status word;
         while ((word = totals[earlier]) == 0) {
         }
@@ -48,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     unsigned before_row = block_sum(carry) + warp_sum(lane < warp ? own_warps : 0);
     if (threadIdx.x == 0) {
         __threadfence();  // This block has done with the totals before it is counted.
-        is_last = atomicInc(reinterpret_cast<unsigned*>(status + gridDim.x), gridDim.x - 1) == gridDim.x - 1;
+        is_last = atomicInc(counters, gridDim.x - 1) == gridDim.x - 1;
         __threadfence();  // And the last clears them only after the count.
     }
 

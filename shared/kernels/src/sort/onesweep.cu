@@ -6,10 +6,8 @@
 // THREADS threads for each THREADS * PER_THREAD keys. `totals` has 4 * 256 words, and `status` 256 for each block and
 // one more. Both must be zero.
 
-#include "keys.cuh"
-#include "prefix.cuh"
+#include "digits.cuh"
 
-constexpr int BITS = 8, DIGITS = 1 << BITS, PASSES = 4;
 constexpr int WARPS = THREADS / WARP_SIZE, TILE = THREADS * PER_THREAD;
 static_assert(THREADS == DIGITS, "each digit has a thread");
 // The tiles whose status a thread asks for at once, so that their latencies overlap.
@@ -18,9 +16,6 @@ constexpr int BLOCKS_PER_SM = 4;
 
 // A count and what it covers share one word, which limits n to 2^30 - 1. Zero is "nothing yet".
 constexpr unsigned TILE_ONLY = 1u << 30, UP_TO_HERE = 2u << 30, COUNT = TILE_ONLY - 1;
-
-// Byte number `pass` of the key, in one instruction.
-__device__ __forceinline__ unsigned digit_of(unsigned key, int pass) { return __byte_perm(key, 0, 0x4440 + pass); }
 
 extern "C" __global__ void __launch_bounds__(1024) histogram(Arrays from, unsigned* totals, unsigned n) {
     // Each pass has eight columns, and a column is a bank. The lanes take the passes in different orders, so that at
@@ -52,22 +47,6 @@ extern "C" __global__ void __launch_bounds__(1024) histogram(Arrays from, unsign
     unsigned sum = 0;
     for (int copy = 0; copy < COPIES; ++copy) sum += counts[digit][pass * COPIES + (copy + lane) % COPIES];
     atomicAdd(&totals[threadIdx.x], sum);
-}
-
-// The lanes that have the same digit as this one: those that agree with it in a vote on each bit.
-__device__ __forceinline__ unsigned lanes_with(unsigned digit) {
-    unsigned peers = ALL_LANES;
-#pragma unroll
-    for (int bit = 0; bit < BITS; ++bit) {
-        // `set ? ballot(set) : ~ballot(set)`. In PTX, the vote and the choice share one predicate.
-        unsigned agreeing;
-        asm volatile(
-            "{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, -1; @!set not.b32 %0, %0; }"
-            : "=r"(agreeing)
-            : "r"(digit & 1 << bit));
-        peers &= agreeing;
-    }
-    return peers;
 }
 
 // Where this tile's keys of one digit start in the output. `status` points at that digit's word of tile 0.

@@ -8,8 +8,9 @@ use crate::handle::Call;
 use crate::scan::PREFIX_HEADER;
 use crate::{Error, Result};
 
-const HEADERS: &[SourceFile] = &[source!("keys.cuh"), PREFIX_HEADER];
+const HEADERS: &[SourceFile] = &[source!("keys.cuh"), source!("digits.cuh"), PREFIX_HEADER];
 const HISTOGRAM_THREADS: u32 = 1024;
+const ONE_TILE_THREADS: u32 = 512;
 const THREADS: usize = 256;
 const DIGITS: usize = 256;
 
@@ -43,6 +44,13 @@ pub fn for_keys(program: Program, key: ElementType, pairs: bool) -> Program {
 pub fn program(key: ElementType, pairs: bool) -> Program {
     let program = program!("onesweep.cu").define("THREADS", THREADS as i64);
     for_keys(program.define("PER_THREAD", (tile(pairs) / THREADS) as i64), key, pairs)
+}
+
+/// The rung for so few keys that one block takes them all.
+pub fn one_tile(key: ElementType, pairs: bool, n: usize) -> Option<Program> {
+    let each = [2, 4, 6, 10, 16].into_iter().find(|each| n <= each * ONE_TILE_THREADS as usize)?;
+    let program = program!("one_tile.cu").define("THREADS", ONE_TILE_THREADS.into());
+    Some(for_keys(program.define("PER_THREAD", each as i64), key, pairs))
 }
 
 /// `Arrays` in `keys.cuh`.
@@ -84,6 +92,19 @@ pub(crate) unsafe fn queue(
     n: usize,
     bytes: i32,
 ) -> Result<()> {
+    // SAFETY: the caller's promise, and the arguments match the kernel's.
+    unsafe {
+        let Some(program) = one_tile(key, input.values != 0, n) else { return queue_passes(call, key, [input, output], n, bytes) };
+        let kernel = call.gpu().load(&program)?;
+        launch!(call.gpu(), kernel, grid::blocks(1, ONE_TILE_THREADS)?, input, output, n as u32, bytes)
+    }
+}
+
+/// The same by Onesweep, however few the keys are.
+///
+/// # Safety
+/// As for [`queue`].
+pub unsafe fn queue_passes(call: &mut Call, key: ElementType, [input, output]: [Arrays; 2], n: usize, bytes: i32) -> Result<()> {
     let (gpu, pairs) = (call.gpu(), input.values != 0);
     let (kernel, tiles) = (gpu.load(&program(key, pairs))?, n.div_ceil(tile(pairs)));
     let histogram = kernel.function("histogram")?;

@@ -13,6 +13,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
 
 use cuda_kernels::{Error, ErrorKind, Gpu, Result};
+use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUstream;
 
 use tensor::Argument;
@@ -67,8 +68,9 @@ pub unsafe extern "C" fn cuda_kernels_call(
 /// # Safety
 /// `stream` must be one of this device's that is never destroyed. PyTorch's own are not.
 unsafe fn handle(device: usize, stream: CUstream) -> Result<Gpu> {
-    // That opens the device's primary context, which is the one that PyTorch uses.
-    let context = Gpu::new(device)?.stream().context().clone();
+    // That opens the device's primary context, which is the one that PyTorch uses. Nothing here waits, so it may
+    // happen while a graph is being captured.
+    let context = CudaContext::new(device)?;
     // SAFETY: the caller's promise. PyTorch orders its own streams, so cudarc need not.
     let stream = unsafe {
         context.disable_event_tracking();
