@@ -1,6 +1,7 @@
 //! What the driver tells the program around it: progress, launches, findings and refusals.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once};
 
 use emulator::Finding;
@@ -42,6 +43,18 @@ pub fn take_launches() -> Vec<LaunchRecord> {
     crate::driver::report_trespasses();
     flush_printf();
     std::mem::take(&mut lock(&MONITOR).records)
+}
+
+static HAS_COPIED: AtomicBool = AtomicBool::new(false);
+
+/// Whether anything has been copied to or from the host since the last call.
+#[doc(hidden)]
+pub fn take_host_copies() -> bool {
+    HAS_COPIED.swap(false, Ordering::Relaxed)
+}
+
+pub(crate) fn copied_with_host() {
+    HAS_COPIED.store(true, Ordering::Relaxed);
 }
 
 /// Takes the reason why the driver last refused a call, which says more than the error code can, such as

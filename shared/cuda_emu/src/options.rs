@@ -40,6 +40,9 @@ pub struct Options {
     pub print_findings: bool,
     /// Keep device `printf` in each record's `outcome.printed`, and off stdout. Off by default.
     pub capture_printf: bool,
+    /// Give each launch a profile, from which to estimate its time on this card.
+    #[doc(hidden)]
+    pub estimate_for: Option<&'static Card>,
 }
 
 impl Default for Options {
@@ -55,6 +58,7 @@ impl Default for Options {
             multiprocessors: card.multiprocessors,
             print_findings: true,
             capture_printf: false,
+            estimate_for: None,
         }
     }
 }

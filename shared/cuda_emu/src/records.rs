@@ -50,6 +50,7 @@ pub(crate) fn keep(records: &mut Vec<LaunchRecord>, record: LaunchRecord) {
 
 fn merge(kept: &mut Outcome, new: Outcome) {
     kept.counters += new.counters;
+    kept.profile.iter_mut().for_each(|profile| profile.launches += 1);
     if kept.printed.len() < PRINTED_BYTES {
         kept.printed += &new.printed;
     }

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use crate::Location;
+use crate::{Bound, Location};
 
 /// Memory traffic of one kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,4 +91,7 @@ pub struct LineCost {
     pub worst_global: Option<WarpAccess>,
     /// Its access to shared memory that was furthest from the ideal.
     pub worst_shared: Option<WarpAccess>,
+    /// In a launch with a profile, its femtoseconds of each bound.
+    #[doc(hidden)]
+    pub demand: [u64; Bound::ALL.len()],
 }

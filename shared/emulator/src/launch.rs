@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Counters, Finding, Footprint, LineCost};
+use crate::{Counters, Finding, Footprint, LineCost, Profile, Timing};
 
 /// The shape and the arguments of a launch.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +28,9 @@ pub struct LaunchAttributes<'a> {
     /// For a dependent launch, the summarised footprint of the launch that it may overlap.
     #[doc(hidden)]
     pub overlaps: Option<&'a Footprint>,
+    /// Asks for the outcome's `profile`.
+    #[doc(hidden)]
+    pub timing: Option<Timing>,
 }
 
 /// What a launch did, the grids that it launched in turn included.
@@ -47,6 +50,9 @@ pub struct Outcome {
     /// The global memory that it used. The driver takes this for its own checks.
     #[doc(hidden)]
     pub footprint: Footprint,
+    /// What to estimate its time from, if that was asked for. One that faults or launches others has none.
+    #[doc(hidden)]
+    pub profile: Option<Profile>,
 }
 
 /// A launch that could not start.

@@ -1,7 +1,8 @@
 //! A PTX emulator: PTX in, effects on memory out, with the bugs that it met and what each source line cost.
 //!
 //! A text goes through `syntax` (a tree), `rules` (what ptxas refuses), then `load` and `isa` (a compact `program`).
-//! `run` executes that a warp at a time against `memory`, and tells `check` about every access.
+//! `run` executes that a warp at a time against `memory`, and tells `check` about every access. `timing` estimates how long a
+//! real card would take.
 //!
 //! ```
 //! use emulator::{Device, Launch, MemoryKind, Settings};
@@ -41,6 +42,7 @@ mod rules;
 mod run;
 mod syntax;
 mod tensor_map;
+mod timing;
 
 pub use card::Card;
 pub use cost::{Counters, LineCost, Traffic, WarpAccess};
@@ -52,3 +54,5 @@ pub use load::LoadError;
 pub use memory::{Allocation, MemoryError, MemoryKind};
 pub use module::{Kernel, KernelInfo, Module};
 pub use tensor_map::TensorMap;
+#[doc(hidden)]
+pub use timing::{Bound, Estimate, Growth, Profile, Timing};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::isa::{Hopper, Multiply, QuickMultiply, Tile, Type};
 use crate::lanes::{Mask, Register, Registers};
 use crate::run::Builtin;
+use crate::timing::Price;
 use crate::{Location, SourceLine};
 
 /// An instruction's index in `Program::code`.
@@ -30,6 +31,8 @@ pub(crate) struct Origin {
     pub ptx_text: Arc<str>,
     /// False for the further steps of a PTX instruction that was decoded into several, and for added jumps.
     pub counted: bool,
+    /// All of it is on the first step.
+    pub price: Price,
 }
 
 impl Origin {

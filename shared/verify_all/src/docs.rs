@@ -9,6 +9,9 @@ use crate::measured::{self, Entry};
 use crate::performance::{self, Headline};
 use crate::{Error, FAILED, Result, markdown, record};
 
+/// The times that lessons show beside their estimates.
+const RECORDED: &str = "shared/lesson/src/run/recorded.tsv";
+
 /// The files that are not as they should be, each with its right text, or with none if it should not exist.
 fn changes(course: &Course) -> Result<BTreeMap<PathBuf, Option<String>>> {
     let docs = course.root.join("docs");
@@ -27,6 +30,7 @@ fn changes(course: &Course) -> Result<BTreeMap<PathBuf, Option<String>>> {
         let path = course.root.join(&lesson[0].folder).join("README.md");
         files.insert(path.clone(), Some(measured::readme(&read(&path)?, lesson)));
     }
+    files.insert(course.root.join(RECORDED), Some(entries.iter().map(Entry::times).collect()));
     if let Some(entries) = performance::by_card(&entries).first() {
         let table = performance::headlines(headlines.iter().filter(|headline| headline.front), entries, "")?;
         let path = course.root.join("README.md");

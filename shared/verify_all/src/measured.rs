@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use lesson::plot;
-use lesson::report::{Row, Status};
+use lesson::report::{Row, Status, rounded};
 
 use crate::markdown::{header, line, rate, ratio, text, time, with_block};
 use crate::record::Record;
@@ -33,6 +33,17 @@ impl Entry {
     /// Likewise.
     pub fn sweep_plot(&self) -> Option<(String, String)> {
         self.sweep.as_ref().map(|sweep| (format!("plots/{}.sweep.svg", sweep.stem()), plot::svg(&sweep.report)))
+    }
+
+    /// Its lines of recorded.tsv.
+    pub fn times(&self) -> String {
+        let report = &self.record.report;
+        let card = report.device.name.split(' ').find(|word| word.contains(|letter: char| letter.is_ascii_digit())).unwrap_or(&report.device.name);
+        let line = |row: &Row| {
+            let (ms, [amount, bytes]) = (rounded(row.ms?), row.work.as_ref().map_or([0.0; 2], |work| [work.amount, work.bytes]));
+            Some(format!("{}\t{card}\t{}\t{}\t{ms}\t{amount}\t{bytes}\n", report.lesson, row.case, row.rung))
+        };
+        report.results.iter().filter_map(line).collect()
     }
 
     /// From the lesson's folder.

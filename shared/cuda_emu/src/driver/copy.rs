@@ -124,6 +124,9 @@ impl Transfer {
         driver.note_write(self.to.address, from_pageable.then_some(self.size[0]));
         let [to, from] = [self.to, self.from].map(|end| driver.kind_of_memory(end.address));
         let is_on_host = |kind| matches!(kind, None | Some(MemoryKind::Pinned));
+        if is_on_host(to) || is_on_host(from) {
+            crate::monitor::copied_with_host();
+        }
         let waits = match stream {
             None => [to, from] != [Some(MemoryKind::Device); 2],
             Some(_) => to_pageable || (is_on_host(to) && is_on_host(from)),

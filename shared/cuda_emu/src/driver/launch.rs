@@ -11,6 +11,7 @@ use super::occupancy::Needs;
 use super::pointer::check_host_range;
 use super::queue::{Job, Work};
 use super::{Driver, Handle, In, Result, Status, cluster, driver, limits, multiprocessors};
+use crate::launcher::journal;
 use crate::{LaunchRecord, Progress, monitor};
 
 /// An array of pointers: to each argument, or in `extra` to keys and their values.
@@ -232,8 +233,14 @@ impl Driver {
         let progress =
             |blocks_done, blocks| hook.iter().for_each(|hook| hook(Progress { kernel: name, blocks_done, blocks }));
         let debug_build = self.debug_build_of(launch.function);
-        let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: manner.cooperative };
         let mut attributes = emulator::LaunchAttributes::default();
+        let card = options.estimate_for.or(journal::wants_costs().then_some(options.card));
+        // A graph may outlive its kernel's module.
+        if let Some((card, function)) = card.zip(self.functions.find(launch.function).ok()) {
+            let resident = Needs::of(function).on(card).blocks_per_sm(block.into_iter().product(), dynamic_shared_bytes);
+            attributes.timing = Some(emulator::Timing { card, resident });
+        }
+        let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: manner.cooperative };
         attributes.cluster = *cluster;
         if manner.dependent && options.card.is_hopper() {
             attributes.overlaps = self.ledger.kernel_before(job, &self.device);
@@ -248,7 +255,12 @@ impl Driver {
         let races = self.find_races(job, std::mem::take(&mut outcome.footprint));
         let warnings = if options.strict { std::mem::take(&mut outcome.warnings) } else { Vec::new() };
         outcome.findings.splice(..0, races.into_iter().chain(warnings));
-        let arguments = kernel.info().parameters.iter().map(|range| arguments[range.clone()].to_vec()).collect();
+        let arguments = kernel.info().parameters.iter().map(|range| arguments[range.clone()].to_vec());
+        let arguments = Vec::from_iter(arguments);
+        let kinds = arguments.iter().filter_map(|bytes| self.kind_of_memory(u64::from_ne_bytes(bytes[..].try_into().ok()?)));
+        if kinds.into_iter().any(|kind| kind != emulator::MemoryKind::Device) {
+            monitor::copied_with_host();
+        }
         let record =
             LaunchRecord { kernel: name.clone(), grid, block, dynamic_shared_bytes, arguments, launches: 1, outcome };
         monitor::launched(record, &options)

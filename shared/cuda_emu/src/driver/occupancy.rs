@@ -47,6 +47,11 @@ impl Needs {
         }
     }
 
+    /// The same on another card.
+    pub fn on(self, card: &'static Card) -> Self {
+        Self { card, ..self }
+    }
+
     pub fn blocks_per_sm(&self, threads: u32, dynamic_shared: usize) -> u32 {
         if threads > self.max_threads || dynamic_shared > self.max_dynamic_shared {
             return 0;

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use emulator::{LineCost, SourceLine, WarpAccess};
+use emulator::{Bound, Card, LineCost, SourceLine, WarpAccess};
 use serde::{Deserialize, Serialize};
 
+use super::estimate::Times;
 use super::{Counts, Line, picture};
 use crate::source_text;
 
@@ -13,11 +14,16 @@ const MOST_ACCESSES_IN_A_HELPER: usize = 4;
 
 /// What each source line has cost so far, in order of file and line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Costs(pub(super) Vec<Cost>);
+pub struct Costs {
+    pub(super) lines: Vec<Cost>,
+    pub(super) times: Option<Times>,
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Cost {
     pub line: Line,
+    /// How much it asks of each bound.
+    pub demand: [u64; Bound::ALL.len()],
     pub worst_global: Option<Worst>,
     pub worst_shared: Option<Worst>,
 }
@@ -29,12 +35,19 @@ pub(super) struct Worst {
     pub picture: String,
 }
 
+impl Cost {
+    fn add(&mut self, counts: Counts, demand: &[u64]) {
+        self.line.counts += counts;
+        self.demand.iter_mut().zip(demand).for_each(|(sum, more)| *sum = sum.saturating_add(*more));
+    }
+}
+
 impl Costs {
     /// Adds the lines of one or more launches. `name` says what to call a line's file. The files for whose names
     /// `is_library` holds are passed over in favour of their callers.
     pub fn add(&mut self, lines: &[LineCost], name: fn(&SourceLine) -> &str, is_library: impl Fn(&str) -> bool) {
         let accesses = accesses_inside(lines);
-        for LineCost { location, counters, worst_global, worst_shared, .. } in lines {
+        for LineCost { location, counters, worst_global, worst_shared, demand, .. } in lines {
             if counters.instructions == 0 {
                 continue;
             }
@@ -51,17 +64,31 @@ impl Costs {
                 Some(source) => self.entry(name(source), source.line, || source_text(source).unwrap_or_default()),
                 None => self.entry("PTX", location.ptx_line, || location.ptx_text.clone()),
             };
-            cost.line.counts += Counts::of(counters);
+            cost.add(Counts::of(counters), demand);
             note_access(&mut cost.worst_global, worst_global.as_ref(), picture::sectors);
             note_access(&mut cost.worst_shared, worst_shared.as_ref(), picture::banks);
         }
     }
 
+    /// Adds the estimate for those launches.
+    #[doc(hidden)]
+    pub fn add_estimate(&mut self, estimate: &emulator::Estimate, launches: u64, card: &Card) {
+        self.add_times(&Times::new(estimate, launches, card));
+    }
+
+    fn add_times(&mut self, times: &Times) {
+        match &mut self.times {
+            Some(total) => total.add(times),
+            none => *none = Some(times.clone()),
+        }
+    }
+
     /// Adds what another process counted, with each file called as `rename` says.
     pub(crate) fn merge(&mut self, other: &Self, rename: impl Fn(&str) -> String) {
-        for Cost { line, worst_global, worst_shared } in &other.0 {
+        other.times.iter().for_each(|times| self.add_times(times));
+        for Cost { line, demand, worst_global, worst_shared } in &other.lines {
             let cost = self.entry(&rename(&line.file), line.line, || line.text.clone());
-            cost.line.counts += line.counts;
+            cost.add(line.counts, demand);
             for (kept, new) in [(&mut cost.worst_global, worst_global), (&mut cost.worst_shared, worst_shared)] {
                 if new.as_ref().map(|worst| worst.excess) > kept.as_ref().map(|worst| worst.excess) {
                     kept.clone_from(new);
@@ -71,17 +98,17 @@ impl Costs {
     }
 
     pub(crate) fn files(&self) -> BTreeSet<&str> {
-        self.0.iter().map(|cost| cost.line.file.as_str()).collect()
+        self.lines.iter().map(|cost| cost.line.file.as_str()).collect()
     }
 
     fn entry(&mut self, file: &str, line: u32, text: impl FnOnce() -> String) -> &mut Cost {
-        let found = self.0.binary_search_by(|cost| (cost.line.file.as_str(), cost.line.line).cmp(&(file, line)));
+        let found = self.lines.binary_search_by(|cost| (cost.line.file.as_str(), cost.line.line).cmp(&(file, line)));
         let index = found.unwrap_or_else(|index| {
             let line = Line { file: file.to_owned(), line, text: text().trim().to_owned(), counts: Counts::default() };
-            self.0.insert(index, Cost { line, ..Cost::default() });
+            self.lines.insert(index, Cost { line, ..Cost::default() });
             index
         });
-        &mut self.0[index]
+        &mut self.lines[index]
     }
 }
 

@@ -64,7 +64,8 @@ impl fmt::Display for Explanation {
             table += &format!("and {left_out} cheaper\n");
         }
         let picture = self.picture.as_ref().map(|picture| format!("\n\n{picture}")).unwrap_or_default();
-        write!(f, "{table}\n{}{picture}", wrap(&self.summary))
+        let estimate = self.estimate.as_ref().map(|estimate| wrap(&estimate.sentence()) + "\n").unwrap_or_default();
+        write!(f, "{estimate}{}\n\n{}{picture}", wrap(&self.summary), table.trim_end())
     }
 }
 

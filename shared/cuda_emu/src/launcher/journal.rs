@@ -89,6 +89,11 @@ pub(crate) fn is_kept() -> bool {
     SERVED_BY.get().is_some()
 }
 
+/// Whether the launcher will show what launches cost.
+pub(crate) fn wants_costs() -> bool {
+    SERVED_BY.get().is_some_and(|(_, wanted)| wanted.costs)
+}
+
 /// Records `event`, and says whether it is the first of its kind in a run of the launcher.
 pub(super) fn is_first(event: &Event) -> bool {
     SERVED_BY.get().is_some_and(|(folder, _)| File::create_new(event.file_in(folder)).is_ok())

@@ -52,6 +52,9 @@ impl Tally {
     pub fn add(&mut self, record: &LaunchRecord) {
         self.count(record.launches, Some([record.grid, record.block]));
         self.costs.add(&record.outcome.lines, |line| &line.file, |_| false);
+        if let Some(profile) = &record.outcome.profile {
+            self.costs.add_estimate(&emulator::Estimate::of([profile], None), record.launches, profile.card);
+        }
     }
 
     fn count(&mut self, launches: u64, shape: Option<[[u32; 3]; 2]>) {
@@ -72,6 +75,7 @@ impl Tally {
             "name": demangle(&self.kernel),
             "launches": self.launches,
             "lines": explanation.lines,
+            "estimate": explanation.estimate,
             "summary": explanation.summary,
             "picture": explanation.picture,
         })

@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::Failure;
 use super::kernels::Tally;
+use crate::explain::Estimate;
 use crate::{LaunchRecord, source_text};
 
 pub(super) fn to_json(record: &LaunchRecord) -> Value {
@@ -25,6 +26,12 @@ pub(super) fn to_json(record: &LaunchRecord) -> Value {
         "findings": record.outcome.findings.iter().map(finding_to_json).collect::<Value>(),
         "warnings": record.outcome.warnings.iter().map(finding_to_json).collect::<Value>(),
     });
+    if let Some(profile) = &record.outcome.profile {
+        let estimate = Estimate::of(&emulator::Estimate::of([profile], None), profile.card);
+        (launch["estimated_ms"], launch["bound"]) = (estimate.estimated_ms.into(), estimate.bound.into());
+        (launch["calibrated"], launch["limits"]) = (estimate.calibrated.into(), json!(estimate.limits));
+        launch["DUMP"] = format!("{profile:?}").into();
+    }
     for (access, unit, traffic) in [
         ("global_load", "sectors", counters.global_load),
         ("global_store", "sectors", counters.global_store),

@@ -10,7 +10,7 @@ use crate::lanes::{ALL_LANES, Lanes, Mask, each_lane, first_lane, lanes_of, mask
 use crate::memory::address::{self, SHARED_OFFSET};
 use crate::program::{Pc, Program, Space};
 use crate::run::Addresses;
-use crate::{Counters, LineCost, SourceLine, Traffic, WarpAccess};
+use crate::{Bound, Counters, LineCost, SourceLine, Traffic, WarpAccess};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -33,11 +33,13 @@ struct Totals {
     counters: Counters,
     /// In global memory, then in shared.
     worst: [Option<Worst>; 2],
+    demand: [u64; Bound::ALL.len()],
 }
 
 impl Totals {
     fn absorb(&mut self, other: Self) {
         self.counters += other.counters;
+        self.demand.iter_mut().zip(other.demand).for_each(|(mine, theirs)| *mine = mine.saturating_add(theirs));
         for (mine, theirs) in self.worst.iter_mut().zip(other.worst) {
             if theirs.as_ref().map(|worst| worst.rank) > mine.as_ref().map(|worst| worst.rank) {
                 *mine = theirs;
@@ -72,20 +74,16 @@ pub(crate) struct Tally {
     /// counting a run of instructions touches only its two ends.
     runs: Vec<[i64; 2]>,
     sites: Vec<Option<Box<Site>>>,
+    demands: BTreeMap<usize, [u64; Bound::ALL.len()]>,
 }
 
 impl Tally {
     pub fn new(program: &Program) -> Self {
-        Self { runs: vec![[0; 2]; program.code.len() + 1], sites: vec![None; program.code.len()] }
+        Self { runs: vec![[0; 2]; program.code.len() + 1], sites: vec![None; program.code.len()], demands: BTreeMap::new() }
     }
 
     #[inline(always)]
-    pub fn ran(&mut self, pc: Pc, mask: Mask) {
-        self.ran_all(pc..pc + 1, mask);
-    }
-
-    #[inline(always)]
-    pub fn ran_all(&mut self, code: Range<Pc>, mask: Mask) {
+    pub fn ran(&mut self, code: Range<Pc>, mask: Mask) {
         for (pc, sign) in [(code.start, 1), (code.end, -1)] {
             let [times, lanes] = &mut self.runs[pc as usize];
             *times += sign * i64::from(mask != 0);
@@ -167,6 +165,21 @@ impl Tally {
         }
     }
 
+    /// Each instruction that ran, how often, and what it moved.
+    pub fn counts(&self) -> Vec<(Pc, u64, Counters)> {
+        let times = self.runs.iter().scan(0u64, |times, change| {
+            *times = times.wrapping_add_signed(change[0]);
+            Some(*times)
+        });
+        let moved = self.sites.iter().map(|site| site.as_ref().map(|site| site.totals.counters).unwrap_or_default());
+        (0..).zip(times).zip(moved).filter(|((_, times), _)| *times > 0).map(|((pc, times), moved)| (pc, times, moved)).collect()
+    }
+
+    /// Notes an instruction's nanoseconds of each bound.
+    pub fn charge(&mut self, pc: Pc, demand: [f64; Bound::ALL.len()]) {
+        self.demands.insert(pc as usize, demand.map(|time| (time * 1e6) as u64));
+    }
+
     pub fn into_lines(self, program: &Program) -> Vec<LineCost> {
         // Without line information, each PTX line stands alone.
         let mut lines: BTreeMap<(&[SourceLine], u32), (usize, Totals)> = BTreeMap::new();
@@ -178,15 +191,16 @@ impl Tally {
                 continue;
             }
             let mut totals = site.map(|site| site.totals).unwrap_or_default();
+            totals.demand = self.demands.get(&pc).copied().unwrap_or_default();
             if origin.counted {
                 (totals.counters.instructions, totals.counters.active_lanes) = (times, lanes);
             }
             let key = (&*origin.source, if origin.source.is_empty() { origin.ptx_line } else { 0 });
             lines.entry(key).or_insert((pc, Totals::default())).1.absorb(totals);
         }
-        let line = |(pc, Totals { counters, worst }): (usize, Totals)| {
+        let line = |(pc, Totals { counters, worst, demand }): (usize, Totals)| {
             let [worst_global, worst_shared] = worst.map(|worst| worst.map(|worst| worst.access));
-            LineCost { location: program.origins[pc].location(), counters, worst_global, worst_shared }
+            LineCost { location: program.origins[pc].location(), counters, worst_global, worst_shared, demand }
         };
         lines.into_values().map(line).collect()
     }

@@ -24,7 +24,7 @@ pub(crate) enum Service {
 }
 
 /// The values of the masked lanes, sorted, and how many there are.
-fn sorted(mask: Mask, value: impl Fn(usize) -> u64) -> (Lanes<u64>, usize) {
+pub(crate) fn sorted(mask: Mask, value: impl Fn(usize) -> u64) -> (Lanes<u64>, usize) {
     let mut values = [0; 32];
     lanes_of(mask).zip(&mut values).for_each(|(lane, slot)| *slot = value(lane));
     let count = mask.count_ones() as usize;

@@ -76,7 +76,7 @@ impl<'a> Builder<'a> {
         }
         let (registers, written) = ([outputs, inputs].concat().into(), outputs.len() as u8);
         self.code.push((Instruction { op, guard: self.guard, registers, written, straight: 0 }, self.origin.clone()));
-        self.origin.counted = false;
+        (self.origin.counted, self.origin.price) = (false, self.origin.price.of_later_steps());
     }
 
     pub fn temporary(&mut self, ty: Type) -> Register {

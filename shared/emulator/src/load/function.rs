@@ -13,6 +13,7 @@ use crate::program::{Function, Guard, LocalVariable, Op, Pc, Place, Program, Sha
 use crate::rules::Checker;
 use crate::run::Builtin;
 use crate::syntax::{self, SourceVariable, Statement, Storage, Variable};
+use crate::timing::Price;
 
 /// Where each of a kernel's parameters lies in its packed arguments.
 pub(super) fn pack(parameters: &[Variable]) -> Vec<Range<usize>> {
@@ -194,6 +195,7 @@ impl<'a> Draft<'a, '_> {
                 Statement::Position { at, inlined_at } => positions.move_to(*at, *inlined_at),
                 Statement::Instruction(instruction) => {
                     self.builder.origin = positions.origin(instruction.line);
+                    self.builder.origin.price = Price::of(instruction.opcode, &instruction.modifiers);
                     self.instruction(instruction).map_err(|cause| {
                         let name = [&[instruction.opcode], &instruction.modifiers[..]].concat().join(".");
                         let source = self.builder.origin.source.first().map(|line| format!(" (from {line})"));

@@ -45,7 +45,7 @@ pub(super) fn arrange(mut code: Vec<(Instruction, Origin)>) -> (Vec<Instruction>
         }
         if let Some(next) = needs_jump(place) {
             let origin =
-                Origin { counted: false, ..arranged.last().map(|(_, origin)| origin.clone()).unwrap_or_default() };
+                Origin { counted: false, price: Default::default(), ..arranged.last().map(|(_, origin)| origin.clone()).unwrap_or_default() };
             arranged.push((
                 Instruction {
                     op: Op::Branch(starts[next]),

@@ -72,6 +72,6 @@ impl<'s> Positions<'s> {
         let characters = lines.flat_map(|line| line.chars().chain([' ']));
         let statement: String = characters.take(400).take_while(|&character| character != ';').collect();
         let ptx_text = (statement.split_whitespace().collect::<Vec<_>>().join(" ") + ";").into();
-        Origin { source: self.current.clone(), ptx_line, ptx_text, counted: true }
+        Origin { source: self.current.clone(), ptx_line, ptx_text, counted: true, price: Default::default() }
     }
 }

@@ -7,7 +7,8 @@ use crate::check::shadow::Kind;
 use crate::check::taint::{Cause, Taint};
 use crate::check::tally::Direction;
 use crate::isa::Type;
-use crate::lanes::{ALL_LANES, Lanes, Mask, Register, SCRATCH, each_lane, lanes_of, mask_where, with_vectors};
+use crate::lanes::{ALL_LANES, Lanes, Mask, Register, SCRATCH, each_lane, first_lane, lanes_of, mask_where, with_vectors};
+use crate::memory::address;
 use crate::program::{Access, Instruction, Op, Semantics, Space};
 
 impl Interpreter<'_> {
@@ -15,6 +16,24 @@ impl Interpreter<'_> {
     pub(super) fn count(&mut self, access: &Access, addresses: &Addresses, mask: Mask, direction: Direction) {
         if mask != 0 {
             self.worker.harvest.tally.accessed(self.pc, self.block.index, addresses, mask, access.bytes, direction);
+            if self.grid.attributes.timing.is_some() {
+                self.survey(access, addresses, mask, direction);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn survey(&mut self, access: &Access, addresses: &Addresses, mask: Mask, direction: Direction) {
+        if address::space_of(addresses.of(first_lane(mask))) == Space::Global {
+            let is_load = matches!(direction, Direction::Load | Direction::LoadRows);
+            let touched = &mut self.worker.harvest.survey.touched[usize::from(!is_load)];
+            // A lane in the same sector as the one before it adds nothing.
+            let repeats = mask_where(|lane| lane > 0 && addresses.low[lane] / 32 == addresses.low[lane.saturating_sub(1)] / 32);
+            lanes_of(mask & !(repeats & mask << 1)).for_each(|lane| touched.mark(addresses.of(lane)));
+        }
+        if let Some(trace) = &mut self.block.trace {
+            let places = each_lane(|lane| addresses.of(lane));
+            trace.accessed(self.grid.program, (self.warp.index, self.pc), access, direction, &places, mask);
         }
     }
 

@@ -21,6 +21,7 @@ use crate::check::taint::Taint;
 use crate::lanes::Mask;
 use crate::memory::Tracked;
 use crate::program::Pc;
+use crate::timing::Trace;
 
 pub(super) struct Block {
     pub state: BlockState,
@@ -45,6 +46,9 @@ pub(super) struct BlockState {
     pub warpgroups: Vec<Warpgroup>,
     /// What each warp has set with `setmaxnreg`.
     pub register_counts: Vec<u32>,
+    /// For an estimate of its time: its trace if it is in the sample, and the most instructions of any warp that has ended.
+    pub trace: Option<Box<Trace>>,
+    longest_warp: u64,
 
     // The rest serves the checks.
     pub order: BlockOrder,
@@ -79,6 +83,8 @@ impl Block {
             charged: 0,
             warpgroups: Vec::new(),
             register_counts: Vec::new(),
+            trace: grid.trace_of(index),
+            longest_warp: 0,
             counted_at: None,
             prepared: HashMap::new(),
             last_errors: HashMap::new(),
@@ -105,15 +111,24 @@ impl Block {
     ) -> Fallible<[bool; 2]> {
         let (mut works, mut spins) = (false, false);
         for warp in &mut self.warps {
+            let before = self.state.executed;
             match Interpreter::new(grid, worker, (cluster, peers), &mut self.state, warp).turn()? {
                 Turn::Worked => works = true,
                 Turn::Spun => spins = true,
                 Turn::Blocked => {}
             }
+            warp.executed += self.state.executed - before;
         }
         for ended in self.warps.extract_if(.., |warp| warp.live == 0) {
             let index = ended.index;
+            self.state.longest_warp = self.state.longest_warp.max(ended.executed);
             worker.legacies[index] = ended.into_legacy();
+        }
+        if let Some(trace) = self.state.trace.take_if(|trace| self.warps.is_empty() || trace.is_long_enough()) {
+            worker.harvest.survey.keep(self.state.index, trace);
+        }
+        if self.warps.is_empty() {
+            worker.harvest.survey.block_ended(self.state.longest_warp);
         }
         Ok([works, spins])
     }

@@ -249,6 +249,10 @@ impl Interpreter<'_> {
         let transactions =
             if space == Space::Shared { ideal } else { layout.iter().map(sectors).sum::<usize>() as u32 };
         self.worker.harvest.tally.moved(self.pc, space, direction, Cost { transactions, ideal });
+        if space == Space::Global && self.grid.attributes.timing.is_some() {
+            let touched = &mut self.worker.harvest.survey.touched[usize::from(direction != Direction::Load)];
+            layout.iter().for_each(|(address, part)| touched.mark_all(*address..address.saturating_add(part.len() as u64)));
+        }
     }
 
     fn bulk_store_record(&mut self, lane: usize) -> Record {

@@ -11,6 +11,7 @@ use crate::check::global_shadow::GlobalShadow;
 use crate::check::tally::Tally;
 use crate::memory::{Buffer, Memory, address};
 use crate::program::Program;
+use crate::timing::{Survey, Trace};
 use crate::{Card, Footprint, Kernel, Launch, LaunchAttributes, LaunchError, MemoryKind, Outcome, Settings};
 
 const MAX_CLUSTER_BLOCKS: u64 = 16;
@@ -132,6 +133,7 @@ pub(crate) fn launch(
         tally: Tally::new(&kernel.program),
         printed: String::new(),
         footprint: Footprint::of_kernel(kernel),
+        survey: Survey::default(),
     };
     let mut waiting = Grid::new(kernel, launch, attributes, memory, settings, progress)?.run(&mut total);
     let mut launched = 0;
@@ -154,6 +156,13 @@ pub(crate) fn launch(
         footprint: total.footprint,
         ..Outcome::default()
     };
+    if let Some(timing) = attributes.timing.filter(|_| launched == 0 && !outcome.findings.iter().any(|finding| finding.fatal)) {
+        let shape = [launch.grid.map(u64::from).into_iter().product(), launch.block.into_iter().product::<u32>().div_ceil(32).into()];
+        let counts = total.tally.counts();
+        let (profile, demands) = total.survey.profile(&kernel.program, timing, shape, &counts);
+        counts.iter().zip(demands).for_each(|(&(pc, ..), demand)| total.tally.charge(pc, demand));
+        outcome.profile = Some(profile);
+    }
     outcome.lines = total.tally.into_lines(&kernel.program);
     outcome.lines.iter().for_each(|line| outcome.counters += line.counters);
     Ok(outcome)
@@ -166,6 +175,7 @@ struct Total {
     tally: Tally,
     printed: String,
     footprint: Footprint,
+    survey: Survey,
 }
 
 impl<'a> Grid<'a> {
@@ -256,6 +266,7 @@ impl<'a> Grid<'a> {
             children.extend(harvest.children);
             if last_block == u64::MAX {
                 total.tally.absorb(harvest.tally);
+                total.survey.absorb(harvest.survey);
             }
         }
         findings.sort_by_key(|(block, finding)| (finding.fatal, *block));
@@ -313,6 +324,16 @@ impl<'a> Grid<'a> {
         let rank = if self.cluster_size > 1 { address & address::RANK } else { 0 };
         let index = address::shared_variable(address ^ rank);
         Some((index, address::SHARED | rank | address::shared(index, self.shared.get(index)?.offset)))
+    }
+
+    /// An empty trace, if the block is in the sample that an estimate is made from.
+    pub fn trace_of(&self, block: u64) -> Option<Box<Trace>> {
+        let timing = self.attributes.timing.filter(|_| Survey::samples(block, self.blocks))?;
+        // A device that has been given fewer SMs stands for a card that is full.
+        let is_whole = self.settings.multiprocessors == timing.card.multiprocessors;
+        let deepest = if is_whole { self.blocks.div_ceil(timing.card.multiprocessors.into()) } else { u64::MAX };
+        let (blocks, shared_bytes) = (deepest.min(timing.resident.max(1).into()) as f64, self.shared[0].offset);
+        Some(Box::new(Trace::new(self.program, timing, self.threads.div_ceil(32), shared_bytes, blocks)))
     }
 
     /// How many blocks a GPU would hold at once, at most.

@@ -1,5 +1,7 @@
 //! The loop that runs one path's instructions.
 
+use std::ops::Range;
+
 use super::Fallible;
 use super::block::BlockState;
 use super::cluster::{ClusterState, Peers};
@@ -59,6 +61,14 @@ impl<'a> Interpreter<'a> {
         self.grid.settings.checks
     }
 
+    #[inline(always)]
+    fn ran(&mut self, code: Range<Pc>, mask: Mask) {
+        self.worker.harvest.tally.ran(code.clone(), mask);
+        if let Some(trace) = self.block.trace.as_mut().filter(|_| mask != 0) {
+            trace.ran(self.grid.program, self.warp.index, code);
+        }
+    }
+
     /// Runs `path` until it reaches `meeting`, splits or waits. Its lanes are then back among the warp's paths.
     pub fn run_path(&mut self, path: Path, meeting: Pc) -> Fallible {
         with_vectors(
@@ -80,7 +90,7 @@ impl<'a> Interpreter<'a> {
                     compute(&mut self.frame.registers, registers, lanes);
                 }
                 self.block.executed += u64::from(end - self.pc);
-                self.worker.harvest.tally.ran_all(self.pc..end, lanes);
+                self.ran(self.pc..end, lanes);
                 self.pc = end;
                 continue;
             }
@@ -95,7 +105,7 @@ impl<'a> Interpreter<'a> {
             }
             match &instruction.op {
                 Op::Branch(target) => {
-                    self.worker.harvest.tally.ran(self.pc, lanes);
+                    self.ran(self.pc..self.pc + 1, lanes);
                     if let Some(guard) = instruction.guard.filter(|_| self.worker.watchdog.is_watching) {
                         self.watch_branch(guard.register, lanes);
                     }
@@ -138,14 +148,14 @@ impl<'a> Interpreter<'a> {
                     mask &= !held.blocked;
                     // Other paths may have been woken, and may be further back.
                     if held.moved | held.blocked != 0 || !self.warp.paths.is_empty() {
-                        self.worker.harvest.tally.ran(self.pc, mask);
+                        self.ran(self.pc..self.pc + 1, mask);
                         self.warp.add_path(frame, self.pc, held.blocked, PathState::Blocked);
                         self.warp.add_path(frame, self.pc + 1, lanes & !(held.moved | held.blocked), PathState::Ready);
                         return Ok(());
                     }
                 }
             }
-            self.worker.harvest.tally.ran(self.pc, mask);
+            self.ran(self.pc..self.pc + 1, mask);
             self.pc += 1;
         }
         self.warp.add_path(frame, self.pc, lanes, PathState::Ready);

@@ -38,6 +38,9 @@ impl Interpreter<'_> {
         if !access.is_plain_words || !is_in_reach || first & u64::from(access.bytes - 1) != 0 {
             return false;
         }
+        if space == Space::Global && self.block.trace.is_some() {
+            return false;
+        }
         let Some(window) = self.window(space, first, access.bytes) else { return false };
         let Some(pattern) = self.worker.harvest.tally.last_pattern(self.pc, mask, space, first) else { return false };
         let offset = first.wrapping_sub(window.address) as i64;
@@ -93,6 +96,9 @@ impl Interpreter<'_> {
                     }
                 }
             }
+        }
+        if space == Space::Global && self.grid.attributes.timing.is_some() {
+            self.worker.harvest.survey.touched[0].mark_again(first, pattern, access.bytes);
         }
         if needs_checks {
             let addresses =

@@ -94,6 +94,8 @@ pub(super) struct Warp {
     pub cluster_arrivals: [Mask; 2],
     /// The kernel's registers, before its frame is made and after that has ended.
     pub kernel_registers: Option<Registers>,
+    /// Its instructions so far.
+    pub executed: u64,
 }
 
 /// What a warp that has ended leaves to the same warp of a later block. For a short kernel, making these anew would take
@@ -126,6 +128,7 @@ impl Warp {
             asleep_since: None,
             cluster_arrivals: [0; 2],
             kernel_registers: legacy.registers,
+            executed: 0,
         };
         let frame = Frame::new(grid, block, &mut warp, grid.kernel.function, live);
         let frame = warp.frames.insert(frame);

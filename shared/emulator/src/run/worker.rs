@@ -17,6 +17,7 @@ use crate::check::global_shadow::RegionShadow;
 use crate::check::order::Flags;
 use crate::check::tally::Tally;
 use crate::memory::Region;
+use crate::timing::Survey;
 
 /// An allocation that was used lately, with its shadow if checks are on.
 pub(super) struct Recent {
@@ -43,6 +44,7 @@ pub(super) struct Worker {
 /// What a worker hands back.
 pub(super) struct Harvest {
     pub tally: Tally,
+    pub survey: Survey,
     pub findings: Findings,
     pub warnings: Findings,
     pub racing_loads: RacingLoads,
@@ -55,6 +57,7 @@ pub(super) fn run(grid: &Grid) -> Harvest {
     let tally = Tally::new(grid.program);
     let harvest = Harvest {
         tally,
+        survey: Survey::default(),
         findings: Findings::default(),
         warnings: Findings::default(),
         racing_loads: RacingLoads::default(),

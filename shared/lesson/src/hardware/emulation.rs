@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cuda_emu::explain::{Costs, Explanation};
-use cuda_emu::{Counters, LineCost, SourceLine};
+use cuda_emu::{Counters, LineCost, Profile, SourceLine, Timed};
 
 use crate::console::LONGEST_PRINTED;
 use crate::report::Finding;
@@ -17,14 +17,18 @@ pub(crate) struct Observed {
     pub warnings: Vec<Finding>,
     pub printed: String,
     pub launches: Vec<crate::run::Launch>,
+    /// One for each launch, unless one has none or the host took part.
+    pub profiles: Option<Vec<Profile>>,
 }
 
 impl Observed {
     /// The launches since the last call.
     pub fn take() -> Self {
         let mut observed = Self::default();
-        let records = cuda_emu::take_launches();
+        let (records, has_copied) = (cuda_emu::take_launches(), cuda_emu::take_host_copies());
         observed.launches = records.iter().filter(|record| record.launches > 0).map(Into::into).collect();
+        let profiles = records.iter().filter(|record| record.launches > 0).map(|record| record.outcome.profile.clone());
+        observed.profiles = profiles.collect::<Option<_>>().filter(|_| !has_copied);
         for cuda_emu::LaunchRecord { outcome, .. } in records {
             observed.counters += outcome.counters;
             observed.lines.extend(outcome.lines);
@@ -37,10 +41,13 @@ impl Observed {
         observed
     }
 
-    pub fn explain(&self) -> Option<Explanation> {
+    pub fn explain(&self, timed: Option<&Timed>) -> Option<Explanation> {
         let is_shared = |name: &str| cuda_kernels_runtime::SHARED_HEADERS.iter().any(|header| header.name == name);
         let mut costs = Costs::default();
         costs.add(&self.lines, file_name, is_shared);
+        if let Some((timed, profiles @ [first, ..])) = timed.zip(self.profiles.as_deref()) {
+            costs.add_estimate(timed, profiles.iter().map(|profile| profile.launches).sum(), first.card);
+        }
         costs.explain()
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 pub use cuda_emu::explain::figures::rounded;
-pub use cuda_emu::explain::{Counts, Explanation, Line, Traffic};
+pub use cuda_emu::explain::{Counts, Estimate, Explanation, Line, Traffic};
 
 pub use super::sweep::{Point, Sweep};
 
@@ -170,9 +170,15 @@ pub struct Row {
     /// What the job takes, however it is done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
+    /// On a GPU: the kernels that it launched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grids: Vec<Grid>,
     /// What the emulator counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
+    /// On the emulator: what it would take on a real card.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Projection>,
     /// The bugs that the emulator found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -189,6 +195,39 @@ impl Row {
     pub fn new(case: impl Into<String>, rung: impl Into<String>, status: Status) -> Self {
         Self { case: case.into(), rung: rung.into(), status, ..Self::default() }
     }
+}
+
+/// All of a rung's launches of one kernel.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Grid {
+    /// Its name, without a template's arguments.
+    pub kernel: String,
+    /// How many there were.
+    pub launches: u64,
+    /// Their blocks, added up.
+    pub blocks: u64,
+    /// Their threads, added up.
+    pub threads: u64,
+}
+
+/// A rung's estimate, at the size at which a GPU would time it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Projection {
+    /// The time, and what bounds it.
+    #[serde(flatten)]
+    pub estimate: Estimate,
+    /// The case that it is for: the lesson's benchmark, unless the size was the user's.
+    pub case: String,
+    /// The work's rate at that time, in the unit of [`Work::unit`].
+    pub estimated_rate: Option<f64>,
+    /// The bytes that would move to and from DRAM.
+    pub dram_bytes: f64,
+    /// What the rung, as it is shipped, was measured to take at that case.
+    pub recorded_ms: Option<f64>,
+    /// The GPU that it took that on.
+    pub recorded_on: Option<String>,
 }
 
 /// What a job takes, however it is done. It turns a time into a rate.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use cuda_emu::explain::table::{column, count_columns, indent, layout};
 
 use crate::figures::rounded;
-use crate::report::{DeviceKind, Report, Row, Status};
+use crate::report::{DeviceKind, Projection, Report, Row, Status};
 
 /// What is said before the first case.
 pub(crate) fn opening(report: &Report) -> String {
@@ -14,7 +14,7 @@ pub(crate) fn opening(report: &Report) -> String {
         DeviceKind::Gpu => format!("{} on {}: {}\n", report.lesson, device.name, device.reason),
         DeviceKind::Emulator => format!(
             "{} on the emulator{}: {}\n\
-             It counts work and does not time it. Fewer is better; 1.0× means that none is wasted.\n",
+             It counts work, and estimates times from that. Fewer is better; 1.0× means that none is wasted.\n",
             report.lesson,
             device.other_card().map(|card| format!(" as {card}")).unwrap_or_default(),
             device.reason
@@ -54,7 +54,7 @@ pub(crate) fn closing(report: &Report) -> String {
     let [passed, failed, skipped] = [Status::Pass, Status::Fail, Status::Skipped].map(|status| report.count(status));
     let unexplained = report.results.iter().all(|row| row.explain.is_none());
     let hint = if report.device.kind == DeviceKind::Emulator && unexplained && failed == 0 && passed > 0 {
-        " --explain shows what each source line costs."
+        " --explain says why, line by line."
     } else {
         ""
     };
@@ -84,6 +84,23 @@ fn rungs(rows: &[&Row]) -> String {
         }),
     ];
     columns.extend(count_columns(&rows.iter().map(|row| row.counts).collect::<Vec<_>>(), false));
+    let estimates = Vec::from_iter(rows.iter().map(|row| row.estimate.as_ref()));
     let remark = |row: &&Row| row.reason.clone().filter(|_| row.status == Status::Skipped).unwrap_or_default();
-    indent(&layout(columns, &rows.iter().map(remark).collect::<Vec<_>>()), "  ")
+    let table = indent(&layout(columns, &rows.iter().map(remark).collect::<Vec<_>>()), "  ");
+    table + &estimates.into_iter().flatten().next().map_or_else(String::new, |first| estimated(rows, first))
+}
+
+/// A second table, so that nobody takes an estimate for a count or a measurement.
+fn estimated(rows: &[&Row], first: &Projection) -> String {
+    let rows = Vec::from_iter(rows.iter().filter_map(|row| Some((*row, row.estimate.as_ref()?))));
+    let recorded_on = rows.iter().find_map(|(_, it)| it.recorded_on.as_deref()).unwrap_or_default();
+    let columns = vec![
+        column("rung", &rows, |(row, _)| Some(row.rung.clone())),
+        column("estimated ms", &rows, |(_, it)| Some(rounded(it.estimate.estimated_ms))),
+        column("estimated rate", &rows, |(row, it)| Some(format!("{} {}", rounded(it.estimated_rate?), row.work.as_ref()?.unit()))),
+        column("bound", &rows, |(_, it)| Some(it.estimate.bound.clone())),
+        column(&format!("ms recorded on an {recorded_on}"), &rows, |(_, it)| it.recorded_ms.map(rounded)),
+    ];
+    let heading = format!("\n  Estimated for {} at {}:\n", first.estimate.card_in_words(), first.case);
+    heading + &indent(&layout(columns, &vec![String::new(); rows.len()]), "  ")
 }

@@ -168,7 +168,7 @@ impl Run {
     }
 
     fn run_on_emulator(&mut self, trial: &mut dyn Trial, row: &mut Row, printed: &mut String) -> Result<()> {
-        let (context, source) = (self.stream.context(), self.source());
+        let (context, source) = (&self.stream.context().clone(), self.source());
         context.synchronize()?;
         self.inputs.remember()?;
         let twice = trial.slots().iter().any(|slot| slot.needs_second_poison());
@@ -184,7 +184,9 @@ impl Run {
 
             if round == 0 {
                 row.counts = Some(crate::report::Counts::of(&seen.counters)).filter(|counts| counts.instructions > 0);
-                row.explain = if self.state.options.explain { seen.explain() } else { None };
+                let timed;
+                (row.estimate, timed) = self.estimate(&seen).unzip();
+                row.explain = if self.state.options.explain { seen.explain(timed.as_ref()) } else { None };
                 *printed = seen.printed;
                 row.warnings = seen.warnings;
             }
@@ -231,6 +233,7 @@ impl Run {
             };
             let (launched, records) = relay::recording(count, || trial.launch());
             self.launches = records.iter().map(Into::into).collect();
+            row.grids = if timed { launches::grids(&records) } else { Vec::new() };
             launched
         };
         let first;

@@ -3,6 +3,7 @@
 use cuda_emu::LaunchRecord;
 use cudarc::driver::sys;
 
+use crate::report::Grid;
 use crate::signature;
 
 /// A rung of many passes would bury its failure.
@@ -65,8 +66,28 @@ impl Launch {
 
 /// The declaration in `source` of each parameter of `kernel`.
 pub(super) fn parameters(kernel: &str, source: &str) -> Option<Vec<String>> {
-    let without_template = kernel.split('<').next().unwrap_or_default();
-    signature::parameters(source, without_template.rsplit("::").next().unwrap_or_default())
+    signature::parameters(source, bare_name(kernel))
+}
+
+pub(crate) fn bare_name(kernel: &str) -> &str {
+    kernel.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or_default()
+}
+
+/// In the order of their kernels' first launches.
+pub(crate) fn grids(records: &[LaunchRecord]) -> Vec<Grid> {
+    let mut grids = Vec::<Grid>::new();
+    for record in records.iter().filter(|record| record.launches > 0) {
+        let kernel = bare_name(&record.name()).to_owned();
+        let at = grids.iter().position(|grid| grid.kernel == kernel).unwrap_or_else(|| {
+            grids.push(Grid { kernel, ..Grid::default() });
+            grids.len() - 1
+        });
+        let [blocks, threads] = [record.grid, record.block].map(|size| size.map(u64::from).iter().product::<u64>());
+        grids[at].launches += record.launches;
+        grids[at].blocks += record.launches * blocks;
+        grids[at].threads += record.launches * blocks * threads;
+    }
+    grids
 }
 
 /// A few lines for each different launch. `source` gives the arguments their names and types. An array's size is

@@ -3,6 +3,7 @@
 mod check;
 mod contents;
 pub(crate) mod debug_build;
+mod estimate;
 mod inputs;
 mod launches;
 mod other_tools;

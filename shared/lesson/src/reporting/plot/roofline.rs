@@ -1,7 +1,7 @@
 //! The roofline: the speed that memory and arithmetic allow, against the work done for each byte moved.
 //!
-//! On a GPU a rung stands at the job's least traffic and its measured rate. The emulator has no times, but it knows
-//! the traffic: there a rung stands on the roof, at the best that its traffic would allow without caches.
+//! On a GPU a rung stands at the job's least traffic and its measured rate. On the emulator it stands at its own
+//! estimated traffic to DRAM, and its estimated rate.
 
 use cuda_emu::Card;
 
@@ -16,8 +16,6 @@ const LEFT: f64 = 60.0;
 const RIGHT: f64 = 385.0;
 const TOP: f64 = 44.0;
 const BOTTOM: f64 = 262.0;
-
-const SECTOR_BYTES: f64 = 32.0;
 
 /// A logarithmic axis over whole powers of ten.
 struct Axis {
@@ -52,7 +50,8 @@ impl Axis {
 pub(super) fn draw(canvas: &mut Canvas, [left, top]: Point, device: &Device, rows: &[&Row]) -> bool {
     let Some(work) = rows.iter().find_map(|row| row.work.as_ref()) else { return false };
     let counted = rows.iter().any(|row| row.counts.is_some());
-    let card = device.card.as_ref().and_then(|name| name.parse().ok()).unwrap_or(Card::A100);
+    let estimate = rows.iter().find_map(|row| row.estimate.as_ref());
+    let card = estimate.and_then(|it| it.estimate.card.parse().ok()).unwrap_or(Card::A100);
     let peaks = if counted { Some(crate::device::peaks_of(card)) } else { device.peak_bandwidth.zip(device.peak_fp32) };
     let Some((bandwidth, fp32)) = peaks.filter(|peaks| peaks.0 > 0.0 && peaks.1 > 0.0) else { return false };
     let slope = work.in_unit(bandwidth * 1e9);
@@ -65,8 +64,13 @@ pub(super) fn draw(canvas: &mut Canvas, [left, top]: Point, device: &Device, row
 
     let place = |row: &Row| {
         let own = row.work.as_ref().filter(|own| own.item == work.item && row.status == Status::Pass)?;
-        let intensity = own.amount / row.counts.map_or(own.bytes, |n| n.global.transactions as f64 * SECTOR_BYTES);
-        let point = [intensity, if counted { roof(intensity) } else { row.rate? }];
+        let point = match &row.estimate {
+            Some(it) => {
+                let amount = it.estimated_rate? / own.in_unit(1.0) * it.estimate.estimated_ms / 1e3;
+                [amount / it.dram_bytes, it.estimated_rate?]
+            }
+            None => [own.amount / own.bytes, row.rate?],
+        };
         point.iter().all(|value| value.is_normal() && *value > 0.0).then_some(point)
     };
     let dots: Vec<(&Row, Point)> = rows.iter().filter_map(|row| Some((*row, place(row)?))).collect();
@@ -81,8 +85,8 @@ pub(super) fn draw(canvas: &mut Canvas, [left, top]: Point, device: &Device, row
         [Axis::covering(&along(0), [left + LEFT, left + RIGHT]), Axis::covering(&along(1), [top + BOTTOM, top + TOP])];
     let pixel = |[x, y]: Point| [axes[0].place(x), axes[1].place(y)];
 
-    let (heading, traffic) = if counted {
-        (format!("Roofline: the {}'s limit with no caches", card.name.to_uppercase()), "of global sectors touched")
+    let (heading, traffic) = if let Some(it) = estimate {
+        (format!("Roofline: estimated for {} at {}", it.estimate.card_in_words(), it.case), "of estimated DRAM traffic")
     } else {
         ("Roofline: measured, under this GPU's peaks".to_owned(), "that the job must move")
     };

@@ -1,0 +1,81 @@
+//! Estimates what a rung that ran on the emulator would take on a real card, at the size that the lesson is timed at.
+
+use cuda_emu::{Growth, Timed};
+
+use super::Run;
+use crate::emulation::Observed;
+use crate::report::{Estimate, Projection};
+
+/// The recorded times, which `scripts/verify_all --write-docs` keeps up to date. A line has a lesson, a card, a case, a
+/// rung, its milliseconds, and its work's amount and bytes.
+const RECORDED: &str = include_str!("recorded.tsv");
+
+struct Recorded {
+    card: &'static str,
+    case: &'static str,
+    rung: &'static str,
+    ms: f64,
+    work: [f64; 2],
+}
+
+fn recorded(lesson: &str) -> impl Iterator<Item = Recorded> {
+    RECORDED.lines().filter_map(move |line| {
+        let [_, card, case, rung, ms, amount, bytes] = Vec::from_iter(line.strip_prefix(lesson)?.split('\t')).try_into().ok().filter(|fields: &[&str; 7]| fields[0].is_empty())?;
+        Some(Recorded { card, case, rung, ms: ms.parse().ok()?, work: [amount.parse().ok()?, bytes.parse().ok()?] })
+    })
+}
+
+/// A case's operation and the name of its data, which stand on either side of its size.
+fn kind_of(case: &str) -> (&str, &str) {
+    let is_size = |word: &str| word.starts_with(|letter: char| letter.is_ascii_digit());
+    let size = case.split(' ').find(|word| is_size(word)).unwrap_or(case);
+    let start = size.as_ptr() as usize - case.as_ptr() as usize;
+    (&case[..start], &case[start + size.len()..])
+}
+
+impl Run {
+    /// `None` for a rung that waits for copies to or from the host, of which the model knows nothing.
+    pub(super) fn estimate(&self, seen: &Observed) -> Option<(Projection, Timed)> {
+        let (profiles, open, options) = (seen.profiles.as_ref()?, self.open.as_ref()?, &self.state.options);
+        let (card, own_case) = (profiles.first()?.card, self.state.case_name.as_str());
+        let rows = Vec::from_iter(recorded(&self.state.report.lesson));
+        let is_own_size = options.size.is_some() || !options.inputs.is_empty() || self.work.is_none();
+        let alike = || rows.iter().filter(|row| kind_of(row.case) == kind_of(own_case));
+        let case = alike().next().filter(|_| !is_own_size).map_or(own_case, |row| row.case);
+
+        let of_case = || rows.iter().filter(|row| row.case == case);
+        let of_rung = of_case().find(|row| row.rung == open.name);
+        let larger = of_rung.or(of_case().next()).map(|row| row.work).filter(|_| case != own_case);
+        let growth = self.work.as_ref().zip(larger).map(|(own, [amount, bytes])| Growth { work: amount / own.amount, bytes: bytes / own.bytes });
+        let growth = growth.filter(|growth| growth.work.is_normal() && growth.bytes.is_normal());
+        let case = if growth.is_some() { case } else { own_case };
+        let timed = Timed::of(profiles, Some(growth.unwrap_or(Growth { work: 1.0, bytes: 1.0 })));
+        if std::env::var_os("DUMP").is_some() {
+            eprintln!("DUMP\t{case}\t{}\t{growth:?}\t{profiles:?}", open.name);
+        }
+
+        let record = of_rung.filter(|row| row.case == case && !open.replaced);
+        let work = self.work.as_ref().map(|work| (work, work.amount * growth.map_or(1.0, |growth| growth.work)));
+        let projection = Projection {
+            estimate: Estimate::of(&timed, card),
+            case: case.to_owned(),
+            estimated_rate: work.map(|(work, amount)| work.in_unit(amount / timed.ms * 1e3)),
+            dram_bytes: timed.dram_bytes,
+            recorded_ms: record.map(|row| row.ms),
+            recorded_on: record.map(|row| row.card.to_owned()),
+        };
+        Some((projection, timed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_case_is_matched_by_all_but_its_size() {
+        assert_eq!(kind_of("fp16 8x16 power law"), ("fp16 ", " power law"));
+        assert_eq!((kind_of("16"), kind_of("a_1 1")), (("", ""), ("a_1 ", "")));
+        assert!(recorded("transpose").any(|row| row.rung == "naive") && recorded("transpos").next().is_none());
+    }
+}
