@@ -19,7 +19,7 @@ pub struct Common {
     /// Where to run; auto takes a GPU if one works (also CUDA_KERNELS_DEVICE)
     #[arg(long, value_name = "auto|gpu|emulator")]
     device: Option<String>,
-    /// Run on the emulator as a gtx1080, t4, a100, rtx4090 or h100 (also CUDA_EMU_CARD)
+    /// Run on the emulator as a gtx1080, t4, a100, rtx4090, h100 or h200 (also CUDA_EMU_CARD)
     #[arg(long, value_name = "NAME")]
     card: Option<String>,
     /// On the emulator, look for races and undefined values too, which is slower

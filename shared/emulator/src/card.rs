@@ -36,7 +36,7 @@ impl Card {
     pub const A100: &Self = &Self::ALL[2];
 
     /// From the oldest to the newest. The A100 is the one of 40 GB, and the H100 is the SXM one.
-    pub const ALL: &[Self; 5] = &[
+    pub const ALL: &[Self; 6] = &[
         Self {
             name: "gtx1080",
             capability: 61,
@@ -100,6 +100,19 @@ impl Card {
             l2_cache: 50 << 20,
             clocks: [1980, 2619],
             bus_width: 5120,
+            double_ratio: 2,
+        },
+        Self {
+            name: "h200",
+            capability: 90,
+            multiprocessors: 132,
+            threads_per_sm: 2048,
+            blocks_per_sm: 32,
+            carveouts: &[0, 8, 16, 32, 64, 100, 132, 164, 196, 228],
+            shared_per_block: 227 << 10,
+            l2_cache: 60 << 20,
+            clocks: [1980, 3201],
+            bus_width: 6016,
             double_ratio: 2,
         },
     ];

@@ -176,7 +176,3 @@ pub mod internals {
 
     pub use crate::matmul::{plan::Plan, task::Task, tile::Method, tile::Tile};
 }
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}

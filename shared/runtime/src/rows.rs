@@ -112,7 +112,7 @@ impl RowLayout {
         let most_packs = (share.end() / width).min(room).max(1);
         let wanted = 1 << (cols / share.start()).clamp(1, LARGE_BLOCK).ilog2();
         // Each element of the edges needs a member. And fewer than four lanes would use too little of each sector.
-        let least = if is_ragged { 2 * width } else { row_packs.div_ceil(std::env::var("GOES").map_or(3, |n| n.parse().unwrap())).min(4) };
+        let least = if is_ragged { 2 * width } else { row_packs.div_ceil(3).min(4) };
         let team = row_packs.div_ceil(most_packs).max(least).max(wanted).next_power_of_two();
         let team = team.min(most_blocks * LARGEST_BLOCK);
         let blocks = if team <= LARGE_BLOCK { 1 } else { (team / BLOCK_IN_CLUSTER).min(most_blocks) };

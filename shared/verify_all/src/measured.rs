@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use lesson::plot;
-use lesson::report::{Row, Status, rounded};
+use lesson::report::{Grid, Row, Status, rounded};
 
 use crate::markdown::{header, line, rate, ratio, text, time, with_block};
 use crate::record::Record;
@@ -41,7 +41,9 @@ impl Entry {
         let card = report.device.name.split(' ').find(|word| word.contains(|letter: char| letter.is_ascii_digit())).unwrap_or(&report.device.name);
         let line = |row: &Row| {
             let (ms, [amount, bytes]) = (rounded(row.ms?), row.work.as_ref().map_or([0.0; 2], |work| [work.amount, work.bytes]));
-            Some(format!("{}\t{card}\t{}\t{}\t{ms}\t{amount}\t{bytes}\n", report.lesson, row.case, row.rung))
+            let grid = |it: &Grid| format!("{},{},{},{}", it.kernel, it.launches, it.blocks, it.threads);
+            let grids = Vec::from_iter(row.grids.iter().map(grid)).join(" ");
+            Some(format!("{}\t{card}\t{}\t{}\t{ms}\t{amount}\t{bytes}\t{grids}\n", report.lesson, row.case, row.rung))
         };
         report.results.iter().filter_map(line).collect()
     }

@@ -14,7 +14,7 @@ Builds the lessons, runs each at its default and edge cases, and prints one tabl
 Usage: scripts/verify_all [OPTIONS] [LESSON...]
 
   --device auto|gpu|emulator  Where the lessons run [default: auto]
-  --card NAME                 Run them on the emulator as a gtx1080, t4, a100, rtx4090 or h100
+  --card NAME                 Run them on the emulator as a gtx1080, t4, a100, rtx4090, h100 or h200
   --sweep                     Run the sweeps of the lessons that have any, in place of their other cases
   --jobs N                    Run N lessons at once; on a GPU they take turns at timing [default: 1]
   --json                      Print an array of the lessons' reports in place of the table

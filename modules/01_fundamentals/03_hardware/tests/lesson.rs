@@ -10,8 +10,10 @@ lesson::standard_tests!(BINARY);
 fn the_emulator_shows_its_limits_and_no_speeds() {
     let finished = testing::run(BINARY, &["--device", "emulator"]);
     finished.assert_prints(0, &["most threads in a block", "the emulator's settings"]);
+    let paragraphs = finished.stdout.split("\n\n").filter(|paragraph| !paragraph.starts_with("  Estimated for"));
+    let stated = String::from_iter(paragraphs);
     for invented in ["MHz", "GB/s", "TFLOP/s", "measured"] {
-        assert!(!finished.stdout.contains(invented), "{}", finished.stdout);
+        assert!(!stated.contains(invented), "{}", finished.stdout);
     }
 }
 

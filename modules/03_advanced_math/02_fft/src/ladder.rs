@@ -115,7 +115,7 @@ mod tests {
             unsafe {
                 cuda_kernels::fft(&x).inverse().run_with(&gpu, y.view_mut(), &|signals| plan.queue(&gpu, signals))
             }?;
-            reference::expected(&input, n, FftDirection::Inverse, true)?.check("y", &shape, &gpu.download(&y)?)?;
+            reference::expected(&input, [1, n], FftDirection::Inverse, true)?.check("y", &shape, &gpu.download(&y)?)?;
             Ok(())
         });
     }

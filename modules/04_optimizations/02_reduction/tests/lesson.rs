@@ -41,7 +41,7 @@ fn a_maximum_that_skips_one_lane_warp_or_block_is_caught() {
 #[test]
 fn a_header_beside_the_kernel_that_skips_one_component_or_load_is_caught() {
     let header = HEADERS.iter().find(|header| header.name == "tile.cuh").unwrap().text;
-    let combine = "value = combine(value, combine_all";
+    let combine = "value = combine(value, combine_all<WIDTH>";
     for (name, bug) in [("component", "values[2] = NEUTRAL;"), ("load", "if (load != 11)")] {
         let folder = format!("{}/skips_a_{name}", env!("CARGO_TARGET_TMPDIR"));
         std::fs::create_dir_all(&folder).unwrap();

@@ -29,7 +29,7 @@ fn a_users_directed_graph_is_searched_from_their_source() {
     let (graph, levels) = (input("graph", "directed.mtx", text), path("levels.npy"));
     let _ = fs::remove_file(&levels);
     testing::run(BINARY, &["--input", &graph, "--input", &source(1), "--output", &levels])
-        .assert_prints(0, &["6 passed"]);
+        .assert_prints(0, &["7 passed"]);
     assert!(fs::read(levels).unwrap().ends_with(&[-1, 0, 1, -1, 2].map(i32::to_le_bytes).concat()));
     testing::run(BINARY, &["--input", &graph, "--input", &source(5)]).assert_error(2, &["the vertices are 0 to 4"]);
 }

@@ -171,7 +171,9 @@ fn the_functions_give_pytorchs_results() {
 /// The lesson checks `f32` at aligned addresses. Other types and views must agree with that, and can add to it.
 fn check_views<T: Float>(function: &'static str, shape: [usize; 3], offsets: [usize; 2]) {
     let (len, parameters) = (shape.iter().product(), if function.starts_with("batch") { shape[1] } else { shape[2] });
-    let noise = |(name, len)| (0..len).map(|i| (Random::new(1, name).bits(i) % 128 + 1) as f64 / 64.0).collect();
+    // A dy of one sign would multiply the last bit of the mean, which depends on the order of its sum, by the count.
+    let least = |name| if name == "dy" { -63.0 } else { 1.0 };
+    let noise = |(name, len)| (0..len).map(|i| ((Random::new(1, name).bits(i) % 128) as f64 + least(name)) / 64.0).collect();
     let arrays = [("x", len), ("dy", len), ("weight", parameters), ("bias", parameters), ("running", 2 * shape[1])];
     let call = Call { function, shape, arrays: arrays.map(noise) };
     cuda_emu::test(|| {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::figures::rounded;
 
-/// The one card whose times the model has been checked against.
-const CALIBRATED: &str = "h100";
+/// The cards whose times the model has been checked against.
+const CALIBRATED: [&str; 2] = ["h100", "h200"];
 
 /// How long some launches would take on a real card, by a model and with a cold L2. Nothing in it was measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,7 +66,7 @@ impl Times {
             estimated_ms: self.ms,
             bound: self.bound(|_| true).name().into(),
             card: self.card.clone(),
-            calibrated: self.card == CALIBRATED,
+            calibrated: CALIBRATED.contains(&self.card.as_str()),
             limits: limits.map(|(bound, ms)| (bound.name().into(), ms)).collect(),
         }
     }

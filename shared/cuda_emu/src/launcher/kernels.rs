@@ -53,7 +53,7 @@ impl Tally {
         self.count(record.launches, Some([record.grid, record.block]));
         self.costs.add(&record.outcome.lines, |line| &line.file, |_| false);
         if let Some(profile) = &record.outcome.profile {
-            self.costs.add_estimate(&emulator::Estimate::of([profile], None), record.launches, profile.card);
+            self.costs.add_estimate(&emulator::Estimate::of([profile]), record.launches, profile.card);
         }
     }
 

@@ -27,10 +27,9 @@ pub(super) fn to_json(record: &LaunchRecord) -> Value {
         "warnings": record.outcome.warnings.iter().map(finding_to_json).collect::<Value>(),
     });
     if let Some(profile) = &record.outcome.profile {
-        let estimate = Estimate::of(&emulator::Estimate::of([profile], None), profile.card);
+        let estimate = Estimate::of(&emulator::Estimate::of([profile]), profile.card);
         (launch["estimated_ms"], launch["bound"]) = (estimate.estimated_ms.into(), estimate.bound.into());
         (launch["calibrated"], launch["limits"]) = (estimate.calibrated.into(), json!(estimate.limits));
-        launch["DUMP"] = format!("{profile:?}").into();
     }
     for (access, unit, traffic) in [
         ("global_load", "sectors", counters.global_load),

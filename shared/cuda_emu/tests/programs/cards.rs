@@ -38,7 +38,7 @@ fn a_card_decides_the_architecture_and_the_limits() {
     project.run("--card t4 -- a.cu").prints("sm_750 7.5, 40 SMs of 4 blocks, 64 KiB, 1\n");
     let by_variable = Ran::from(project.launcher().env("CUDA_EMU_CARD", "RTX 4090").args(["--", "a.cu"]));
     by_variable.prints("sm_890 8.9, 128 SMs of 6 blocks, 99 KiB, 1\n");
-    project.run("--card h200 -- a.cu").says(2, &["`h200` is no card", "gtx1080, t4, a100, rtx4090, h100"]);
+    project.run("--card b200 -- a.cu").says(2, &["`b200` is no card", "gtx1080, t4, a100, rtx4090, h100"]);
 }
 
 #[test]

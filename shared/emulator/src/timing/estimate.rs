@@ -8,6 +8,8 @@ use super::{Bound, Demand};
 const SHARPNESS: f64 = 4.0;
 /// From this share on, it is the idle SMs that are named, and not what the busy ones do.
 const NOTABLY_IDLE: f64 = 1.0 / 3.0;
+/// A launch that touches less than this share of what another does only tidies up, as by adding partial sums.
+const MINOR_SHARE: f64 = 1.0 / 8.0;
 
 /// How much larger a problem is than the one that ran.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +18,9 @@ pub struct Growth {
     pub work: f64,
     /// Its bytes, over that one's.
     pub bytes: f64,
+    /// If it is known how the larger one launches the kernel: its launches, the blocks of each and the warps of each block,
+    /// all over that one's.
+    pub grid: Option<[f64; 3]>,
 }
 
 /// How long some launches would take, one after another, each with a cold L2.
@@ -34,13 +39,26 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// With a `growth`, the grids are those that a real card would be given for the larger problem.
-    pub fn of<'a>(profiles: impl IntoIterator<Item = &'a Profile>, growth: Option<Growth>) -> Self {
+    /// For the launches as they ran.
+    pub fn of<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Self {
+        Self::add_up(profiles.into_iter().map(|profile| (profile.clone(), profile.launches as f64)))
+    }
+
+    /// For a larger problem, with the grids that a real card would be given. Each profile has its own growth.
+    pub fn grown(profiles: &[Profile], growths: impl IntoIterator<Item = Growth>) -> Self {
+        let size = |profile: &Profile| profile.touched[0] + profile.touched[1];
+        let most = profiles.iter().map(size).fold(0.0, f64::max);
+        let grown = |(profile, growth): (&Profile, Growth)| {
+            let launches = profile.launches as f64 * growth.grid.map_or(1.0, |grid| grid[0]);
+            (profile.grown(growth, size(profile) < MINOR_SHARE * most), launches)
+        };
+        Self::add_up(profiles.iter().zip(growths).map(grown))
+    }
+
+    fn add_up(launches: impl Iterator<Item = (Profile, f64)>) -> Self {
         let (mut total, mut longest) = (Self::default(), 0.0);
-        for profile in profiles {
-            let profile = &growth.map_or_else(|| profile.clone(), |growth| profile.grown(growth));
+        for (profile, count) in launches {
             let (limits, busy, bound) = profile.limits();
-            let count = profile.launches as f64;
             let launching = count * NEXT_LAUNCH + if total.ms == 0.0 { FIRST_LAUNCH - NEXT_LAUNCH } else { 0.0 };
             total.limits.iter_mut().zip(limits).for_each(|(sum, limit)| *sum += count * limit / 1e6);
             total.binds[bound as usize] += count * busy / 1e6;
@@ -66,7 +84,7 @@ impl Profile {
     /// In nanoseconds: what each limit alone would take, and all of them together. And the one that binds.
     fn limits(&self) -> (Demand, f64, Bound) {
         use Bound::*;
-        let mut limits: Demand = std::array::from_fn(|bound| self.demand[0][bound] + self.demand[1][bound]);
+        let mut limits: Demand = std::array::from_fn(|bound| self.demand.iter().map(|part| part[bound]).sum());
         let [read, written] = self.touched;
         let written_back = (written - UNWRITTEN_SHARE * self.card.l2_cache as f64).max(0.0);
         // Blocks that come back to the same bytes find them in L2, unless they pick at random from more than it holds.
@@ -100,18 +118,36 @@ impl Profile {
         (limits, busy, if idle > NOTABLY_IDLE { LastWave } else { bound })
     }
 
-    /// A grid grows with the bytes, and so does what runs once in each thread. What is in loops grows with the work.
-    fn grown(&self, Growth { work, bytes }: Growth) -> Self {
-        let blocks = match self.grid {
-            GridKind::Grows => (self.blocks * bytes).round().max(1.0),
-            GridKind::Strides => (self.blocks * bytes).max(self.blocks).min(self.resident * f64::from(self.card.multiprocessors)),
-            GridKind::Single => 1.0,
+    /// What runs once in each thread grows with the threads, a loop over pieces with the bytes, and other loops with the work.
+    fn grown(&self, Growth { mut work, mut bytes, grid }: Growth, is_minor: bool) -> Self {
+        let one_wave = self.resident * f64::from(self.card.multiprocessors);
+        let (blocks, warps) = match (grid, self.grid) {
+            (Some([_, blocks, warps]), _) => (self.blocks * blocks, self.warps * warps),
+            (None, GridKind::Grows) => (self.blocks * bytes, self.warps),
+            (None, GridKind::Strides) => ((self.blocks * bytes).max(self.blocks).min(one_wave), self.warps),
+            (None, GridKind::Single) => (1.0, self.warps),
         };
-        let mut demand = self.demand;
-        for (part, factor) in demand.iter_mut().zip([blocks / self.blocks, work]) {
-            part.iter_mut().for_each(|time| *time *= factor);
-            part[Bound::Latency as usize] *= self.blocks / blocks;
+        let [blocks, warps] = [blocks, warps].map(|count| count.round().max(1.0));
+        let threads = blocks * warps / (self.blocks * self.warps);
+        let mut once = threads;
+        if let Some([launches, ..]) = grid {
+            if is_minor {
+                (work, bytes) = (threads, threads);
+            } else if self.demand[1..].as_flattened().iter().all(|&time| time == 0.0) {
+                // It has no loops, so if its threads grow less than its data, each was compiled to take more.
+                once = threads.max(bytes / launches);
+                (work, bytes) = (once, once);
+            } else if work > bytes {
+                work = bytes.max(work / launches);
+            }
         }
-        Self { blocks, demand, touched: self.touched.map(|touched| touched * bytes), random: [self.random[0] * work, self.random[1] * bytes], ..*self }
+        let mut demand = self.demand;
+        for (part, factor) in demand.iter_mut().zip([once, bytes, work]) {
+            part.iter_mut().for_each(|time| *time *= factor);
+            part[Bound::Latency as usize] /= threads;
+        }
+        let resident = (self.resident * self.warps / warps).floor().clamp(1.0, self.card.blocks_per_sm.into());
+        let (touched, random) = (self.touched.map(|size| size * bytes), [self.random[0] * work, self.random[1] * bytes]);
+        Self { blocks, warps, resident, demand, touched, random, ..*self }
     }
 }

@@ -20,7 +20,7 @@ pub(super) enum GridKind {
     Single,
 }
 
-/// All that an [`Estimate`](super::Estimate) needs to know of a launch. Each pair is outside the kernel's loops, and inside.
+/// All that an [`Estimate`](super::Estimate) needs to know of a launch.
 #[derive(Clone, Debug)]
 pub struct Profile {
     /// The card that it is for.
@@ -32,9 +32,11 @@ pub struct Profile {
     /// The warps of a block, and the blocks of an SM.
     pub(super) warps: f64,
     pub(super) resident: f64,
+    /// Outside the kernel's loops, in a loop over the pieces that a block strides over, and in other loops.
+    ///
     /// Its `Latency` is a mean block's time. Its `Dram` leaves out the first touch of each byte, and its `Atomics` all but
     /// the busiest unit.
-    pub(super) demand: [Demand; 2],
+    pub(super) demand: [Demand; 3],
     /// The slowest block's time over the mean.
     pub(super) imbalance: f64,
     /// The bytes that it reads and writes at all.
@@ -129,13 +131,15 @@ impl Survey {
             profile.touched[0] += touched[1];
         }
         let loops = loops_of(program, counts);
+        let depth = |pc: Pc| loops.iter().filter(|range| range.contains(&pc)).count();
+        let has_pieces = profile.grid == GridKind::Strides && loops.iter().any(|range| depth(*range.start()) > 1);
         for (mut demand, &(pc, runs, _)) in demands.iter().copied().zip(counts) {
             let served = sampled(pc).served;
             let of_all = runs as f64 / served.requests.max(1.0);
             profile.random = [0, 1].map(|part| profile.random[part] + served.random[part] * of_all);
             demand[Bound::Dram as usize] = served.lost_bytes * of_all / dram_bytes_in_a_nanosecond(card);
-            let part = &mut profile.demand[usize::from(loops.iter().any(|range| range.contains(&pc)))];
-            part.iter_mut().zip(demand).for_each(|(sum, own)| *sum += own);
+            let part = if has_pieces { depth(pc).min(2) } else { 2 * depth(pc).min(1) };
+            profile.demand[part].iter_mut().zip(demand).for_each(|(sum, own)| *sum += own);
         }
         profile.random[1] /= profile.random[0].max(1.0);
         (profile, demands)
@@ -199,10 +203,12 @@ fn is_one_of_four(program: &Program, pc: Pc, access: &Access) -> bool {
 
 fn loops_of(program: &Program, counts: &[(Pc, u64, Counters)]) -> Vec<std::ops::RangeInclusive<Pc>> {
     let back_edge = |&(pc, ..): &(Pc, u64, Counters)| match program.code[pc as usize].op {
-        Op::Branch(target) if target <= pc => Some(target..=pc),
+        Op::Branch(target) if target <= pc => Some((target, pc)),
         _ => None,
     };
-    counts.iter().filter_map(back_edge).collect()
+    // A loop may have several ways back to its start.
+    let ends: BTreeMap<Pc, Pc> = counts.iter().filter_map(back_edge).collect();
+    ends.into_iter().map(|(start, end)| start..=end).collect()
 }
 
 fn grid_kind(program: &Program, counts: &[(Pc, u64, Counters)], blocks: u64) -> GridKind {

@@ -38,7 +38,7 @@ impl Tile {
     /// For products that are not cut into slices, where a few large tiles would leave most multiprocessors idle.
     pub fn for_whole_depth(shape: [usize; 2], products: usize) -> Self {
         let usual = Self::for_product(shape);
-        let small = [Self { rows: 32, cols: 64, side: 4 }, Self { rows: 64, cols: 64, side: 4 }][crate::knob("FEW", 0)];
+        let small = Self { rows: 32, cols: 64, side: 4 };
         if usual.side == Self::LARGE.side && usual.count(shape).saturating_mul(products) < MANY_TILES { small } else { usual }
     }
 

@@ -16,9 +16,8 @@
 #include "small_dft.cuh"
 
 // x is real; it is multiplied by the conjugate of `before`; the result by `after`; all is convolved (Bluestein); pairs
-// of real numbers were taken for points; the next block's points are fetched into L2.
-constexpr bool REAL = EXTRAS & 1, BEFORE = EXTRAS & 2, AFTER = EXTRAS & 4, CONVOLVED = EXTRAS & 8, PAIRED = EXTRAS & 16,
-               PREFETCHES = EXTRAS & 32;
+// of real numbers were taken for points.
+constexpr bool REAL = EXTRAS & 1, BEFORE = EXTRAS & 2, AFTER = EXTRAS & 4, CONVOLVED = EXTRAS & 8, PAIRED = EXTRAS & 16;
 
 constexpr unsigned RADIX = R1 * R2 * R3 * R4, THREADS = COUNT * TEAM;
 // A column's points lie SPAN elements apart in x, and SPREAD apart in y.
@@ -87,7 +86,7 @@ __device__ __forceinline__ void stages(Place from, Place to, unsigned turn, bool
 // A flip of -1 conjugates. The inverse is the forward transform of the conjugates, conjugated.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     mixed_radix(const void* x, float2* y, size_t columns, float flip_in, float flip_out,
-                const float2* __restrict__ before, const float2* __restrict__ after, unsigned blocks_at_once) {
+                const float2* __restrict__ before, const float2* __restrict__ after) {
     const size_t first_column = size_t(blockIdx.x) * COUNT;
     const unsigned count = min(columns - first_column, size_t(COUNT));
     const Place from(SPAN == 1), to(R1 == RADIX ? SPAN == 1 : SPREAD == 1);
@@ -128,12 +127,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
             shared[i / RADIX * PITCH + i % RADIX] = reader(i / RADIX)(i % RADIX, 0);
         }
         __syncthreads();  // The columns are whole.
-    }
-    // So long a signal leaves no room for a second block, which would load while this one computes.
-    if (PREFETCHES && first_column + blocks_at_once < columns) {
-        const char* later = static_cast<const char*>(x) + (first_column + blocks_at_once) * READ * (REAL ? 4 : 8);
-        for (unsigned byte = threadIdx.x * 128; byte < READ * (REAL ? 4 : 8); byte += THREADS * 128)
-            asm volatile("prefetch.global.L2 [%0];" : : "l"(later + byte));
     }
     const auto start = [=, read = reader(from.column)](unsigned i, unsigned on) {
         return COPIES_IN ? from_shared(i, on) : read(i, on);

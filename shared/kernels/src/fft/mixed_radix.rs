@@ -20,7 +20,6 @@ const BEFORE: i64 = 2;
 const AFTER: i64 = 4;
 const CONVOLVED: i64 = 8;
 const PAIRED: i64 = 16;
-const PREFETCHES: i64 = 32;
 
 /// What the numbers of the input are.
 #[derive(Clone, Copy, PartialEq)]
@@ -157,7 +156,6 @@ impl Transform {
     fn program(&self, gpu: &Gpu, stages: &Stages, done: usize) -> Program {
         let (n, is_first, is_last) = (self.signals.n, done == 1, done * stages.radix() == self.signals.n);
         let resident = stages.resident.min(gpu.most_shared_bytes() / (stages.count * stages.pitch * POINT_BYTES));
-        let is_alone = resident == 1 && stages.count == 1 && is_first && is_last;
         let extras = self.extras & !if is_first { 0 } else { REAL | BEFORE } & !if is_last { 0 } else { AFTER };
         let [r1, r2, r3, r4] = stages.radices;
         let [read, written] = [if is_first { self.lengths[0] } else { n }, if is_last { self.lengths[1] } else { n }];
@@ -167,7 +165,7 @@ impl Transform {
         let defines = of_job.into_iter().chain(of_block).chain([("R1", r1), ("R2", r2), ("R3", r3), ("R4", r4)]);
         let program = program!("mixed_radix.cu")
             .headers(HEADERS)
-            .define("EXTRAS", extras | if is_alone && crate::knob("PREFETCH", 1) == 1 { PREFETCHES } else { 0 });
+            .define("EXTRAS", extras);
         defines.fold(program, |program, (name, value)| program.define(name, value as i64))
     }
 
@@ -187,9 +185,8 @@ impl Transform {
             let (kernel, columns) = (gpu.load(&self.program(gpu, stages, done))?, points / stages.radix());
             let (threads, bytes) = ((stages.count * stages.team) as u32, stages.count * stages.pitch * POINT_BYTES);
             let config = grid::blocks_with_shared(&kernel, columns.div_ceil(stages.count), threads, bytes)?;
-            let at_once = gpu.multiprocessors() as u32;
             // SAFETY: the caller's promise, and the arguments match the kernel's.
-            unsafe { launch!(gpu, kernel, config, from, to, columns, flip_in, flip_out, before, after, at_once) }?;
+            unsafe { launch!(gpu, kernel, config, from, to, columns, flip_in, flip_out, before, after) }?;
             (from, done) = (to, done * stages.radix());
         }
         Ok(())

@@ -60,10 +60,6 @@ impl Stages {
 
     /// Tries every way to write `radix` as a product of up to four, with every team that suits one of the stages.
     fn quickest(radix: usize, are_apart: bool, room: usize, suits: &dyn Fn(&[usize; 4]) -> bool) -> Option<Self> {
-        if let Some(plan) = std::env::var("FFT_PLAN").ok().filter(|_| radix == 16384) {
-            let p: Vec<usize> = plan.split(',').map(|n| n.parse().unwrap()).collect();
-            return Self::costed([p[0], p[1], p[2], p[3]], p[4], are_apart, room).map(|it| it.1);
-        }
         if radix > if are_apart { POINTS_IN_A_BLOCK / FEWEST_COLUMNS } else { LONGEST_IN_ONE_PASS } {
             return None;
         }

@@ -15,7 +15,7 @@ pub(crate) const DEVICE_VARIABLE: &str = "CUDA_KERNELS_DEVICE";
 pub(crate) const HELP: &str = "\
 Options:
   --device auto|gpu|emulator  where to run; auto takes a GPU if one works (also CUDA_KERNELS_DEVICE)
-  --card NAME                 run on the emulator as a gtx1080, t4, a100, rtx4090 or h100 (also CUDA_EMU_CARD)
+  --card NAME                 run on the emulator as a gtx1080, t4, a100, rtx4090, h100 or h200 (also CUDA_EMU_CARD)
   --size SIZE                 one size, such as 512x384; a single number fills every dimension
   --edges                     the lesson's awkward cases, in place of its usual ones
   --sweep                     the best rung and its baseline over a wide range of sizes, on a GPU

@@ -19,6 +19,7 @@ pub(crate) struct Observed {
     pub launches: Vec<crate::run::Launch>,
     /// One for each launch, unless one has none or the host took part.
     pub profiles: Option<Vec<Profile>>,
+    pub grids: Vec<crate::report::Grid>,
 }
 
 impl Observed {
@@ -27,6 +28,7 @@ impl Observed {
         let mut observed = Self::default();
         let (records, has_copied) = (cuda_emu::take_launches(), cuda_emu::take_host_copies());
         observed.launches = records.iter().filter(|record| record.launches > 0).map(Into::into).collect();
+        observed.grids = crate::run::grids(&records);
         let profiles = records.iter().filter(|record| record.launches > 0).map(|record| record.outcome.profile.clone());
         observed.profiles = profiles.collect::<Option<_>>().filter(|_| !has_copied);
         for cuda_emu::LaunchRecord { outcome, .. } in records {

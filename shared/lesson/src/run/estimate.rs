@@ -4,10 +4,10 @@ use cuda_emu::{Growth, Timed};
 
 use super::Run;
 use crate::emulation::Observed;
-use crate::report::{Estimate, Projection};
+use crate::report::{Estimate, Grid, Projection};
 
 /// The recorded times, which `scripts/verify_all --write-docs` keeps up to date. A line has a lesson, a card, a case, a
-/// rung, its milliseconds, and its work's amount and bytes.
+/// rung, its milliseconds, its work's amount and bytes, and each of its [`Grid`]s.
 const RECORDED: &str = include_str!("recorded.tsv");
 
 struct Recorded {
@@ -16,21 +16,34 @@ struct Recorded {
     rung: &'static str,
     ms: f64,
     work: [f64; 2],
+    grids: &'static str,
+}
+
+impl Recorded {
+    /// Its launches of the same kernel, the blocks of each and their size, over `own`'s.
+    fn grid_over(&self, own: &Grid) -> Option<[f64; 3]> {
+        let figures = self.grids.split(' ').find_map(|grid| grid.strip_prefix(&own.kernel)?.strip_prefix(','))?;
+        let figures = figures.split(',').zip([own.launches, own.blocks, own.threads]);
+        let ratios: Option<Vec<f64>> = figures.map(|(its, own)| Some(its.parse::<f64>().ok()? / own as f64)).collect();
+        let [launches, blocks, threads] = ratios?.try_into().ok()?;
+        Some([launches, blocks / launches, threads / blocks])
+    }
 }
 
 fn recorded(lesson: &str) -> impl Iterator<Item = Recorded> {
     RECORDED.lines().filter_map(move |line| {
-        let [_, card, case, rung, ms, amount, bytes] = Vec::from_iter(line.strip_prefix(lesson)?.split('\t')).try_into().ok().filter(|fields: &[&str; 7]| fields[0].is_empty())?;
-        Some(Recorded { card, case, rung, ms: ms.parse().ok()?, work: [amount.parse().ok()?, bytes.parse().ok()?] })
+        let fields = Vec::from_iter(line.strip_prefix(lesson)?.strip_prefix('\t')?.split('\t'));
+        let [card, case, rung, ms, amount, bytes, grids] = fields.try_into().ok()?;
+        Some(Recorded { card, case, rung, ms: ms.parse().ok()?, work: [amount.parse().ok()?, bytes.parse().ok()?], grids })
     })
 }
 
 /// A case's operation and the name of its data, which stand on either side of its size.
 fn kind_of(case: &str) -> (&str, &str) {
     let is_size = |word: &str| word.starts_with(|letter: char| letter.is_ascii_digit());
-    let size = case.split(' ').find(|word| is_size(word)).unwrap_or(case);
-    let start = size.as_ptr() as usize - case.as_ptr() as usize;
-    (&case[..start], &case[start + size.len()..])
+    let start: usize = case.split_inclusive(' ').take_while(|word| !is_size(word)).map(str::len).sum();
+    let (operation, rest) = case.split_at(start);
+    (operation, rest.find(' ').map_or("", |end| &rest[end..]))
 }
 
 impl Run {
@@ -46,16 +59,18 @@ impl Run {
         let of_case = || rows.iter().filter(|row| row.case == case);
         let of_rung = of_case().find(|row| row.rung == open.name);
         let larger = of_rung.or(of_case().next()).map(|row| row.work).filter(|_| case != own_case);
-        let growth = self.work.as_ref().zip(larger).map(|(own, [amount, bytes])| Growth { work: amount / own.amount, bytes: bytes / own.bytes });
-        let growth = growth.filter(|growth| growth.work.is_normal() && growth.bytes.is_normal());
-        let case = if growth.is_some() { case } else { own_case };
-        let timed = Timed::of(profiles, Some(growth.unwrap_or(Growth { work: 1.0, bytes: 1.0 })));
-        if std::env::var_os("DUMP").is_some() {
-            eprintln!("DUMP\t{case}\t{}\t{growth:?}\t{profiles:?}", open.name);
-        }
+        let growth = self.work.as_ref().zip(larger).map(|(own, [amount, bytes])| [amount / own.amount, bytes / own.bytes]);
+        let growth = growth.filter(|factors| factors.iter().all(|factor| factor.is_normal()));
+        let (case, [work, bytes]) = growth.map_or((own_case, [1.0; 2]), |growth| (case, growth));
+        let of_rung = of_rung.filter(|row| row.case == case);
+        let growths = seen.launches.iter().map(|launch| {
+            let own = seen.grids.iter().find(|grid| grid.kernel == launch.bare_name());
+            Growth { work, bytes, grid: own.zip(of_rung).and_then(|(own, row)| row.grid_over(own)) }
+        });
+        let timed = Timed::grown(profiles, growths);
 
-        let record = of_rung.filter(|row| row.case == case && !open.replaced);
-        let work = self.work.as_ref().map(|work| (work, work.amount * growth.map_or(1.0, |growth| growth.work)));
+        let record = of_rung.filter(|_| !open.replaced);
+        let work = self.work.as_ref().map(|own| (own, own.amount * work));
         let projection = Projection {
             estimate: Estimate::of(&timed, card),
             case: case.to_owned(),

@@ -28,6 +28,11 @@ impl From<&LaunchRecord> for Launch {
 }
 
 impl Launch {
+    /// As a [`Grid`] has it.
+    pub(super) fn bare_name(&self) -> &str {
+        bare_name(&self.kernel)
+    }
+
     /// The declaration in `source` of each parameter, such as `const float* x`, if they can be told apart.
     fn parameters(&self, source: &str) -> Option<Vec<String>> {
         parameters(&self.kernel, source).filter(|parameters| parameters.len() == self.arguments.len())
@@ -69,7 +74,7 @@ pub(super) fn parameters(kernel: &str, source: &str) -> Option<Vec<String>> {
     signature::parameters(source, bare_name(kernel))
 }
 
-pub(crate) fn bare_name(kernel: &str) -> &str {
+fn bare_name(kernel: &str) -> &str {
     kernel.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or_default()
 }
 

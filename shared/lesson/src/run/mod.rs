@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-pub(crate) use launches::Launch;
+pub(crate) use launches::{Launch, grids};
 pub(crate) use select::STRICT_VARIABLE;
 pub(crate) use trial::Trial;
 

@@ -1,7 +1,7 @@
 //! Builds a user's file with nvcc, and calls its `solve`.
 
 use std::ffi::{CStr, c_char};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::CudaContext;
@@ -43,7 +43,19 @@ pub(crate) struct Library {
 }
 
 impl Library {
-    pub fn build(source: &Source, signature: Signature, context: &CudaContext) -> Result<Self> {
+    /// On the emulator, a debug build is made beside it, so that it is in the compiler's cache when it is wanted.
+    pub fn build(source: &Source, signature: Signature, context: &CudaContext, is_emulated: bool) -> Result<Self> {
+        let path = std::thread::scope(|scope| {
+            if let Some(debug) = unoptimised(source).filter(|_| is_emulated) {
+                let signature = &signature;
+                scope.spawn(move || Self::compile(&debug, signature, context));
+            }
+            Self::compile(source, &signature, context)
+        })?;
+        Self::load(&path, source, signature)
+    }
+
+    fn compile(source: &Source, signature: &Signature, context: &CudaContext) -> Result<PathBuf> {
         let call = format!(
             "extern \"C\" const char* lesson_call_solve(void** lesson_pointers, const int* lesson_dimensions) {{\n\
              return lesson_solve::guarded([&] {{ solve(\n    {}); }});\n}}\n",
@@ -61,15 +73,17 @@ impl Library {
             log if log.contains("requires separate compilation") => toolkit.build_host_library(&whole.relocatable()),
             _ => Err(error),
         });
-        let path = built.map_err(|error| match error.to_string() {
+        built.map_err(|error| match error.to_string() {
             log if is_about_our_call(&log) => Error::input(format!(
                 "solve in {} does not take this operation's arguments. Declare it as\n  {}",
                 source.name(),
                 signature.declaration("  ")
             )),
             _ => error.into(),
-        })?;
+        })
+    }
 
+    fn load(path: &Path, source: &Source, signature: Signature) -> Result<Self> {
         crash::listen();
         let cannot_load = |error: libloading::Error| {
             let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
@@ -81,7 +95,7 @@ impl Library {
                 None => Error::unavailable(format!("cannot load {}: {cause}", source.name())),
             }
         };
-        let (call, end_call) = open(&path).map_err(cannot_load)?;
+        let (call, end_call) = open(path).map_err(cannot_load)?;
         Ok(Self {
             call,
             end_call,
@@ -92,11 +106,10 @@ impl Library {
         })
     }
 
-    /// The same file without optimisation. Thrust and CUB would double a long build, for code that is not the user's.
+    /// The same file without optimisation.
     pub(super) fn debug_build(&self, context: &CudaContext) -> Option<Self> {
-        let is_wanted = !["<thrust/", "<cub/"].iter().any(|include| self.text.contains(include));
-        let build = || Self::build(&self.source.clone().flag(debug_build::FLAG), self.signature.clone(), context).ok();
-        self.debug_build.get_or_init(|| is_wanted.then(build)?).clone()
+        let build = |source| Self::build(&source, self.signature.clone(), context, false).ok();
+        self.debug_build.get_or_init(|| unoptimised(&self.source).and_then(build)).clone()
     }
 
     /// # Safety
@@ -117,6 +130,12 @@ impl Library {
             (Some(reason), Some(cause)) => Err(Error::failure(format!("{reason}\n{cause}"))),
         }
     }
+}
+
+/// `None` with Thrust or CUB, which would double a long build for code that is not the user's.
+fn unoptimised(source: &Source) -> Option<Source> {
+    let is_wanted = !["<thrust/", "<cub/"].iter().any(|include| source.text().contains(include));
+    is_wanted.then(|| source.clone().flag(debug_build::FLAG))
 }
 
 /// Whether the compiler's first error is in our lines, and so follows from no mistake in the user's.

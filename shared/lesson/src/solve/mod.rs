@@ -41,7 +41,7 @@ pub(crate) fn take_up(run: &mut Run, source: &Source, requests: &mut Vec<Request
         }
     };
     requests.retain(|request| request.operation.name == name);
-    run.state.solve = Some(Library::build(source, signature, run.stream().context())?);
+    run.state.solve = Some(Library::build(source, signature, run.stream().context(), !run.on_gpu())?);
     run.state.only = Some(ROW.to_owned());
     Ok(())
 }

@@ -28,7 +28,8 @@ fn explain_blames_the_uncoalesced_line() {
         scratch.run("--explain --json --only naive --size 32").report().results.remove(0).explain.unwrap();
     let worst = explanation.lines.iter().max_by_key(|line| line.counts.global.transactions).unwrap();
     assert!(worst.text.starts_with("sum += a["), "{worst:?}");
-    assert!(explanation.summary.starts_with(&format!("The worst line is 1_naive.cu:{}, ", worst.line)));
+    assert!(explanation.summary.starts_with("Estimated for an H100: "), "{}", explanation.summary);
+    assert!(explanation.summary.contains(&format!("The worst line is 1_naive.cu:{}, ", worst.line)));
 
     let table = scratch.run("--explain --only naive --size 32").stdout;
     assert!(table.contains(&worst.text) && table.contains("4 of 32 bytes used, at byte +128"), "{table}");

@@ -48,7 +48,7 @@ fn draw(report: &Report, cases: &[&str], with_roofline: bool) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{Counts, Device, Point, Row, Status, Sweep, Work};
+    use crate::report::{Counts, Device, Point, Projection, Row, Status, Sweep, Work};
 
     fn report(edit: impl Fn(&mut Row)) -> Report {
         let device = Device { peak_bandwidth: Some(3000.0), peak_fp32: Some(60.0), ..Device::default() };
@@ -65,7 +65,10 @@ mod tests {
         let timed = report(|row| (row.ms, row.rate, row.unit) = (Some(1.0), Some(9.1), Some("TFLOP/s".into())));
         let mut counts = Counts::default();
         counts.global.transactions = 16_384;
-        for (report, figure) in [(timed, "9.10"), (report(|row| row.counts = Some(counts)), "16.4 k")] {
+        let mut estimate = Projection { estimated_rate: Some(2.0), dram_bytes: 768.0, ..Projection::default() };
+        estimate.estimate.estimated_ms = 1.0;
+        let counted = report(|row| (row.counts, row.estimate) = (Some(counts), Some(estimate.clone())));
+        for (report, figure) in [(timed, "9.10"), (counted, "16.4 k")] {
             let svg = svg(&report);
             assert!(svg.contains(figure) && svg.contains("Roofline") && svg.contains("skipped"), "{svg}");
             assert!(svg.contains("a&lt;b&gt;&amp;&quot;c\u{fffd}"), "{svg}");

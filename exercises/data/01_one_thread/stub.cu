@@ -1,0 +1,5 @@
+__global__ void add(const float* a, const float* b, float* c, int n) {
+    // Your code.
+}
+
+extern "C" void solve(const float* a, const float* b, float* c, int n) { add<<<1, 1>>>(a, b, c, n); }

@@ -1,0 +1,7 @@
+__global__ void transpose(const float* x, float* y, int rows, int cols) {
+    // Your kernel.
+}
+
+extern "C" void solve(const float* x, float* y, int rows, int cols) {
+    // Launch the kernel.
+}
