@@ -80,7 +80,9 @@ impl Folder {
         };
         let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
         match value["version"].as_u64() {
-            Some(newer) if newer > VERSION => Err(cannot("read", &path, "a later release wrote it; update this checkout")),
+            Some(newer) if newer > VERSION => {
+                Err(cannot("read", &path, "a later release wrote it; update this checkout"))
+            }
             _ => serde_json::from_value(value).map_err(damaged),
         }
     }

@@ -120,7 +120,13 @@ impl Course {
 
     fn introduce(&self, exercise: &Exercise) -> Result<String> {
         let (path, count) = (self.folder.copy_of(exercise)?, self.exercises.len());
-        Ok(format!("== {} of {count}, {}: {}Edit {}\n", exercise.number, exercise.name, exercise.task(), path.display()))
+        Ok(format!(
+            "== {} of {count}, {}: {}Edit {}\n",
+            exercise.number,
+            exercise.name,
+            exercise.task(),
+            path.display()
+        ))
     }
 
     /// Says what came of it, and returns whether it is solved.
@@ -143,7 +149,8 @@ impl Course {
             *shown
         })?;
         let line = |(number, hint)| format!("Hint {number} of {}: {hint}\n", hints.len());
-        let last = if shown == hints.len() { format!("`solution {name}` shows the whole answer.\n") } else { String::new() };
+        let last =
+            if shown == hints.len() { format!("`solution {name}` shows the whole answer.\n") } else { String::new() };
         Ok(String::from_iter((1..=shown).zip(hints).map(line)) + &last)
     }
 }

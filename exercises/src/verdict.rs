@@ -55,7 +55,9 @@ impl Verdict {
         if first.counts.is_none() {
             return Self::not_yet("The result is right, but no kernel made it. Do the work on the device.");
         } else if let Some(needed) = exercise.needs.as_ref().filter(|needed| !code_of(file).contains(&bare(needed))) {
-            return Self::not_yet(&format!("The result is right, but this exercise is about doing it with `{needed}`."));
+            return Self::not_yet(&format!(
+                "The result is right, but this exercise is about doing it with `{needed}`."
+            ));
         }
         let (spent, is_within) = exercise.budget.map_or((String::new(), true), |budget| budget.judge(first));
         if !is_within {
@@ -95,12 +97,19 @@ fn run(exercise: &Exercise, file: &Path, options: &[&str]) -> Result<(Report, St
     // A fresh seed each time, so that no answer can be written down.
     let seed = (RandomState::new().hash_one(()) >> 32).to_string();
     command.env(CHECKER_VARIABLE, exercise.name).env_remove("CUDA_KERNELS_DEVICE").env_remove("CUDA_EMU_CARD");
-    let output = command.args(options).args(["--json", "--seed", &seed, "--kernel"]).arg(file).stdin(Stdio::null()).output();
+    let output =
+        command.args(options).args(["--json", "--seed", &seed, "--kernel"]).arg(file).stdin(Stdio::null()).output();
     let output = output.map_err(cannot)?;
 
     let said = String::from_utf8_lossy(&output.stderr);
-    let is_notice = |line: &&str| ["Building ", "Fetching "].iter().any(|start| line.starts_with(start));
-    let said = Vec::from_iter(said.lines().skip_while(is_notice)).join("\n");
+    // The toolkit's notices, and the progress of a long check.
+    let is_notice = |line: &&str| {
+        ["Building ", "No CUDA toolkit found", "Waiting for another process"]
+            .iter()
+            .any(|start| line.starts_with(start))
+            || (line.starts_with('[') && line.contains(" s] "))
+    };
+    let said = Vec::from_iter(said.lines().filter(|line| !is_notice(line))).join("\n");
     let Ok(report) = serde_json::from_slice::<Report>(&output.stdout) else {
         let cause = first_lines(said.trim().trim_start_matches("error: "));
         return Err(match output.status.code() {
@@ -114,7 +123,8 @@ fn run(exercise: &Exercise, file: &Path, options: &[&str]) -> Result<(Report, St
         });
     };
     // The host's printing comes before the lesson's own list of failures.
-    let is_own = |line: &&str| report.results.iter().any(|row| line.starts_with(&format!("{} {}: ", row.case, row.rung)));
+    let is_own =
+        |line: &&str| report.results.iter().any(|row| line.starts_with(&format!("{} {}: ", row.case, row.rung)));
     let of_host = said.lines().take_while(|line| !is_own(line));
     let printed = Vec::from_iter(report.notes.iter().take(1).map(|note| note.text.as_str()).chain(of_host)).join("\n");
     Ok((report, printed))

@@ -28,7 +28,8 @@ fn try_out(folder: &Path) -> Vec<String> {
     };
 
     let learner = Learner::new();
-    let tries = [(None, 1, stub_is_told), (Some(solution.replace(right, wrong)), 1, told), (Some(solution), 0, "Solved")];
+    let tries =
+        [(None, 1, stub_is_told), (Some(solution.replace(right, wrong)), 1, told), (Some(solution), 0, "Solved")];
     let amiss = tries.into_iter().filter_map(|(text, status, words)| {
         text.iter().for_each(|text| learner.write(name, text));
         let (code, said) = learner.run(&["check", name]);

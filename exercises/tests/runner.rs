@@ -51,7 +51,8 @@ fn a_reset_keeps_every_earlier_try() {
 
 #[test]
 fn progress_of_another_release_is_kept_and_a_damaged_file_is_left_alone() {
-    let (learner, stored) = (Learner::new(), r#"{"version": 1, "solved": ["gone", "one_block", "one_thread"], "hints": {}}"#);
+    let (learner, stored) =
+        (Learner::new(), r#"{"version": 1, "solved": ["gone", "one_block", "one_thread"], "hints": {}}"#);
     let path = learner.path("progress.json");
     fs::write(&path, stored).unwrap();
     assert_says(&learner, &["hint"], 0, "first one of block b");

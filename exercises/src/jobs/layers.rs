@@ -46,7 +46,9 @@ pub fn attention(mut task: Task, [n]: [usize; 1]) -> Result<()> {
     // Scores this far apart make a missing rescale show.
     let sharp = task.run.input::<f32>("q", shape)?.iter().map(|q| 8.0 * q).collect();
     let inputs = [task.given::<f32, 4>("q", shape, sharp)?, task.noise("k", shape)?, task.noise("v", shape)?];
-    let [q, k, v] = inputs.each_ref().map(|input| Matrix { cols: HEAD_SIZE, items: input.values.iter().map(|&x| x.into()).collect() });
+    let [q, k, v] = inputs
+        .each_ref()
+        .map(|input| Matrix { cols: HEAD_SIZE, items: input.values.iter().map(|&x| x.into()).collect() });
     let head = Head { q, k, v, mask: vec![0.0; n], scale: (HEAD_SIZE as f64).sqrt().recip(), causal: false };
     let out = head.attend(None, Arithmetic::of::<f32>().scaling_first()).out;
     let [q, k, v] = inputs.each_ref().map(|input| &input.array);

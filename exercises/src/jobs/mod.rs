@@ -49,7 +49,11 @@ pub fn check(exercise: &Exercise) -> Result<ExitCode> {
     }
 }
 
-fn run<const N: usize>(exercise: &Exercise, dimensions: &'static str, job: fn(Task, [usize; N]) -> Result<()>) -> Result<ExitCode> {
+fn run<const N: usize>(
+    exercise: &Exercise,
+    dimensions: &'static str,
+    job: fn(Task, [usize; N]) -> Result<()>,
+) -> Result<ExitCode> {
     let misfit = |_| Error::failure(format!("the sizes of {} must be {dimensions}", exercise.name));
     let fitted = |size: &Vec<usize>| <[usize; N]>::try_from(&size[..]).map_err(misfit);
     let sizes: Vec<[usize; N]> = exercise.sizes.iter().map(fitted).collect::<Result<_>>()?;

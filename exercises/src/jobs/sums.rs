@@ -6,7 +6,11 @@ use lesson::{Expected, Result};
 use super::Task;
 
 /// An output for each list of terms, of which the longest has `most`.
-fn totals<Terms: Iterator<Item = f64>>(len: usize, most: usize, terms: impl Fn(usize) -> Terms + Sync) -> Expected<f32> {
+fn totals<Terms: Iterator<Item = f64>>(
+    len: usize,
+    most: usize,
+    terms: impl Fn(usize) -> Terms + Sync,
+) -> Expected<f32> {
     Expected::sums(map(len, |i| terms(i).sum()), map(len, |i| terms(i).map(f64::abs).sum()), most)
 }
 
@@ -77,5 +81,7 @@ pub fn sparse(mut task: Task, [n]: [usize; 1]) -> Result<()> {
     let (values, x) = (&task.noise::<f32, 1>("values", [count])?, &task.noise::<f32, 1>("x", [n])?);
     let term = |i: u32| f64::from(values[i as usize]) * f64::from(x[columns[i as usize] as usize]);
     let expected = totals(n, LONGEST_ROW as usize, |row| (offsets[row]..offsets[row + 1]).map(term));
-    task.beside(("y", &[n]), expected, |gpu, y| cuda_kernels::spmv(&offsets.array, &columns.array, &values.array, &x.array).run(gpu, y))
+    task.beside(("y", &[n]), expected, |gpu, y| {
+        cuda_kernels::spmv(&offsets.array, &columns.array, &values.array, &x.array).run(gpu, y)
+    })
 }

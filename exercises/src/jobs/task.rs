@@ -33,12 +33,21 @@ impl<'r> Task<'r> {
     }
 
     /// The next parameter of `solve`, which is noise.
-    pub fn noise<T: Element + cuda_kernels::Element, const N: usize>(&mut self, name: &'static str, shape: [usize; N]) -> Result<Input<T>> {
+    pub fn noise<T: Element + cuda_kernels::Element, const N: usize>(
+        &mut self,
+        name: &'static str,
+        shape: [usize; N],
+    ) -> Result<Input<T>> {
         self.given(name, shape, self.run.input(name, shape)?)
     }
 
     /// The next parameter, with these values.
-    pub fn given<T: Element + cuda_kernels::Element, const N: usize>(&mut self, name: &'static str, shape: [usize; N], values: Vec<T>) -> Result<Input<T>> {
+    pub fn given<T: Element + cuda_kernels::Element, const N: usize>(
+        &mut self,
+        name: &'static str,
+        shape: [usize; N],
+        values: Vec<T>,
+    ) -> Result<Input<T>> {
         self.bytes += size_of_val(&values[..]);
         self.inputs.push((name, Box::new(values.clone())));
         Ok(Input { array: self.gpu.upload(&values, shape)?, values })

@@ -31,9 +31,9 @@ pub use driver::uploads::{Upload, uploads};
 pub use emulator::{
     Card, Counters, Finding, FindingKind, LineCost, Location, Outcome, Site, SourceLine, Traffic, WarpAccess,
 };
-pub use monitor::{Progress, on_progress, take_host_copies, take_launches, take_refusal};
 #[doc(hidden)]
 pub use emulator::{Estimate as Timed, Growth, Profile};
+pub use monitor::{Progress, on_progress, take_host_copies, take_launches, take_refusal};
 pub use options::Options;
 pub use records::LaunchRecord;
 pub use sources::{register_source, render, source_text};

@@ -168,7 +168,9 @@ pub mod internals {
         pub use crate::scan::{LOOK_BACK, PREFIX_HEADER, TILE, one_wave};
     }
     pub mod sort {
-        pub use crate::sort::onesweep::{Arrays, MAX_KEYS, check_length, for_keys, one_tile, program, queue_passes, tile};
+        pub use crate::sort::onesweep::{
+            Arrays, MAX_KEYS, check_length, for_keys, one_tile, program, queue_passes, tile,
+        };
     }
     pub mod spmv {
         pub use crate::spmv::{MERGE_PATH, THREADS, TILE};

@@ -38,9 +38,15 @@ impl Entry {
     /// Its lines of recorded.tsv.
     pub fn times(&self) -> String {
         let report = &self.record.report;
-        let card = report.device.name.split(' ').find(|word| word.contains(|letter: char| letter.is_ascii_digit())).unwrap_or(&report.device.name);
+        let card = report
+            .device
+            .name
+            .split(' ')
+            .find(|word| word.contains(|letter: char| letter.is_ascii_digit()))
+            .unwrap_or(&report.device.name);
         let line = |row: &Row| {
-            let (ms, [amount, bytes]) = (rounded(row.ms?), row.work.as_ref().map_or([0.0; 2], |work| [work.amount, work.bytes]));
+            let (ms, [amount, bytes]) =
+                (rounded(row.ms?), row.work.as_ref().map_or([0.0; 2], |work| [work.amount, work.bytes]));
             let grid = |it: &Grid| format!("{},{},{},{}", it.kernel, it.launches, it.blocks, it.threads);
             let grids = Vec::from_iter(row.grids.iter().map(grid)).join(" ");
             Some(format!("{}\t{card}\t{}\t{}\t{ms}\t{amount}\t{bytes}\t{grids}\n", report.lesson, row.case, row.rung))

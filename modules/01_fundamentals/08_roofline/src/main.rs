@@ -55,7 +55,9 @@ fn annuity(run: &mut Run, [n]: [usize; 1], steps: usize) -> Result<()> {
 /// The README's sums, for this case and this GPU.
 fn by_hand(run: &Run, flops: f64, bytes: f64) -> String {
     let intensity = format!("By hand: {} FLOP for each byte.", rounded(flops / bytes));
-    let Some((gigabytes, teraflops)) = run.device().peak_bandwidth.zip(run.device().peak_fp32) else { return intensity };
+    let Some((gigabytes, teraflops)) = run.device().peak_bandwidth.zip(run.device().peak_fp32) else {
+        return intensity;
+    };
     let [memory, arithmetic] = [bytes / gigabytes / 1e6, flops / teraflops / 1e9].map(rounded);
     format!("{intensity} This GPU needs {memory} ms for the bytes and {arithmetic} ms for the arithmetic.")
 }

@@ -9,9 +9,11 @@ lesson::standard_tests!(BINARY);
 #[test]
 fn each_case_is_held_back_by_the_roof_that_the_readme_names() {
     let report = testing::assert_passes(BINARY, &[]);
-    for (case, rung, bound, least_ms) in
-        [("light", "four_each", "dram", 0.160), ("heavy", "four_each", "fp32", 1.03), ("heavy", "missing_f", "special", 16.4)]
-    {
+    for (case, rung, bound, least_ms) in [
+        ("light", "four_each", "dram", 0.160),
+        ("heavy", "four_each", "fp32", 1.03),
+        ("heavy", "missing_f", "special", 16.4),
+    ] {
         let row = report.results.iter().find(|row| row.case.starts_with(case) && row.rung == rung).unwrap();
         let estimate = &row.estimate.as_ref().unwrap().estimate;
         let binding = estimate.limits[bound];

@@ -20,7 +20,10 @@ fn main() -> ExitCode {
     lesson::run!(
         operation::<u32>("unsigned", unsigned)
             .on_gpu([[1 << 28], [1000]])
-            .sweep(SWEPT, [1000, 4500, 10_000, 100_003, 400_000, 1_000_000, 3_000_017, 1 << 24, 50_000_000].map(|n| [n]))
+            .sweep(
+                SWEPT,
+                [1000, 4500, 10_000, 100_003, 400_000, 1_000_000, 3_000_017, 1 << 24, 50_000_000].map(|n| [n])
+            )
             .on_emulator([[tile(false) + 1]])
             .edges([[1], [257]])
             .edges([Integers::Sorted, Integers::Reversed].map(|data| ([300], data))),

@@ -128,7 +128,8 @@ pub fn run<T: Element>(
 fn load<'a>(run: &Run, function: &str, arguments: &[Argument], choices: &'a [Choice]) -> Result<Vec<Loaded<'a>>> {
     let (folder, source, stream) = (Folder::new()?, run.step_source()?, run.stream());
     let is_gpu = run.device().kind == DeviceKind::Gpu;
-    let argument = |each: &Argument| json!({"name": each.name, "type": each.kind, "is_round": each.value % 16 == 0});
+    let argument =
+        |each: &Argument| json!({"name": each.name, "type": each.kind, "is_round": each.value.is_multiple_of(16)});
     let choice = |each: &Choice| json!({"constants": each.constants, "warps": each.warps, "stages": each.stages});
     let request = json!({
         "file": folder.add_source(&source)?, "function": function, "capability": tool::capability(run)?,

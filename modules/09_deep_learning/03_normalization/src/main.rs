@@ -68,7 +68,10 @@ fn main() -> ExitCode {
         with_running(with_bias::<f32, 4>("batch_norm", images, over_channels::train))
             .output::<f32>("running", "2xC")
             .on_gpu([IMAGES])
-            .sweep(&["sliced", "cudnn"], [[32, 64, 112, 112], [64, 96, 35, 35], [32, 256, 14, 14], [128, 2048, 7, 7], [2, 3, 1000, 1500]])
+            .sweep(
+                &["sliced", "cudnn"],
+                [[32, 64, 112, 112], [64, 96, 35, 35], [32, 256, 14, 14], [128, 2048, 7, 7], [2, 3, 1000, 1500]]
+            )
             .on_emulator([[8, 2, 32, 32]])
             .edges([[1, 1, 2, 2], [50, 3, 7, 7], [171, 2, 7, 7]])
             .edges([([9, 2, 22, 22], LargeMean), ([3, 5, 3, 3], Special)]),

@@ -173,7 +173,8 @@ fn check_views<T: Float>(function: &'static str, shape: [usize; 3], offsets: [us
     let (len, parameters) = (shape.iter().product(), if function.starts_with("batch") { shape[1] } else { shape[2] });
     // A dy of one sign would multiply the last bit of the mean, which depends on the order of its sum, by the count.
     let least = |name| if name == "dy" { -63.0 } else { 1.0 };
-    let noise = |(name, len)| (0..len).map(|i| ((Random::new(1, name).bits(i) % 128) as f64 + least(name)) / 64.0).collect();
+    let noise =
+        |(name, len)| (0..len).map(|i| ((Random::new(1, name).bits(i) % 128) as f64 + least(name)) / 64.0).collect();
     let arrays = [("x", len), ("dy", len), ("weight", parameters), ("bias", parameters), ("running", 2 * shape[1])];
     let call = Call { function, shape, arrays: arrays.map(noise) };
     cuda_emu::test(|| {

@@ -49,7 +49,10 @@ fn main() -> ExitCode {
     let backward_weights = convolution("backward_weights", Pass::WeightGradient).input::<f32>("x", x);
     lesson::run!(
         forward.output::<f32>("y", y).edges([[1, 2, 9, 9, 129, 1, 2, 1], [1, 1, 17, 17, 65, 2, 2, 1]]),
-        backward_input.output::<f32>("dx", x).on_emulator([[2, 1, 12, 12, 6, 5, 5, 1]]).edges([[1, 129, 9, 9, 2, 1, 2, 1], [1, 65, 17, 17, 1, 2, 2, 2]]),
+        backward_input
+            .output::<f32>("dx", x)
+            .on_emulator([[2, 1, 12, 12, 6, 5, 5, 1]])
+            .edges([[1, 129, 9, 9, 2, 1, 2, 1], [1, 65, 17, 17, 1, 2, 2, 2]]),
         backward_weights
             .input::<f32>("dy", y)
             .output::<f32>("dw", w)

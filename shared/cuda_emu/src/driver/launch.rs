@@ -237,7 +237,8 @@ impl Driver {
         let card = options.estimate_for.or(journal::wants_costs().then_some(options.card));
         // A graph may outlive its kernel's module.
         if let Some((card, function)) = card.zip(self.functions.find(launch.function).ok()) {
-            let resident = Needs::of(function).on(card).blocks_per_sm(block.into_iter().product(), dynamic_shared_bytes);
+            let resident =
+                Needs::of(function).on(card).blocks_per_sm(block.into_iter().product(), dynamic_shared_bytes);
             attributes.timing = Some(emulator::Timing { card, resident });
         }
         let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: manner.cooperative };
@@ -257,7 +258,8 @@ impl Driver {
         outcome.findings.splice(..0, races.into_iter().chain(warnings));
         let arguments = kernel.info().parameters.iter().map(|range| arguments[range.clone()].to_vec());
         let arguments = Vec::from_iter(arguments);
-        let kinds = arguments.iter().filter_map(|bytes| self.kind_of_memory(u64::from_ne_bytes(bytes[..].try_into().ok()?)));
+        let kinds =
+            arguments.iter().filter_map(|bytes| self.kind_of_memory(u64::from_ne_bytes(bytes[..].try_into().ok()?)));
         if kinds.into_iter().any(|kind| kind != emulator::MemoryKind::Device) {
             monitor::copied_with_host();
         }

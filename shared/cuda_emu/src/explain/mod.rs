@@ -60,7 +60,8 @@ impl Costs {
             (None, None) => "No line wastes many sectors, wavefronts or lanes.".to_owned(),
         };
         let picture = blamed.or(worst).and_then(|(waste, cost)| waste.picture(cost));
-        let (lines, estimate) = (costs.iter().map(|cost| cost.line.clone()).collect(), self.times.as_ref().map(|times| times.report()));
+        let (lines, estimate) =
+            (costs.iter().map(|cost| cost.line.clone()).collect(), self.times.as_ref().map(|times| times.report()));
         Some(Explanation { lines, estimate, summary, picture })
     }
 }

@@ -44,7 +44,8 @@ impl Waste {
 
     /// The largest that is not negligible. Scattered atomics are seldom a matter of coalescing, so they are left out.
     pub fn worst(costs: &[Cost]) -> Option<(Self, &Cost)> {
-        let all_traffic: u64 = costs.iter().map(|cost| cost.line.counts.global.transactions + cost.line.counts.shared.transactions).sum();
+        let all_traffic: u64 =
+            costs.iter().map(|cost| cost.line.counts.global.transactions + cost.line.counts.shared.transactions).sum();
         let all_instructions: u64 = costs.iter().map(|cost| cost.line.counts.instructions).sum();
         let matters = |waste: Self, line: &Line| match waste {
             Self::IdleLanes => waste.on(line) * INSTRUCTIONS_PER_TRANSACTION > NEGLIGIBLE * all_instructions as f64,
@@ -53,7 +54,9 @@ impl Waste {
         };
         let kinds = [Self::Sectors, Self::Wavefronts, Self::ConstantAddresses, Self::IdleLanes];
         let wastes = costs.iter().flat_map(|cost| kinds.map(|waste| (waste, cost)));
-        wastes.filter(|(waste, cost)| matters(*waste, &cost.line)).max_by(|a, b| a.0.on(&a.1.line).total_cmp(&b.0.on(&b.1.line)))
+        wastes
+            .filter(|(waste, cost)| matters(*waste, &cost.line))
+            .max_by(|a, b| a.0.on(&a.1.line).total_cmp(&b.0.on(&b.1.line)))
     }
 
     /// Which lane touches what.
@@ -66,36 +69,36 @@ impl Waste {
         access.map(|worst| worst.picture.clone())
     }
 
-/// What it comes to on this line, and what to try.
-pub fn blame(self, cost: &Cost) -> String {
-    let Line { file, line, counts, .. } = &cost.line;
-    let against_ideal = |traffic: Traffic, what: &str| {
-        let (taken, ideal) = (figures::count(traffic.transactions), figures::count(traffic.ideal));
-        format!("takes {taken} {what} where {ideal} would do")
-    };
-    let (cost_text, cause) = match self {
-        Self::Sectors => (
-            against_ideal(counts.global, "sectors of global memory"),
-            "Memory moves in whole 32-byte sectors, and the lanes of a warp use only part of each. Coalesce it: let neighbouring \
+    /// What it comes to on this line, and what to try.
+    pub fn blame(self, cost: &Cost) -> String {
+        let Line { file, line, counts, .. } = &cost.line;
+        let against_ideal = |traffic: Traffic, what: &str| {
+            let (taken, ideal) = (figures::count(traffic.transactions), figures::count(traffic.ideal));
+            format!("takes {taken} {what} where {ideal} would do")
+        };
+        let (cost_text, cause) = match self {
+            Self::Sectors => (
+                against_ideal(counts.global, "sectors of global memory"),
+                "Memory moves in whole 32-byte sectors, and the lanes of a warp use only part of each. Coalesce it: let neighbouring \
              lanes touch neighbouring, aligned addresses.",
-        ),
-        Self::Wavefronts => (
-            against_ideal(counts.shared, "wavefronts of shared memory"),
-            if counts.shared_atomics > 0 {
-                "Atomics on one bank take turns, even on one word: spread the lanes over the 32 banks."
-            } else {
-                "Bank conflicts: lanes that want different words of one bank take turns, so pad or swizzle to spread them over the banks."
-            },
-        ),
-        Self::ConstantAddresses => (
-            against_ideal(counts.constant, "reads of constant memory"),
-            "Constant memory serves a warp one address at a time, so it suits only values that all lanes share.",
-        ),
-        Self::IdleLanes => (
-            format!("runs with {:.1} of 32 lanes active on average", counts.active_lanes),
-            "Divergence: a warp spends an instruction on its idle lanes too, so give its lanes the same branch and enough work.",
-        ),
-    };
-    format!("The worst line is {file}:{line}, which {cost_text}. {cause}")
-}
+            ),
+            Self::Wavefronts => (
+                against_ideal(counts.shared, "wavefronts of shared memory"),
+                if counts.shared_atomics > 0 {
+                    "Atomics on one bank take turns, even on one word: spread the lanes over the 32 banks."
+                } else {
+                    "Bank conflicts: lanes that want different words of one bank take turns, so pad or swizzle to spread them over the banks."
+                },
+            ),
+            Self::ConstantAddresses => (
+                against_ideal(counts.constant, "reads of constant memory"),
+                "Constant memory serves a warp one address at a time, so it suits only values that all lanes share.",
+            ),
+            Self::IdleLanes => (
+                format!("runs with {:.1} of 32 lanes active on average", counts.active_lanes),
+                "Divergence: a warp spends an instruction on its idle lanes too, so give its lanes the same branch and enough work.",
+            ),
+        };
+        format!("The worst line is {file}:{line}, which {cost_text}. {cause}")
+    }
 }

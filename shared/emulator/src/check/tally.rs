@@ -79,7 +79,11 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub fn new(program: &Program) -> Self {
-        Self { runs: vec![[0; 2]; program.code.len() + 1], sites: vec![None; program.code.len()], demands: BTreeMap::new() }
+        Self {
+            runs: vec![[0; 2]; program.code.len() + 1],
+            sites: vec![None; program.code.len()],
+            demands: BTreeMap::new(),
+        }
     }
 
     #[inline(always)]
@@ -172,7 +176,12 @@ impl Tally {
             Some(*times)
         });
         let moved = self.sites.iter().map(|site| site.as_ref().map(|site| site.totals.counters).unwrap_or_default());
-        (0..).zip(times).zip(moved).filter(|((_, times), _)| *times > 0).map(|((pc, times), moved)| (pc, times, moved)).collect()
+        (0..)
+            .zip(times)
+            .zip(moved)
+            .filter(|((_, times), _)| *times > 0)
+            .map(|((pc, times), moved)| (pc, times, moved))
+            .collect()
     }
 
     /// Notes an instruction's nanoseconds of each bound.

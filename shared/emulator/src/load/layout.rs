@@ -44,8 +44,11 @@ pub(super) fn arrange(mut code: Vec<(Instruction, Origin)>) -> (Vec<Instruction>
             arranged.push((instruction, origin));
         }
         if let Some(next) = needs_jump(place) {
-            let origin =
-                Origin { counted: false, price: Default::default(), ..arranged.last().map(|(_, origin)| origin.clone()).unwrap_or_default() };
+            let origin = Origin {
+                counted: false,
+                price: Default::default(),
+                ..arranged.last().map(|(_, origin)| origin.clone()).unwrap_or_default()
+            };
             arranged.push((
                 Instruction {
                     op: Op::Branch(starts[next]),

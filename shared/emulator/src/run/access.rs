@@ -7,7 +7,9 @@ use crate::check::shadow::Kind;
 use crate::check::taint::{Cause, Taint};
 use crate::check::tally::Direction;
 use crate::isa::Type;
-use crate::lanes::{ALL_LANES, Lanes, Mask, Register, SCRATCH, each_lane, first_lane, lanes_of, mask_where, with_vectors};
+use crate::lanes::{
+    ALL_LANES, Lanes, Mask, Register, SCRATCH, each_lane, first_lane, lanes_of, mask_where, with_vectors,
+};
 use crate::memory::address;
 use crate::program::{Access, Instruction, Op, Semantics, Space};
 
@@ -28,7 +30,8 @@ impl Interpreter<'_> {
             let is_load = matches!(direction, Direction::Load | Direction::LoadRows);
             let touched = &mut self.worker.harvest.survey.touched[usize::from(!is_load)];
             // A lane in the same sector as the one before it adds nothing.
-            let repeats = mask_where(|lane| lane > 0 && addresses.low[lane] / 32 == addresses.low[lane.saturating_sub(1)] / 32);
+            let repeats =
+                mask_where(|lane| lane > 0 && addresses.low[lane] / 32 == addresses.low[lane.saturating_sub(1)] / 32);
             lanes_of(mask & !(repeats & mask << 1)).for_each(|lane| touched.mark(addresses.of(lane)));
         }
         if let Some(trace) = &mut self.block.trace {

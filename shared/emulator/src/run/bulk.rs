@@ -251,7 +251,9 @@ impl Interpreter<'_> {
         self.worker.harvest.tally.moved(self.pc, space, direction, Cost { transactions, ideal });
         if space == Space::Global && self.grid.attributes.timing.is_some() {
             let touched = &mut self.worker.harvest.survey.touched[usize::from(direction != Direction::Load)];
-            layout.iter().for_each(|(address, part)| touched.mark_all(*address..address.saturating_add(part.len() as u64)));
+            layout
+                .iter()
+                .for_each(|(address, part)| touched.mark_all(*address..address.saturating_add(part.len() as u64)));
         }
     }
 

@@ -156,8 +156,13 @@ pub(crate) fn launch(
         footprint: total.footprint,
         ..Outcome::default()
     };
-    if let Some(timing) = attributes.timing.filter(|_| launched == 0 && !outcome.findings.iter().any(|finding| finding.fatal)) {
-        let shape = [launch.grid.map(u64::from).into_iter().product(), launch.block.into_iter().product::<u32>().div_ceil(32).into()];
+    if let Some(timing) =
+        attributes.timing.filter(|_| launched == 0 && !outcome.findings.iter().any(|finding| finding.fatal))
+    {
+        let shape = [
+            launch.grid.map(u64::from).into_iter().product(),
+            launch.block.into_iter().product::<u32>().div_ceil(32).into(),
+        ];
         let counts = total.tally.counts();
         let (profile, demands) = total.survey.profile(&kernel.program, timing, shape, &counts);
         counts.iter().zip(demands).for_each(|(&(pc, ..), demand)| total.tally.charge(pc, demand));

@@ -101,7 +101,8 @@ impl Caches {
             // A burst is two sectors.
             let bursts = (missing | (missing & 5) << 1 | (missing & 10) >> 1) & !line.in_l2;
             let size = |sectors: u32| f64::from(sectors.count_ones()) * SECTOR_BYTES as f64;
-            (served.new_bytes, served.lost_bytes) = (served.new_bytes + size(bursts & !known), served.lost_bytes + size(bursts & known));
+            (served.new_bytes, served.lost_bytes) =
+                (served.new_bytes + size(bursts & !known), served.lost_bytes + size(bursts & known));
             self.filled[1] += size(bursts);
             (line.in_l2, line.used, tags) = (line.in_l2 | bursts, number, tags + 1.0);
 

@@ -68,7 +68,8 @@ impl Estimate {
             total.dram_bytes += count * limits[Bound::Dram as usize] * dram_bytes_in_a_nanosecond(profile.card);
             total.ms += (count * busy + launching) / 1e6;
             if busy > longest {
-                (longest, total.shape) = (busy, [profile.warps * profile.resident.min(profile.deepest()), profile.blocks]);
+                (longest, total.shape) =
+                    (busy, [profile.warps * profile.resident.min(profile.deepest()), profile.blocks]);
             }
         }
         total
@@ -98,7 +99,8 @@ impl Profile {
         limits[L2 as usize] *= (crowding / L2_HEADROOM).max(1.0);
         let block = limits[Latency as usize];
         let waves = (self.deepest() / self.resident).ceil();
-        limits[Latency as usize] = (waves * (block + BLOCK_LATENCY / cycles_in_a_nanosecond(self.card))).max(block * self.imbalance);
+        limits[Latency as usize] =
+            (waves * (block + BLOCK_LATENCY / cycles_in_a_nanosecond(self.card))).max(block * self.imbalance);
 
         // L1 and shared memory are one pipe, and the pipes of arithmetic all go through the schedulers.
         let of = |bound: Bound| limits[bound as usize];
@@ -147,7 +149,8 @@ impl Profile {
             part[Bound::Latency as usize] /= threads;
         }
         let resident = (self.resident * self.warps / warps).floor().clamp(1.0, self.card.blocks_per_sm.into());
-        let (touched, random) = (self.touched.map(|size| size * bytes), [self.random[0] * work, self.random[1] * bytes]);
+        let (touched, random) =
+            (self.touched.map(|size| size * bytes), [self.random[0] * work, self.random[1] * bytes]);
         Self { blocks, warps, resident, demand, touched, random, ..*self }
     }
 }

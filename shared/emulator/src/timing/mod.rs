@@ -58,14 +58,31 @@ impl Bound {
     /// In the order of an array with an item for each.
     pub const ALL: [Self; 16] = {
         use Bound::*;
-        [Dram, L2, L1, Shared, Constant, Issue, Fp32, Integer, Fp64, Special, Tensor, Atomics, Latency, Blocks, LastWave, Launch]
+        [
+            Dram, L2, L1, Shared, Constant, Issue, Fp32, Integer, Fp64, Special, Tensor, Atomics, Latency, Blocks,
+            LastWave, Launch,
+        ]
     };
 
     /// As reports have it.
     pub fn name(self) -> &'static str {
         const NAMES: [&str; Bound::ALL.len()] = [
-            "dram", "l2", "l1", "shared", "constant", "issue", "fp32", "integer", "fp64", "special", "tensor", "atomics",
-            "latency", "blocks", "last_wave", "launch",
+            "dram",
+            "l2",
+            "l1",
+            "shared",
+            "constant",
+            "issue",
+            "fp32",
+            "integer",
+            "fp64",
+            "special",
+            "tensor",
+            "atomics",
+            "latency",
+            "blocks",
+            "last_wave",
+            "launch",
         ];
         NAMES[self as usize]
     }

@@ -42,18 +42,21 @@ impl Price {
             "cvt" if is_float => [1.0, 0.5, 0.5, 0.0, 0.0, 6.0],
             "cvt" => [0.4, 0.0, 0.3, 0.0, 0.0, 2.0],
             "neg" | "abs" | "not" => [0.2, 0.1, 0.1, 0.0, 0.0, 1.0],
-            "add" | "sub" | "mul" | "fma" | "mad" | "setp" | "min" | "max" if is_double => [1.0, 0.0, 0.0, 1.0, 0.0, 8.2],
+            "add" | "sub" | "mul" | "fma" | "mad" | "setp" | "min" | "max" if is_double => {
+                [1.0, 0.0, 0.0, 1.0, 0.0, 8.2]
+            }
             "add" | "sub" | "mul" | "fma" | "mad" if is_float => [1.0, 1.0, 0.0, 0.0, 0.0, 4.4],
             // An address is often a wide product and a sum, which become one instruction.
             "mul" if has(&["wide"]) => [0.5, 1.0, 0.0, 0.0, 0.0, 3.0],
             // Integers multiply in half of the FP32 lanes, and may add in those or in their own.
-            "mul" | "mad" | "mul24" | "mad24" | "dp2a" | "dp4a" => [words * words, 2.0 * words * words, 0.0, 0.0, 0.0, 4.6 * words],
+            "mul" | "mad" | "mul24" | "mad24" | "dp2a" | "dp4a" => {
+                [words * words, 2.0 * words * words, 0.0, 0.0, 0.0, 4.6 * words]
+            }
             "add" | "sub" | "addc" | "subc" | "shl" => [0.8, 0.3, 0.45, 0.0, 0.0, 4.0],
             "and" | "or" | "xor" if has(&["pred"]) => [0.3, 0.0, 0.3, 0.0, 0.0, 2.0],
             "and" | "or" | "xor" => [0.8 * words, 0.0, 0.8 * words, 0.0, 0.0, 4.4],
-            "shr" | "shf" | "setp" | "set" | "selp" | "slct" | "min" | "max" | "prmt" | "lop3" | "bfe" | "bfi" | "copysign" => {
-                [words, 0.0, words, 0.0, 0.0, 4.4]
-            }
+            "shr" | "shf" | "setp" | "set" | "selp" | "slct" | "min" | "max" | "prmt" | "lop3" | "bfe" | "bfi"
+            | "copysign" => [words, 0.0, words, 0.0, 0.0, 4.4],
             "shfl" | "redux" | "match" | "movmatrix" => [1.0, 0.0, 0.0, 0.0, 0.0, SHARED_LATENCY as f32 - 3.0],
             "membar" | "fence" if has(&["gl", "gpu", "sys"]) => [70.0, 0.0, 0.0, 0.0, 0.0, 670.0],
             "bar" | "barrier" if !has(&["warp"]) => [1.0, 0.0, 0.0, 0.0, 0.0, 25.0],

@@ -80,7 +80,13 @@ impl Survey {
     }
 
     /// The launch's profile, and each instruction's part in it. `counts` has how often each one ran, and what it moved.
-    pub fn profile(self, program: &Program, timing: Timing, [blocks, warps]: [u64; 2], counts: &[(Pc, u64, Counters)]) -> (Profile, Vec<Demand>) {
+    pub fn profile(
+        self,
+        program: &Program,
+        timing: Timing,
+        [blocks, warps]: [u64; 2],
+        counts: &[(Pc, u64, Counters)],
+    ) -> (Profile, Vec<Demand>) {
         let Timing { card, resident } = timing;
         let mut sites = ByAddress::<Sampled>::default();
         for (&pc, site) in self.traces.values().flat_map(|trace| &trace.sites) {
@@ -90,7 +96,11 @@ impl Survey {
         }
         let sampled = |pc: Pc| sites.get(&pc.into()).copied().unwrap_or_default();
         let pipes = Pipes::of(card);
-        let mut demands = Vec::from_iter(counts.iter().map(|&(pc, runs, counters)| demand_of(program, (pc, runs, counters), sampled(pc), &pipes, card)));
+        let mut demands = Vec::from_iter(
+            counts
+                .iter()
+                .map(|&(pc, runs, counters)| demand_of(program, (pc, runs, counters), sampled(pc), &pipes, card)),
+        );
         let total = |demands: &[Demand], bound: Bound| demands.iter().map(|demand| demand[bound as usize]).sum::<f64>();
         let rescale = |demands: &mut [Demand], bound: Bound, to: f64| {
             let factor = to / total(demands, bound).max(f64::MIN_POSITIVE);
@@ -106,7 +116,8 @@ impl Survey {
             let far = sampled(pc).served.far / sampled(pc).served.requests.max(1.0);
             demand[Bound::Latency as usize] *= 1.0 - far * (1.0 - from_dram) * (1.0 - L2_LATENCY / DRAM_LATENCY);
         }
-        let [cycles, instructions] = [0, 1].map(|part| self.traces.values().map(|trace| trace.length()[part]).sum::<f64>());
+        let [cycles, instructions] =
+            [0, 1].map(|part| self.traces.values().map(|trace| trace.length()[part]).sum::<f64>());
         let pace = cycles / instructions.max(1.0) * total(&demands, Bound::Latency) / waited.max(1.0);
         let mean_length = self.lengths[0] as f64 / blocks as f64;
         rescale(&mut demands, Bound::Latency, pace * mean_length / cycles_in_a_nanosecond(card));
@@ -159,19 +170,38 @@ impl Survey {
 }
 
 /// One instruction's part. `Latency` and `Atomics` are only in proportion yet.
-fn demand_of(program: &Program, (pc, runs, counters): (Pc, u64, Counters), Sampled { served, waits }: Sampled, pipes: &Pipes, card: &Card) -> Demand {
+fn demand_of(
+    program: &Program,
+    (pc, runs, counters): (Pc, u64, Counters),
+    Sampled { served, waits }: Sampled,
+    pipes: &Pipes,
+    card: &Card,
+) -> Demand {
     let (op, runs) = (&program.code[pc as usize].op, runs as f64);
     let mut cycles = program.origins[pc as usize].price.cycles(op, pipes).map(|each| each * runs);
-    let Counters { global_load, global_store, global_atomic, shared_load, shared_store, shared_atomic, constant_load, .. } = counters;
+    let Counters {
+        global_load,
+        global_store,
+        global_atomic,
+        shared_load,
+        shared_store,
+        shared_atomic,
+        constant_load,
+        ..
+    } = counters;
     let requests = (global_load.requests + global_store.requests + global_atomic.requests) as f64;
     let sectors = (global_load.transactions + global_store.transactions + global_atomic.transactions) as f64;
     // What the sample took for each request, or else a guess from the counts alone.
-    let like_sample = |sampled: f64, requests: f64, guess: f64| if served.requests > 0.0 { sampled / served.requests * requests } else { guess };
+    let like_sample = |sampled: f64, requests: f64, guess: f64| {
+        if served.requests > 0.0 { sampled / served.requests * requests } else { guess }
+    };
 
     let is_bulk = matches!(op, Op::Hopper(_));
     cycles[Bound::L2 as usize] = like_sample(served.l2, requests, L2_SECTOR_READ * sectors);
     cycles[Bound::L1 as usize] = match op {
-        Op::Load(access) | Op::Store(access) if access.space == Space::Local => runs * f64::from(access.bytes.div_ceil(4)),
+        Op::Load(access) | Op::Store(access) if access.space == Space::Local => {
+            runs * f64::from(access.bytes.div_ceil(4))
+        }
         _ => like_sample(served.l1, requests, if is_bulk { 0.0 } else { requests }),
     };
     cycles[Bound::Shared as usize] = match op {
@@ -185,7 +215,8 @@ fn demand_of(program: &Program, (pc, runs, counters): (Pc, u64, Counters), Sampl
     cycles[Bound::Constant as usize] = CONSTANT_CYCLES * (constant_load.transactions - constant_load.requests) as f64;
 
     let mut demand = cycles.map(|cycles| cycles / f64::from(card.multiprocessors) / cycles_in_a_nanosecond(card));
-    demand[Bound::Dram as usize] = like_sample(served.new_bytes + served.lost_bytes, requests, 32.0 * sectors) / dram_bytes_in_a_nanosecond(card);
+    demand[Bound::Dram as usize] =
+        like_sample(served.new_bytes + served.lost_bytes, requests, 32.0 * sectors) / dram_bytes_in_a_nanosecond(card);
     (demand[Bound::Latency as usize], demand[Bound::Atomics as usize]) = (waits, served.atomics);
     demand
 }
@@ -196,7 +227,8 @@ fn is_one_of_four(program: &Program, pc: Pc, access: &Access) -> bool {
     let near = &program.code[(pc as usize).saturating_sub(REACH)..program.code.len().min(pc as usize + REACH)];
     let base = program.code[pc as usize].inputs().first();
     let loads = |offset: i64| {
-        near.iter().any(|other| matches!(&other.op, Op::Load(it) if it.offset == offset && other.inputs().first() == base))
+        near.iter()
+            .any(|other| matches!(&other.op, Op::Load(it) if it.offset == offset && other.inputs().first() == base))
     };
     access.bytes == 4 && (0..4).all(|word| loads((access.offset & !15) + 4 * word))
 }
@@ -214,7 +246,9 @@ fn loops_of(program: &Program, counts: &[(Pc, u64, Counters)]) -> Vec<std::ops::
 fn grid_kind(program: &Program, counts: &[(Pc, u64, Counters)], blocks: u64) -> GridKind {
     let ran = program.functions.iter().filter(|function| counts.iter().any(|(pc, ..)| function.code.contains(pc)));
     let presets = Vec::from_iter(ran.flat_map(|function| &function.presets).map(|(_, preset)| *preset));
-    let reads = |is_it: fn(Special) -> bool| presets.iter().any(|preset| matches!(*preset, Preset::Special(special) if is_it(special)));
+    let reads = |is_it: fn(Special) -> bool| {
+        presets.iter().any(|preset| matches!(*preset, Preset::Special(special) if is_it(special)))
+    };
     if blocks == 1 && !reads(|special| matches!(special, Special::BlockIndex(_))) {
         GridKind::Single
     } else if reads(|special| special == Special::GridSize(0)) && !loops_of(program, counts).is_empty() {

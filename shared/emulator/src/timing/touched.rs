@@ -33,14 +33,17 @@ impl Touched {
         let at = |step: i32| first.wrapping_add_signed(step.into());
         if pattern.highest.abs_diff(pattern.lowest) < 32 * bytes {
             self.mark_all(at(pattern.lowest)..at(pattern.highest) + 1);
-        } else if first / DRAM_BURST_BYTES != pattern.start / DRAM_BURST_BYTES || pattern.steps.iter().any(|step| step % DRAM_BURST_BYTES as i32 != 0) {
+        } else if first / DRAM_BURST_BYTES != pattern.start / DRAM_BURST_BYTES
+            || pattern.steps.iter().any(|step| step % DRAM_BURST_BYTES as i32 != 0)
+        {
             pattern.steps.iter().for_each(|&step| self.mark(at(step)));
         }
     }
 
     #[inline(always)]
     pub fn mark_all(&mut self, bytes: Range<u64>) {
-        (bytes.start / DRAM_BURST_BYTES..bytes.end.div_ceil(DRAM_BURST_BYTES)).for_each(|burst| self.mark(burst * DRAM_BURST_BYTES));
+        (bytes.start / DRAM_BURST_BYTES..bytes.end.div_ceil(DRAM_BURST_BYTES))
+            .for_each(|burst| self.mark(burst * DRAM_BURST_BYTES));
     }
 
     #[inline(always)]
@@ -70,6 +73,7 @@ impl Touched {
     }
 
     pub(super) fn bytes(&self) -> f64 {
-        (self.pages.as_flattened().iter().map(|word| u64::from(word.count_ones())).sum::<u64>() * DRAM_BURST_BYTES) as f64
+        (self.pages.as_flattened().iter().map(|word| u64::from(word.count_ones())).sum::<u64>() * DRAM_BURST_BYTES)
+            as f64
     }
 }

@@ -107,20 +107,39 @@ impl Trace {
 
     /// The cycles so far, and the instructions of the warp that ran the most.
     pub(super) fn length(&self) -> [f64; 2] {
-        self.warps.iter().fold([0.0; 2], |[cycles, most], warp| [warp.now().max(cycles), most.max(warp.instructions as f64)])
+        self.warps
+            .iter()
+            .fold([0.0; 2], |[cycles, most], warp| [warp.now().max(cycles), most.max(warp.instructions as f64)])
     }
 
     /// Comes before [`ran`](Self::ran) for the same instruction.
     #[inline(never)]
-    pub fn accessed(&mut self, program: &Program, (warp, pc): (usize, Pc), access: &Access, direction: Direction, addresses: &Lanes<u64>, mask: Mask) {
+    pub fn accessed(
+        &mut self,
+        program: &Program,
+        (warp, pc): (usize, Pc),
+        access: &Access,
+        direction: Direction,
+        addresses: &Lanes<u64>,
+        mask: Mask,
+    ) {
         let (clock, instruction) = (&mut self.warps[warp], &program.code[pc as usize]);
         let is_float = program.origins[pc as usize].price.is_float;
         let (served, latency) = match (address::space_of(addresses[first_lane(mask)]), direction) {
             (Space::Global, _) => {
                 clock.requests += 1;
-                let passes_l1 = access.strong.is_some() || (matches!(instruction.op, Op::CopyAsync(_)) && access.bytes == 16);
+                let passes_l1 =
+                    access.strong.is_some() || (matches!(instruction.op, Op::CopyAsync(_)) && access.bytes == 16);
                 let (number, now) = (clock.requests, clock.can_start(program, pc).0);
-                let (mut served, latency) = self.caches.serve(&Request { addresses, mask, bytes: access.bytes, direction, passes_l1, number, now });
+                let (mut served, latency) = self.caches.serve(&Request {
+                    addresses,
+                    mask,
+                    bytes: access.bytes,
+                    direction,
+                    passes_l1,
+                    number,
+                    now,
+                });
                 if direction == Direction::Atomic {
                     // ptxas has a warp add up its integers first, if it can see that they all go to one place.
                     let is_joined = !is_float && is_same_for_all(program, pc, instruction.inputs()[0]);
@@ -131,7 +150,8 @@ impl Trace {
             }
             (Space::Shared, Direction::Atomic) => {
                 // Lanes that each add 1 to a word are counted, and need no turns.
-                let adds_one = instruction.inputs().get(1).and_then(|&term| preset_in(program, pc, term)) == Some(Preset::Constant(1));
+                let adds_one = instruction.inputs().get(1).and_then(|&term| preset_in(program, pc, term))
+                    == Some(Preset::Constant(1));
                 let service = if adds_one { Service::Plain } else { Service::Atomic };
                 let turns = f64::from(wavefronts(addresses, mask, access.bytes, service).transactions);
                 let l1 = turns * if is_float { SHARED_FLOAT_ATOMIC } else { 1.0 };
@@ -144,7 +164,11 @@ impl Trace {
                     true => f64::from(wavefronts(&starts, mask, 16, Service::Load).transactions.max(2)) / 4.0,
                     false => f64::from(wavefronts(addresses, mask, 4, Service::Load).transactions),
                 };
-                return self.sites.entry(pc.into()).or_default().served.add(&Served { requests: 1.0, l1, ..Served::default() });
+                return self.sites.entry(pc.into()).or_default().served.add(&Served {
+                    requests: 1.0,
+                    l1,
+                    ..Served::default()
+                });
             }
             _ => return,
         };
@@ -160,14 +184,16 @@ impl Trace {
     }
 
     fn step(&mut self, program: &Program, warp: usize, pc: Pc) {
-        let (instruction, price, clock) = (&program.code[pc as usize], &program.origins[pc as usize].price, &mut self.warps[warp]);
+        let (instruction, price, clock) =
+            (&program.code[pc as usize], &program.origins[pc as usize].price, &mut self.warps[warp]);
         let (start, measured) = (clock.can_start(program, pc), self.latency.take());
         let done = (start.0 + measured.unwrap_or(price.latency.into()), if measured.is_some() { pc } else { start.1 });
         instruction.outputs().iter().for_each(|output| clock.ready[output.slot as usize] = done);
         clock.latest = later(clock.latest, start);
         // A warp has one of the SM's schedulers, and that one's share of each pipe.
         let cycles = price.cycles(&instruction.op, &self.pipes);
-        clock.issuing += SCHEDULERS * cycles[Bound::Issue as usize..=Bound::Tensor as usize].iter().fold(0.0, |a: f64, &b| a.max(b));
+        clock.issuing +=
+            SCHEDULERS * cycles[Bound::Issue as usize..=Bound::Tensor as usize].iter().fold(0.0, |a: f64, &b| a.max(b));
 
         let mut opening = 0.0;
         match &instruction.op {
@@ -212,7 +238,8 @@ fn preset_in(program: &Program, pc: Pc, register: Register) -> Option<Preset> {
     }
     let writer = (function.code.start..pc).rfind(|&pc| program.code[pc as usize].outputs().contains(&register))?;
     let instruction = &program.code[writer as usize];
-    matches!(instruction.op, Op::Compute(_, Dependence::Copy)).then(|| preset_in(program, writer, instruction.inputs()[0]))?
+    matches!(instruction.op, Op::Compute(_, Dependence::Copy))
+        .then(|| preset_in(program, writer, instruction.inputs()[0]))?
 }
 
 fn is_same_for_all(program: &Program, pc: Pc, register: Register) -> bool {

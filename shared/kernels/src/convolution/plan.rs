@@ -132,9 +132,7 @@ impl Plan {
     /// Its kernel file, with a tile to suit the layer.
     pub fn program(&self) -> Program {
         use {Method::*, Pass::*};
-        let tiled = |program: Program, entry| {
-            self.tile().specialize(program.entry(entry).headers(&HEADERS))
-        };
+        let tiled = |program: Program, entry| self.tile().specialize(program.entry(entry).headers(&HEADERS));
         let typed = |program: Program, entry| {
             (program.entry(entry).headers(&HALF_HEADERS))
                 .define("FLOAT", self.element.float_code())

@@ -39,7 +39,11 @@ impl Tile {
     pub fn for_whole_depth(shape: [usize; 2], products: usize) -> Self {
         let usual = Self::for_product(shape);
         let small = Self { rows: 32, cols: 64, side: 4 };
-        if usual.side == Self::LARGE.side && usual.count(shape).saturating_mul(products) < MANY_TILES { small } else { usual }
+        if usual.side == Self::LARGE.side && usual.count(shape).saturating_mul(products) < MANY_TILES {
+            small
+        } else {
+            usual
+        }
     }
 
     pub fn specialize(self, program: Program) -> Program {

@@ -145,7 +145,9 @@ impl Transform {
         };
         Self {
             signals,
-            inner, height: 1, lengths: [signals.n, written],
+            inner,
+            height: 1,
+            lengths: [signals.n, written],
             extras,
             flips: [signals.sign * FORWARD; 2],
             tables: [0; 2],
@@ -159,13 +161,18 @@ impl Transform {
         let extras = self.extras & !if is_first { 0 } else { REAL | BEFORE } & !if is_last { 0 } else { AFTER };
         let [r1, r2, r3, r4] = stages.radices;
         let [read, written] = [if is_first { self.lengths[0] } else { n }, if is_last { self.lengths[1] } else { n }];
-        let of_job = [("N", n), ("DONE", done), ("INNER", self.inner), ("HEIGHT", self.height), ("READ", read), ("WRITTEN", written)];
+        let of_job = [
+            ("N", n),
+            ("DONE", done),
+            ("INNER", self.inner),
+            ("HEIGHT", self.height),
+            ("READ", read),
+            ("WRITTEN", written),
+        ];
         let of_block =
             [("TEAM", stages.team), ("COUNT", stages.count), ("PITCH", stages.pitch), ("RESIDENT", resident)];
         let defines = of_job.into_iter().chain(of_block).chain([("R1", r1), ("R2", r2), ("R3", r3), ("R4", r4)]);
-        let program = program!("mixed_radix.cu")
-            .headers(HEADERS)
-            .define("EXTRAS", extras);
+        let program = program!("mixed_radix.cu").headers(HEADERS).define("EXTRAS", extras);
         defines.fold(program, |program, (name, value)| program.define(name, value as i64))
     }
 

@@ -35,7 +35,7 @@ pub(super) fn passes(n: usize, inner: usize, room: usize) -> Option<Vec<Stages>>
 /// The one pass for a whole image, if a block can take it.
 pub(super) fn of_image([height, width]: [usize; 2], room: usize) -> Option<Stages> {
     let starts_with_columns = |radices: &[usize; 4]| {
-        let is_padded = height % 2 == 1 || radices[0] % 2 == 0;
+        let is_padded = height % 2 == 1 || radices[0].is_multiple_of(2);
         is_padded && (1..4).any(|stages| radices[..stages].iter().product::<usize>() == height)
     };
     Stages::quickest(height * width, false, room, &starts_with_columns)
@@ -72,7 +72,9 @@ impl Stages {
                     let radices = [first, second, third, radix / first / second / third];
                     let teams =
                         radices.iter().filter(|&&r| r > 1).flat_map(|r| [1, 2].map(|each| (radix / r).div_ceil(each)));
-                    let ways = teams.filter(|_| suits(&radices)).filter_map(|team| Self::costed(radices, team, are_apart, room));
+                    let ways = teams
+                        .filter(|_| suits(&radices))
+                        .filter_map(|team| Self::costed(radices, team, are_apart, room));
                     best = best.into_iter().chain(ways).min_by(|a, b| a.0.total_cmp(&b.0));
                 }
             }
@@ -88,7 +90,7 @@ impl Stages {
         let points = used().map(held_in).max().filter(|&points| points <= LARGEST_RADIX)?;
         // Two registers for a point, as many for its twiddle, and some for addresses.
         let registers = (3 * points + 28).clamp(48, 128).next_multiple_of(8);
-        let padded = if radices[0] % 2 == 0 { radix + radix / radices[0] } else { radix };
+        let padded = if radices[0].is_multiple_of(2) { radix + radix / radices[0] } else { radix };
         let warps = |count: usize| (count * team).div_ceil(32);
         // Neighbouring lanes are a column's members, or else the columns, and should fall in neighbouring banks.
         let pitch = |count: usize| {

@@ -37,7 +37,10 @@ impl Call<'_> {
             }
             None => {
                 let memory = Arc::new(Allocation::new(gpu.stream(), bytes)?);
+                // Later calls skip this, and must find their scratch blocks in the same places of the stack.
+                let taken = gpu.scratch.taken.get();
                 fill(self, memory.address())?;
+                gpu.scratch.taken.set(taken);
                 memory
             }
         };

@@ -70,7 +70,8 @@ impl<'a, T: Float> BatchNormBackward<'a, T> {
 
         let (x, dy) = (call.dense(x)?.address, call.dense(dy)?.address);
         let dx = call.dense_output_at(dx, 1, self.accumulates_dx)?.address;
-        let Sliced { program, slices, config } = shape.slice(file_for(gradients.element), T::TYPE, &[x, dy, dx], false)?;
+        let Sliced { program, slices, config } =
+            shape.slice(file_for(gradients.element), T::TYPE, &[x, dy, dx], false)?;
         let (kernel, mut totals) = (gpu.load(&program)?, 0);
         if !self.is_frozen || gradients.is_wanted() {
             let (sum, merge) = (kernel.function("sum_slices")?, kernel.function("merge")?);

@@ -48,7 +48,13 @@ impl Channels {
 
     /// The variant of `program` for dense arrays at these addresses. If it `may_grow`, a thread takes more where that
     /// makes a channel one slice.
-    pub(super) fn slice(&self, program: Program, element: ElementType, addresses: &[u64], may_grow: bool) -> Result<Sliced> {
+    pub(super) fn slice(
+        &self,
+        program: Program,
+        element: ElementType,
+        addresses: &[u64],
+        may_grow: bool,
+    ) -> Result<Sliced> {
         let (channels, plane) = (self.channels as usize, self.plane as usize);
         // The widest pack divides a plane's bytes and every address.
         let all_bits = addresses.iter().fold((plane * element.size()) as u64 | 16, |bits, address| bits | address);

@@ -134,7 +134,9 @@ impl Options {
         if kind.is_max() {
             arrays.push(indices.map_or(Ok(0), |indices| address_of(indices, kind == Kind::Max))?);
         }
-        if let Some((program, blocks)) = kind.fixed_window(x.element, &layer, self.counts_padding).filter(|_| self.planes.is_none() && !is_last) {
+        if let Some((program, blocks)) =
+            kind.fixed_window(x.element, &layer, self.counts_padding).filter(|_| self.planes.is_none() && !is_last)
+        {
             let (gpu, config) = (call.gpu(), grid::blocks(blocks, FIXED_THREADS as u32)?);
             arrays.resize(3, 0);
             // SAFETY: these are the kernel's arguments, the arrays have the layer's shapes, and no index is followed.

@@ -94,7 +94,9 @@ pub(crate) unsafe fn queue(
 ) -> Result<()> {
     // SAFETY: the caller's promise, and the arguments match the kernel's.
     unsafe {
-        let Some(program) = one_tile(key, input.values != 0, n) else { return queue_passes(call, key, [input, output], n, bytes) };
+        let Some(program) = one_tile(key, input.values != 0, n) else {
+            return queue_passes(call, key, [input, output], n, bytes);
+        };
         let kernel = call.gpu().load(&program)?;
         launch!(call.gpu(), kernel, grid::blocks(1, ONE_TILE_THREADS)?, input, output, n as u32, bytes)
     }
@@ -104,7 +106,13 @@ pub(crate) unsafe fn queue(
 ///
 /// # Safety
 /// As for [`queue`].
-pub unsafe fn queue_passes(call: &mut Call, key: ElementType, [input, output]: [Arrays; 2], n: usize, bytes: i32) -> Result<()> {
+pub unsafe fn queue_passes(
+    call: &mut Call,
+    key: ElementType,
+    [input, output]: [Arrays; 2],
+    n: usize,
+    bytes: i32,
+) -> Result<()> {
     let (gpu, pairs) = (call.gpu(), input.values != 0);
     let (kernel, tiles) = (gpu.load(&program(key, pairs))?, n.div_ceil(tile(pairs)));
     let histogram = kernel.function("histogram")?;

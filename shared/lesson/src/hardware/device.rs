@@ -18,7 +18,8 @@ pub(crate) fn open(options: &Options) -> Result<(Arc<CudaContext>, Device)> {
         emulator.capture_printf = true;
         // Unless a card is named, estimates are for the one that they have been checked against.
         let is_named = options.card.is_some() || !is_unset("CUDA_EMU_CARD");
-        emulator.estimate_for = if is_named { Some(emulator.card) } else { "h100".parse().ok() }.filter(|_| !options.edges);
+        emulator.estimate_for =
+            if is_named { Some(emulator.card) } else { "h100".parse().ok() }.filter(|_| !options.edges);
         // Lessons size their grids by this count. With a real card's, the emulator's small cases would never fill a
         // wave, and so never take the paths that a GPU takes at full size.
         if is_unset("CUDA_EMU_SMS") {

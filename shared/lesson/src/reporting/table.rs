@@ -97,7 +97,9 @@ fn estimated(rows: &[&Row], first: &Projection) -> String {
     let columns = vec![
         column("rung", &rows, |(row, _)| Some(row.rung.clone())),
         column("estimated ms", &rows, |(_, it)| Some(rounded(it.estimate.estimated_ms))),
-        column("estimated rate", &rows, |(row, it)| Some(format!("{} {}", rounded(it.estimated_rate?), row.work.as_ref()?.unit()))),
+        column("estimated rate", &rows, |(row, it)| {
+            Some(format!("{} {}", rounded(it.estimated_rate?), row.work.as_ref()?.unit()))
+        }),
         column("bound", &rows, |(_, it)| Some(it.estimate.bound.clone())),
         column(&format!("ms recorded on an {recorded_on}"), &rows, |(_, it)| it.recorded_ms.map(rounded)),
     ];

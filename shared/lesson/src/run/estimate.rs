@@ -1,5 +1,7 @@
 //! Estimates what a rung that ran on the emulator would take on a real card, at the size that the lesson is timed at.
 
+use std::collections::BTreeSet;
+
 use cuda_emu::{Growth, Timed};
 
 use super::Run;
@@ -9,6 +11,8 @@ use crate::report::{Estimate, Grid, Projection};
 /// The recorded times, which `scripts/verify_all --write-docs` keeps up to date. A line has a lesson, a card, a case, a
 /// rung, its milliseconds, its work's amount and bytes, and each of its [`Grid`]s.
 const RECORDED: &str = include_str!("recorded.tsv");
+/// A lesson that is timed at more sizes is about the sizes, and none of them stands for the rest.
+const MOST_SIZES: usize = 8;
 
 struct Recorded {
     card: &'static str,
@@ -34,7 +38,14 @@ fn recorded(lesson: &str) -> impl Iterator<Item = Recorded> {
     RECORDED.lines().filter_map(move |line| {
         let fields = Vec::from_iter(line.strip_prefix(lesson)?.strip_prefix('\t')?.split('\t'));
         let [card, case, rung, ms, amount, bytes, grids] = fields.try_into().ok()?;
-        Some(Recorded { card, case, rung, ms: ms.parse().ok()?, work: [amount.parse().ok()?, bytes.parse().ok()?], grids })
+        Some(Recorded {
+            card,
+            case,
+            rung,
+            ms: ms.parse().ok()?,
+            work: [amount.parse().ok()?, bytes.parse().ok()?],
+            grids,
+        })
     })
 }
 
@@ -54,12 +65,14 @@ impl Run {
         let rows = Vec::from_iter(recorded(&self.state.report.lesson));
         let is_own_size = options.size.is_some() || !options.inputs.is_empty() || self.work.is_none();
         let alike = || rows.iter().filter(|row| kind_of(row.case) == kind_of(own_case));
-        let case = alike().next().filter(|_| !is_own_size).map_or(own_case, |row| row.case);
+        let has_benchmark = BTreeSet::from_iter(alike().map(|row| row.case)).len() <= MOST_SIZES;
+        let case = alike().next().filter(|_| has_benchmark && !is_own_size).map_or(own_case, |row| row.case);
 
         let of_case = || rows.iter().filter(|row| row.case == case);
         let of_rung = of_case().find(|row| row.rung == open.name);
         let larger = of_rung.or(of_case().next()).map(|row| row.work).filter(|_| case != own_case);
-        let growth = self.work.as_ref().zip(larger).map(|(own, [amount, bytes])| [amount / own.amount, bytes / own.bytes]);
+        let growth =
+            self.work.as_ref().zip(larger).map(|(own, [amount, bytes])| [amount / own.amount, bytes / own.bytes]);
         let growth = growth.filter(|factors| factors.iter().all(|factor| factor.is_normal()));
         let (case, [work, bytes]) = growth.map_or((own_case, [1.0; 2]), |growth| (case, growth));
         let of_rung = of_rung.filter(|row| row.case == case);
