@@ -87,7 +87,9 @@ def picture(groups: dict[str, list[Pair]]) -> str:
         parts.append(f'<text x="{left - 6}" y="{y + 4}" text-anchor="end">{ms:g}</text>')
     for x_factor, y_factor in (1, 1), (2, 1), (1, 2):
         parts.append(line(place(least * x_factor, least * y_factor), place(most / y_factor, most / x_factor), "#999"))
-    for number, ((name, pairs), colour) in enumerate(zip(groups.items(), ["#1a7f37", "#2f81c9", "#d1570f"])):
+    for number, ((name, pairs), colour) in enumerate(
+        zip(groups.items(), ["#1a7f37", "#2f81c9", "#d1570f"], strict=True)
+    ):
         parts.append(f'<g fill="{colour}"><text x="{MARGIN + 8}" y="{MARGIN + 16 * number}">{name}</text>')
         points = (place(pair.measured, pair.estimated) for pair in pairs)
         parts.append("".join(f'<circle cx="{x}" cy="{y}" r="2"/>' for x, y in points) + "</g>")

@@ -95,7 +95,9 @@ int main() {
     unsigned *const a = zeros<unsigned>(1 << 28), *const b = zeros<unsigned>(1 << 28);
     uint4 *const from = reinterpret_cast<uint4*>(a), *const to = reinterpret_cast<uint4*>(b);
     printf("%s\nlaunch: %.0f ns\n", card.name, launch);
-    printf("further launch: %.0f ns\n", ns([] { for (int i = 0; i < 11; i++) nothing<<<1, 32>>>(); }) / 10);
+    printf("further launch: %.0f ns\n", ns([] {
+                                            for (int i = 0; i < 11; i++) nothing<<<1, 32>>>();
+                                        }) / 10);
     for (int threads : {32, 256, 1024})
         printf("block of %d: %.3f ns\n", threads, ns([=] { nothing<<<1 << 20, threads>>>(); }) / (1 << 20));
 
@@ -107,28 +109,41 @@ int main() {
         const auto rate = [=, count = count, rounds = rounds](auto kernel) {
             return 16.0 * count * rounds / ns([=] { kernel<<<count / THREADS, THREADS>>>(from, to, count, rounds); });
         };
-        printf("%s: reads %.0f GB/s, writes %.0f, both %.0f\n", level, rate(stream<true, false>), rate(stream<false, true>), 2 * rate(stream<true, true>));
+        printf("%s: reads %.0f GB/s, writes %.0f, both %.0f\n", level, rate(stream<true, false>),
+               rate(stream<false, true>), 2 * rate(stream<true, true>));
     }
     for (auto [level, mask] : {std::pair{"L2", (1u << 20) - 1}, {"DRAM", (1u << 28) - 1}}) {
-        const auto rate = [=, mask = mask](auto kernel) { return 64.0 * wave * THREADS / ns([=] { kernel<<<wave, THREADS>>>(a, mask, 64); }); };
-        printf("scattered sectors of %s: reads %.1f a ns, writes %.1f\n", level, rate(scattered<false>), rate(scattered<true>));
+        const auto rate = [=, mask = mask](auto kernel) {
+            return 64.0 * wave * THREADS / ns([=] { kernel<<<wave, THREADS>>>(a, mask, 64); });
+        };
+        printf("scattered sectors of %s: reads %.1f a ns, writes %.1f\n", level, rate(scattered<false>),
+               rate(scattered<true>));
     }
     for (int stride : {0, 1, 2, 8, 32, 33, 257})
-        printf("load from L1, stride %d: %.2f cycles\n", stride, cycles(1024, [=] { from_l1<<<wave, THREADS>>>(a, stride, 1024, b); }));
+        printf("load from L1, stride %d: %.2f cycles\n", stride,
+               cycles(1024, [=] { from_l1<<<wave, THREADS>>>(a, stride, 1024, b); }));
     for (unsigned words : {1, 8, 32, 256, 1024, 4096, 65536, 1 << 20}) {
-        const auto each = [=](auto* table) { return ns([=] { global_atomics<<<wave, THREADS>>>(table, words - 1, 8); }) / (8.0 * wave * THREADS); };
-        printf("atomic on one of %u words: integer %.4f ns, float %.4f\n", words, each(b), each(reinterpret_cast<float*>(b) + (1 << 20)));
+        const auto each = [=](auto* table) {
+            return ns([=] { global_atomics<<<wave, THREADS>>>(table, words - 1, 8); }) / (8.0 * wave * THREADS);
+        };
+        printf("atomic on one of %u words: integer %.4f ns, float %.4f\n", words, each(b),
+               each(reinterpret_cast<float*>(b) + (1 << 20)));
     }
     for (int stride : {0, 1}) {
-        const auto each = [=](auto kernel, auto* out) { return cycles(64, [=] { kernel<<<wave, THREADS>>>(out, stride, 64); }); };
-        printf("shared atomic, stride %d: of 1 %.1f cycles, integer %.1f, float %.1f\n", stride, each(shared_atomics<unsigned, true>, b), each(shared_atomics<unsigned, false>, b), each(shared_atomics<float, false>, reinterpret_cast<float*>(b)));
+        const auto each = [=](auto kernel, auto* out) {
+            return cycles(64, [=] { kernel<<<wave, THREADS>>>(out, stride, 64); });
+        };
+        printf("shared atomic, stride %d: of 1 %.1f cycles, integer %.1f, float %.1f\n", stride,
+               each(shared_atomics<unsigned, true>, b), each(shared_atomics<unsigned, false>, b),
+               each(shared_atomics<float, false>, reinterpret_cast<float*>(b)));
     }
 
     const auto instruction = [=](const char* name, auto example, auto step) {
         using T = decltype(example);
         T* const out = zeros<T>(16);
         const double busy = cycles(8 * 512, [=] { repeat<T, 8><<<wave, THREADS>>>(out, 512, step); });
-        printf("%s: %.2f cycles of an SM, latency %.1f\n", name, busy, ns([=] { repeat<T, 1><<<1, 32>>>(out, 8192, step); }) * gigahertz / 8192);
+        printf("%s: %.2f cycles of an SM, latency %.1f\n", name, busy,
+               ns([=] { repeat<T, 1><<<1, 32>>>(out, 8192, step); }) * gigahertz / 8192);
     };
     instruction("fma.f32", 0.f, [] __device__(float x, int) { return x * x + 0.5f; });
     instruction("fma.f64", 0.0, [] __device__(double x, int) { return x * x + 0.5; });
@@ -141,5 +156,6 @@ int main() {
     instruction("shuffle", 0, [] __device__(int x, int) { return __shfl_xor_sync(~0u, x, 1) + 1; });
     instruction("barrier", 0, [] __device__(int x, int) { return __syncthreads(), x; });
     instruction("fence", 0, [] __device__(int x, int) { return __threadfence(), x; });
-    instruction("32 constants", 0.f, [] __device__(float x, int) { return x + constants[(__float_as_int(x) + threadIdx.x) % 32]; });
+    instruction("32 constants", 0.f,
+                [] __device__(float x, int) { return x + constants[(__float_as_int(x) + threadIdx.x) % 32]; });
 }

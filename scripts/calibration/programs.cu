@@ -30,9 +30,13 @@ __global__ void in_chunks(const float* x, float* y, int each) {
     for (int i = THREAD * each; i < (THREAD + 1) * each; i++) y[i] = 3 * x[i];
 }
 
-__global__ void gather(const float* x, const unsigned* places, float* y, unsigned mask) { y[THREAD] = x[places[THREAD] & mask]; }
+__global__ void gather(const float* x, const unsigned* places, float* y, unsigned mask) {
+    y[THREAD] = x[places[THREAD] & mask];
+}
 
-__global__ void scatter(const float* x, const unsigned* places, float* y, unsigned mask) { y[places[THREAD] & mask] = x[THREAD]; }
+__global__ void scatter(const float* x, const unsigned* places, float* y, unsigned mask) {
+    y[places[THREAD] & mask] = x[THREAD];
+}
 
 __global__ void chase(const unsigned* places, float* y, unsigned mask, int steps) {
     unsigned at = THREAD;
@@ -49,9 +53,11 @@ __global__ void turn(const float* x, float* y, int n) {
 template <int PITCH>
 __global__ void turn_tile(const float* x, float* y, int n) {
     __shared__ float tile[32][PITCH];
-    for (int j = threadIdx.y; j < 32; j += 8) tile[j][threadIdx.x] = x[(blockIdx.y * 32 + j) * n + blockIdx.x * 32 + threadIdx.x];
+    for (int j = threadIdx.y; j < 32; j += 8)
+        tile[j][threadIdx.x] = x[(blockIdx.y * 32 + j) * n + blockIdx.x * 32 + threadIdx.x];
     __syncthreads();
-    for (int j = threadIdx.y; j < 32; j += 8) y[(blockIdx.x * 32 + j) * n + blockIdx.y * 32 + threadIdx.x] = tile[threadIdx.x][j];
+    for (int j = threadIdx.y; j < 32; j += 8)
+        y[(blockIdx.x * 32 + j) * n + blockIdx.y * 32 + threadIdx.x] = tile[threadIdx.x][j];
 }
 
 __global__ void product(const float* a, const float* b, float* c, int n, bool rows_first) {
@@ -135,7 +141,9 @@ __global__ void total(const T* x, T* sum, int every) {
     if (THREAD % every == 0) atomicAdd(sum, x[THREAD]);
 }
 
-__global__ void count(const unsigned* keys, unsigned* bins, unsigned mask) { atomicAdd(bins + (keys[THREAD] & mask), 1); }
+__global__ void count(const unsigned* keys, unsigned* bins, unsigned mask) {
+    atomicAdd(bins + (keys[THREAD] & mask), 1);
+}
 
 template <class T>
 __global__ void count_privately(const unsigned* keys, T* bins, unsigned mask, int n) {
@@ -153,7 +161,8 @@ __global__ void window(const float* x, float* y, int n) {
     float sum = 0;
     for (int down = -RADIUS; down <= RADIUS; down++) {
         for (int across = -RADIUS; across <= RADIUS; across++) {
-            if (j + down >= 0 && j + down < n && i + across >= 0 && i + across < n) sum += x[(j + down) * n + i + across];
+            if (j + down >= 0 && j + down < n && i + across >= 0 && i + across < n)
+                sum += x[(j + down) * n + i + across];
         }
     }
     y[j * n + i] = sum;
@@ -224,7 +233,8 @@ int main(int count_of_arguments, char** arguments) {
     float *const x = zeros<float>(32 * M), *const y = zeros<float>(32 * M);
     unsigned *const random = zeros<unsigned>(4 * M), *const bins = zeros<unsigned>(M);
     std::vector<unsigned> drawn(4 * M);
-    std::generate(drawn.begin(), drawn.end(), [state = 1ull]() mutable { return (state = state * 6364136223846793005 + 1) >> 33; });
+    std::generate(drawn.begin(), drawn.end(),
+                  [state = 1ull]() mutable { return (state = state * 6364136223846793005 + 1) >> 33; });
     check(cudaMemcpy(random, drawn.data(), sizeof(unsigned) * drawn.size(), cudaMemcpyHostToDevice));
     const auto run = [=](const char* name, auto launch) {
         is_timed ? void(printf("%s\t%.0f\n", name, nanoseconds(launch))) : void((launch(), puts(name)));

@@ -35,7 +35,7 @@ impl Entry {
         self.sweep.as_ref().map(|sweep| (format!("plots/{}.sweep.svg", sweep.stem()), plot::svg(&sweep.report)))
     }
 
-    /// Its lines of recorded.tsv.
+    /// Its lines of recorded.tsv. Estimates are for an operation's first case there, so the headline's leads.
     pub fn times(&self) -> String {
         let report = &self.record.report;
         let card = report
@@ -51,7 +51,9 @@ impl Entry {
             let grids = Vec::from_iter(row.grids.iter().map(grid)).join(" ");
             Some(format!("{}\t{card}\t{}\t{}\t{ms}\t{amount}\t{bytes}\t{grids}\n", report.lesson, row.case, row.rung))
         };
-        report.results.iter().filter_map(line).collect()
+        let mut rows = Vec::from_iter(&report.results);
+        rows.sort_by_key(|row| Some(&row.case) != self.case.as_ref());
+        rows.into_iter().filter_map(line).collect()
     }
 
     /// From the lesson's folder.

@@ -24,7 +24,7 @@ fn main() -> ExitCode {
         .output::<f32>("c", "MxN")
         .workspace(|[m, n, k]| 12.0 * (m + n) * (k + 7.0))
         .on_gpu([[4096; 3]])
-        .on_emulator([[64, 64, 256]])
+        .on_emulator([[256, 256, 64]])
         .edges([[1, 1, 1], [67, 61, 71], [260, 4, 3], [129, 132, 9]])
         .edges([([9, 12, 33], Values::Extremes)])
         .exact_at([[9, 8, 523]]);

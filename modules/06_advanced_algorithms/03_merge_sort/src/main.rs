@@ -24,11 +24,11 @@ fn main() -> ExitCode {
             .edges([([RUN + 1], Integers::Reversed)]),
         operation::<f32>("floats", "N", floats)
             .on_gpu([[10_000_019]])
-            .on_emulator([[1000]])
+            .on_emulator([[2 * TILE]])
             .edges([([TILE + 300], Floats::Special)]),
         operation::<u32>("pairs", "Nx2", pairs)
             .on_gpu([([10_000_019], Integers::Few)])
-            .on_emulator([([1000], Integers::Few)])
+            .on_emulator([([2 * TILE], Integers::Few)])
             .edges([([TILE + 1], Integers::Equal), ([2 * TILE + 50], Integers::Few)]),
     )
 }

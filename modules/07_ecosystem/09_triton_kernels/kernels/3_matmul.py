@@ -1,4 +1,4 @@
-"""C = A · Bᵀ, a tile for each program. Shared memory, swizzles, the pipeline and tensor cores all come from `tl.dot`."""
+"""C = A · Bᵀ, a tile for each program. Shared memory, swizzles, the pipeline and tensor cores come from `tl.dot`."""
 # mypy: disable-error-code="untyped-decorator"
 
 import triton

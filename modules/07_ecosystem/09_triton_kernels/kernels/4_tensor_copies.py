@@ -1,6 +1,6 @@
 """The same product through tensor descriptors. Hopper's copy engine (TMA) then finds the addresses and minds the edges.
 
-There is a program for each multiprocessor, which takes tile after tile, so the descriptors are made only once. `flatten`
+There is a program for each multiprocessor, which takes tile after tile, so the descriptors are made once. `flatten`
 joins the two loops into one pipeline: the next tile's loads start while this tile is stored.
 """
 # mypy: disable-error-code="untyped-decorator"

@@ -7,12 +7,12 @@ fetches the output.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from numba import cuda, float32
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Job = tuple[Callable[[], object], Callable[[], Array]]
 
 THREADS, TILE, SIDE, EACH = 256, 64, 16, 4
@@ -36,7 +36,11 @@ def across_block(own: Any, of_warp: Array, is_sum: bool) -> Any:
 @cuda.jit
 def softmax_kernel(x: Array, y: Array) -> None:
     # An array knows its shape. A plain 0.0 would be a float64, and would drag all that it meets along.
-    row, own, of_warp = cuda.blockIdx.x, range(cuda.threadIdx.x, x.shape[1], THREADS), cuda.shared.array((2, WARPS), float32)
+    row, own, of_warp = (
+        cuda.blockIdx.x,
+        range(cuda.threadIdx.x, x.shape[1], THREADS),
+        cuda.shared.array((2, WARPS), float32),
+    )
     largest, total = float32(-math.inf), float32(0)
     for i in own:
         largest = max(largest, x[row, i])

@@ -5,7 +5,7 @@ Each function takes NumPy arrays, the output last. It returns a function that la
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pycuda.autoprimaryctx  # noqa: F401 (importing it opens the first GPU)
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pycuda import gpuarray
 from pycuda.compiler import SourceModule
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Job = tuple[Callable[[], object], Callable[[], Array]]
 
 

@@ -22,7 +22,7 @@ EVICTIONS = 8
 
 
 def times_of(launch: Callable[[], object], evict_file: Path) -> list[float]:
-    """Through the driver itself, in the context that the script has opened, so that both packages get the same clock."""
+    """Through the driver itself, in the context that the script has opened, so that both packages get one clock."""
     driver = ctypes.CDLL("libcuda.so.1")
 
     def call(name: str, *arguments: Any) -> None:
@@ -34,7 +34,11 @@ def times_of(launch: Callable[[], object], evict_file: Path) -> list[float]:
         return made
 
     evict = make("cuModuleGetFunction", make("cuModuleLoad", bytes(evict_file)), b"evict")
-    junk, start, stop = make("cuMemAlloc_v2", ctypes.c_size_t(JUNK_BYTES)), make("cuEventCreate", 0), make("cuEventCreate", 0)
+    junk, start, stop = (
+        make("cuMemAlloc_v2", ctypes.c_size_t(JUNK_BYTES)),
+        make("cuEventCreate", 0),
+        make("cuEventCreate", 0),
+    )
     call("cuMemsetD8_v2", junk, 0, ctypes.c_size_t(JUNK_BYTES))
     arguments, times = ctypes.pointer(ctypes.pointer(junk)), []
     # Lessons that share the GPU take turns at timing. The lock ends with the process.

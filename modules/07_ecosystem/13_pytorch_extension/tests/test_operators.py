@@ -46,7 +46,11 @@ def cases(dtype):
     yield lambda a, b: ours.matmul(a.T, b), lambda a, b: a.T @ b, of((33, 20), (33, 17))
     for reduction in "none", "sum", "mean":
         chosen = labels(11)
-        yield loss(ours.cross_entropy, reduction, chosen), loss(functional.cross_entropy, reduction, chosen), of((11, 37))
+        yield (
+            loss(ours.cross_entropy, reduction, chosen),
+            loss(functional.cross_entropy, reduction, chosen),
+            of((11, 37)),
+        )
     if dtype == torch.float32:
         yield lambda x: ours.cube(x.T), lambda x: x.T**3, of((3, 100))
 

@@ -95,7 +95,7 @@ fn channels_last<T: Half + Float + CudnnDataType + ValidAsZeroBits>(name: &'stat
         .input::<T>("w_nhwc", "KxRxSxC")
         .output::<T>("y", "Nx_x_xK")
         .workspace(|[n, c, h, w, k, _, _, u]| 2.0 * n * h * w * (c + 8.0 + 2.0 * k / (u * u)))
-        .on_emulator([[2, 8, 12, 12, 16, 3, 3, 1]])
+        .on_emulator([[1, 64, 16, 16, 128, 3, 3, 1]])
         .edges([[1; 8], [2, 3, 11, 7, 5, 5, 3, 2], [1, 16, 19, 12, 2, 2, 1, 9]])
         .edges([([2, 40, 7, 9, 24, 2, 4, 2], Data::Lopsided), ([2, 8, 6, 5, 3, 3, 2, 1], Data::Unpadded)])
         .exact_at([[1, 40, 4, 5, 8, 2, 3, 1]])

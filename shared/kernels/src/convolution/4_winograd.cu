@@ -28,7 +28,8 @@ extern "C" __global__ void winograd_patches(Layer layer, const float* x, float* 
     const size_t size = size_t(layer.channels) * blocks;
     if (thread_number() >= size) return;
     const int own = thread_number();
-    const Block block(layer, blocks, is_transposed ? own % layer.channels * blocks + own / layer.channels : thread_number());
+    const Block block(layer, blocks,
+                      is_transposed ? own % layer.channels * blocks + own / layer.channels : thread_number());
     float patch[PATCH][PATCH] = {}, points[PATCH][PATCH];
     if (block.image < layer.images) {
 #pragma unroll

@@ -1,8 +1,8 @@
 // New: with a few channels, a product's tile would be nearly empty. So a thread keeps a cell of pixels in all CHANNELS,
 // as `direct` keeps one, and every gradient that it loads serves many of them.
 //
-// Launch: blocks of CELLS x SHARES threads. Along x is a thread for each cell of each image. Those along y share out the
-// filters, so that a small layer too has enough loads in flight.
+// Launch: blocks of CELLS x SHARES threads. Along x is a thread for each cell of each image. Those along y share out
+// the filters, so that a small layer too has enough loads in flight.
 
 #include "cells.cuh"
 

@@ -31,8 +31,8 @@ class MatrixRow : public Row {
         }
     }
 
-    // Every lane of a warp must make the call. A small team stores a few bytes here and a few there, and L2 takes as long
-    // over each as over a whole line. So the warp's rows go through shared memory, and leave as one run.
+    // Every lane of a warp must make the call. A small team stores a few bytes here and a few there, and L2 takes as
+    // long over each as over a whole line. So the warp's rows go through shared memory, and leave as one run.
     template <class T, class Result, class... Sources>
     __device__ __forceinline__ void store(Matrix<T> matrix, Result result, const Sources&... sources) const {
         constexpr int SIDE_BY_SIDE = SIZE * ROW_WIDTH * sizeof(T), TEAMS = WARP_SIZE / SIZE;

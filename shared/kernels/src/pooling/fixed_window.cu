@@ -1,5 +1,5 @@
-// New: the window and the planes' sizes are known when compiling. Divisions become multiplications, loops unroll, and all
-// of a thread's loads are in flight together. Whatever the planes' shape, a warp stores 32 neighbours.
+// New: the window and the planes' sizes are known when compiling. Divisions become multiplications, loops unroll, and
+// all of a thread's loads are in flight together. Whatever the planes' shape, a warp stores 32 neighbours.
 //
 // Launch: blocks of THREADS threads, with the channels first. Forwards a block takes THREADS * EACH outputs, and
 // backwards BANDS rows of cells, each of ACROSS cells. `indices` is used if MAXIMUM, and may be null forwards.
@@ -8,8 +8,14 @@
 #include "pooling.cuh"
 
 __device__ __forceinline__ Layer with_constants(Layer layer) {
-    return {layer.images, layer.channels, layer.filters, {IN_ROWS, IN_COLS}, {OUT_ROWS, OUT_COLS},
-            {WINDOW_ROWS, WINDOW_COLS}, {STRIDE_ROWS, STRIDE_COLS}, {PADDING_ROWS, PADDING_COLS}};
+    return {layer.images,
+            layer.channels,
+            layer.filters,
+            {IN_ROWS, IN_COLS},
+            {OUT_ROWS, OUT_COLS},
+            {WINDOW_ROWS, WINDOW_COLS},
+            {STRIDE_ROWS, STRIDE_COLS},
+            {PADDING_ROWS, PADDING_COLS}};
 }
 
 // The weight of each pixel in an output's mean.
@@ -24,7 +30,8 @@ __device__ __forceinline__ float weight_in(const Layer& layer, int row, int col)
 extern "C" __global__ void __launch_bounds__(THREADS)
     forward(Layer given, const Float* __restrict__ x, Float* __restrict__ y, unsigned* __restrict__ indices) {
     const Layer layer = with_constants(given);
-    const unsigned outputs = layer.images * layer.channels * layer.out.area(), first = blockIdx.x * THREADS * EACH + threadIdx.x;
+    const unsigned outputs = layer.images * layer.channels * layer.out.area(),
+                   first = blockIdx.x * THREADS * EACH + threadIdx.x;
     float results[EACH];
     unsigned winners[EACH];
 #pragma unroll

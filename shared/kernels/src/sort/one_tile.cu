@@ -1,5 +1,5 @@
-// New: a few thousand keys take less time than Onesweep's ten launches do. So one block sorts them, and they stay in its
-// registers and shared memory through all the passes.
+// New: a few thousand keys take less time than Onesweep's ten launches do. So one block sorts them, and they stay in
+// its registers and shared memory through all the passes.
 //
 // Launch: one block of THREADS threads, for up to THREADS * PER_THREAD keys.
 

@@ -65,7 +65,11 @@ impl Run {
         let rows = Vec::from_iter(recorded(&self.state.report.lesson));
         let is_own_size = options.size.is_some() || !options.inputs.is_empty() || self.work.is_none();
         let alike = || rows.iter().filter(|row| kind_of(row.case) == kind_of(own_case));
-        let has_benchmark = BTreeSet::from_iter(alike().map(|row| row.case)).len() <= MOST_SIZES;
+        let of_operation = rows.iter().map(|row| row.case).filter(|case| kind_of(case).0 == kind_of(own_case).0);
+        // A lesson's later cases of one kind are there to take other paths than the benchmark does.
+        let mut earlier = self.state.report.results.iter().map(|row| row.case.as_str());
+        let is_first = earlier.find(|case| kind_of(case) == kind_of(own_case)).is_none_or(|case| case == own_case);
+        let has_benchmark = is_first && BTreeSet::from_iter(of_operation).len() <= MOST_SIZES;
         let case = alike().next().filter(|_| has_benchmark && !is_own_size).map_or(own_case, |row| row.case);
 
         let of_case = || rows.iter().filter(|row| row.case == case);

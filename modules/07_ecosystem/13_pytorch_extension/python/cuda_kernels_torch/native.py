@@ -1,4 +1,4 @@
-"""Calls the Rust library. It imports no PyTorch: a tensor is anything with `data_ptr`, `dtype`, `shape` and `stride`."""
+"""Calls the Rust library. It needs no PyTorch: a tensor is anything with `data_ptr`, `dtype`, `shape` and `stride`."""
 
 import ctypes
 from collections.abc import Sequence
