@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lesson::report::{Row, rounded};
+use lesson::report::{Counts, Explanation, Row, rounded};
 use serde::Deserialize;
 
 /// What is counted.
@@ -27,20 +27,35 @@ pub struct Budget {
 impl Budget {
     /// What the row cost, in words, and whether that is within the budget.
     pub fn judge(self, row: &Row) -> (String, bool) {
-        let counts = row.counts.unwrap_or_default();
-        let spent = match self.of {
-            Cost::Sectors => counts.global.transactions as f64,
-            Cost::Requests => counts.global.requests as f64,
-            Cost::Wavefronts => counts.shared.transactions as f64,
-            Cost::Atomics => counts.global_atomics as f64,
-            Cost::Instructions => counts.instructions as f64,
-            Cost::EstimatedMicroseconds => match &row.estimate {
-                Some(projection) => 1e3 * projection.estimate.estimated_ms,
-                None => return ("It cannot be estimated, because it copies to or from the host".into(), false),
-            },
+        let estimated = row.estimate.as_ref().map(|projection| 1e3 * projection.estimate.estimated_ms);
+        let Some(spent) = self.counted(row.counts.unwrap_or_default()).map(|count| count as f64).or(estimated) else {
+            return ("It cannot be estimated, because it copies to or from the host".into(), false);
         };
         let figure = if spent.fract() == 0.0 { spent.to_string() } else { rounded(spent) };
         (format!("It takes {figure} {}, and may take {}", self.unit(), self.most), spent <= self.most)
+    }
+
+    /// Where the cost comes from.
+    pub fn blame(self, Explanation { lines, summary, picture, .. }: &Explanation) -> String {
+        let counts = lines.iter().filter_map(|line| Some((self.counted(line.counts)?, line)));
+        let Some((count, line)) = counts.max_by_key(|(count, _)| *count) else { return summary.clone() };
+        let costliest = format!("{}:{} takes {count} of them:\n    {}", line.file, line.line, line.text);
+        // The rest of the summary is about time, which at so small a size is mostly the launch's.
+        let waste = summary.find("The worst line is").map(|start| &summary[start..]);
+        Vec::from_iter([Some(costliest.as_str()), waste, waste.and(picture.as_deref())].into_iter().flatten())
+            .join("\n")
+    }
+
+    /// `None` for a budget of time.
+    fn counted(self, counts: Counts) -> Option<u64> {
+        match self.of {
+            Cost::Sectors => Some(counts.global.transactions),
+            Cost::Requests => Some(counts.global.requests),
+            Cost::Wavefronts => Some(counts.shared.transactions),
+            Cost::Atomics => Some(counts.global_atomics),
+            Cost::Instructions => Some(counts.instructions),
+            Cost::EstimatedMicroseconds => None,
+        }
     }
 
     fn unit(self) -> &'static str {

@@ -15,6 +15,12 @@ use crate::jobs::CHECKER_VARIABLE;
 
 /// More of a compiler's errors or of a kernel's printing would push the verdict off the screen.
 const SHOWN_LINES: usize = 16;
+/// The compiler's words for a beginner's first mistakes, and what they mean.
+const IN_PLAIN_WORDS: [(&str, &str); 3] = [
+    ("call must be configured", "A kernel is started with `name<<<blocks, threads>>>(arguments)`."),
+    ("call cannot be configured", "Only a function that is marked `__global__` can be launched."),
+    ("return value type does not match", "A kernel returns nothing. It writes its result to memory."),
+];
 
 pub struct Verdict {
     pub is_solved: bool,
@@ -61,8 +67,8 @@ impl Verdict {
         }
         let (spent, is_within) = exercise.budget.map_or((String::new(), true), |budget| budget.judge(first));
         if !is_within {
-            let why = first.explain.iter().flat_map(|it| [Some(it.summary.as_str()), it.picture.as_deref()]).flatten();
-            let why = Vec::from_iter(why).join("\n");
+            let why = exercise.budget.zip(first.explain.as_ref()).map(|(budget, explained)| budget.blame(explained));
+            let why = why.unwrap_or_default();
             return Self::not_yet(&format!("It is right, but over its budget. {spent}.\n\n{why}"));
         }
         let spent = if spent.is_empty() { spent } else { format!(" {spent}.") };
@@ -119,7 +125,10 @@ fn run(exercise: &Exercise, file: &Path, options: &[&str]) -> Result<(Report, St
                  keeps a backup of your work.",
             ),
             _ if cause.is_empty() => Error::failure(format!("solve ended the process ({})", output.status)),
-            _ => Error::failure(cause),
+            _ => {
+                let plainly = IN_PLAIN_WORDS.iter().filter(|(error, _)| cause.contains(error));
+                Error::failure(plainly.fold(cause.clone(), |text, (_, meaning)| format!("{text}\nhint: {meaning}")))
+            }
         });
     };
     // The host's printing comes before the lesson's own list of failures.

@@ -27,7 +27,9 @@ fn try_out(folder: &Path) -> Vec<String> {
         _ => "Not yet",
     };
 
-    let learner = Learner::new();
+    let mut learner = Learner::new();
+    // An optimiser may hide an unset variable.
+    learner.has_debug_build = told == "uninitialized" || name == "unset_sum";
     let tries =
         [(None, 1, stub_is_told), (Some(solution.replace(right, wrong)), 1, told), (Some(solution), 0, "Solved")];
     let amiss = tries.into_iter().filter_map(|(text, status, words)| {

@@ -65,7 +65,7 @@ fn progress_of_another_release_is_kept_and_a_damaged_file_is_left_alone() {
 }
 
 #[test]
-fn an_answer_that_dodges_the_exercise_is_told_so() {
+fn an_answer_that_misses_the_point_is_told_so() {
     let learner = Learner::new();
     let on_the_host = "extern \"C\" void solve(const float* a, const float* b, float* c, int n) { float p, q;
         cudaMemcpy(&p, a, 4, cudaMemcpyDefault); cudaMemcpy(&q, b, 4, cudaMemcpyDefault); p += q;
@@ -73,6 +73,8 @@ fn an_answer_that_dodges_the_exercise_is_told_so() {
     let in_one_thread = FIRST.replace("c[0] = a[0] + b[0];", "for (int i = 0; i < n; i++) c[i] = a[i] + b[i];");
     for (name, text, words) in [
         ("one_thread", on_the_host, "no kernel made it"),
+        ("one_thread", &FIRST.replace("<<<1, 1>>>", ""), "A kernel is started with"),
+        ("coalesce", include_str!("../data/15_coalesce/stub.cu"), "of them:\n    if (i < n) y[i]"),
         ("one_thread", "", "no `extern \"C\" void solve"),
         ("one_block", &format!("// threadIdx.x\n{in_one_thread}"), "doing it with `threadIdx.x`"),
     ] {

@@ -17,7 +17,7 @@ pub const CHECKER_VARIABLE: &str = "CUDA_KERNELS_CHECKS_EXERCISE";
 
 /// The rest of a checking process's `main`.
 pub fn check(exercise: &Exercise) -> Result<ExitCode> {
-    let [vector, matrix, product] = ["N", "RxC", "MxNxK"];
+    let [vector, matrix, product] = ["n", "rowsxcols", "mxnxk"];
     match exercise.job.as_str() {
         "add" => run(exercise, vector, arrays::add),
         "scale" => run(exercise, vector, arrays::scale),
@@ -26,7 +26,7 @@ pub fn check(exercise: &Exercise) -> Result<ExitCode> {
         "grey" => run(exercise, vector, arrays::grey),
         "even_odd" => run(exercise, vector, arrays::even_odd),
         "smooth" => run(exercise, vector, arrays::smooth),
-        "merge" => run(exercise, "MxN", arrays::merge),
+        "merge" => run(exercise, "mxn", arrays::merge),
         "add_to_rows" => run(exercise, matrix, arrays::add_to_rows),
         "transpose" => run(exercise, matrix, arrays::transpose),
         "blur" => run(exercise, matrix, arrays::blur),

@@ -19,6 +19,11 @@ pub(crate) const FLAG: &str = "-G";
 /// It runs many times the instructions, so it is kept for cases that took at most this many.
 const MOST_INSTRUCTIONS: u64 = 200_000;
 
+/// Whether the user has not turned it off, to halve the compiling.
+pub(crate) fn is_on() -> bool {
+    std::env::var_os("CUDA_KERNELS_DEBUG_BUILD").is_none_or(|setting| setting != "0")
+}
+
 /// Whether it is of a kind that an optimiser can hide. A debug build branches for every `?:`, also on values that are
 /// later dropped, so an undefined value in a branch proves nothing there.
 fn was_hidden(finding: &Finding) -> bool {
@@ -37,7 +42,7 @@ impl Run {
     pub(super) fn hidden_bugs(&mut self, trial: &mut dyn Trial, row: &Row) -> Result<Vec<Finding>> {
         let is_small = row.counts.as_ref().is_some_and(|counts| counts.instructions <= MOST_INSTRUCTIONS);
         // It would overwrite the result that `--output` is to save.
-        let is_wanted = is_small && row.findings.is_empty() && self.state.wanted.is_empty();
+        let is_wanted = is_on() && is_small && row.findings.is_empty() && self.state.wanted.is_empty();
         let Some(open) = self.open.as_ref().filter(|open| open.replaced && is_wanted) else { return Ok(Vec::new()) };
         let context = self.stream.context().clone();
         let ready = |trial: &mut dyn Trial| reset(trial, Some(POISONS[0])).and_then(|()| Ok(context.synchronize()?));

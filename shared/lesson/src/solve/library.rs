@@ -135,7 +135,7 @@ impl Library {
 /// `None` with Thrust or CUB, which would double a long build for code that is not the user's.
 fn unoptimised(source: &Source) -> Option<Source> {
     let is_wanted = !["<thrust/", "<cub/"].iter().any(|include| source.text().contains(include));
-    is_wanted.then(|| source.clone().flag(debug_build::FLAG))
+    (is_wanted && debug_build::is_on()).then(|| source.clone().flag(debug_build::FLAG))
 }
 
 /// Whether the compiler's first error is in our lines, and so follows from no mistake in the user's.

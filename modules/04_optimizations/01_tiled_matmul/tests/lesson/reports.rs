@@ -28,7 +28,7 @@ fn explain_blames_the_uncoalesced_line() {
         scratch.run("--explain --json --only naive --size 32").report().results.remove(0).explain.unwrap();
     let worst = explanation.lines.iter().max_by_key(|line| line.counts.global.transactions).unwrap();
     assert!(worst.text.starts_with("sum += a["), "{worst:?}");
-    assert!(explanation.summary.starts_with("Estimated for an H100: "), "{}", explanation.summary);
+    assert!(explanation.estimate.as_ref().is_some_and(|estimate| estimate.card == "h100"));
     assert!(explanation.summary.contains(&format!("The worst line is 1_naive.cu:{}, ", worst.line)));
 
     let table = scratch.run("--explain --only naive --size 32").stdout;
