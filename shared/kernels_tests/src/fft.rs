@@ -62,7 +62,7 @@ fn any_length_matches_the_definition_in_both_directions() {
 fn a_real_signal_has_the_complex_ones_frequencies_and_comes_back() {
     on_device(|gpu| {
         let rng = &mut Rng(2);
-        for n in [1, 2, 15, 48, 74, 4099].into_iter().chain([1000, 65_536, 100_003].into_iter().filter(|_| on_gpu())) {
+        for n in [1, 2, 15, 48, 74, 1000, 4099, 65_536, 100_003] {
             let (values, kept) = (rng.noise::<f32>(3 * n), n / 2 + 1);
             let (x, mut y) = (Scattered::new(gpu, rng, [3, n], &values)?, Scattered::output(gpu, rng, [3, kept, 2])?);
             let mut back = Scattered::output(gpu, rng, [3, n])?;
