@@ -47,6 +47,13 @@ macro_rules! launch {
     }};
 }
 
+/// As `launch!`, for a kernel that may start early: see [`handle::launch_early`].
+macro_rules! launch_early {
+    ($gpu:expr, $kernel:expr, $config:expr $(, $argument:expr)* $(,)?) => {
+        crate::handle::launch_early($gpu, &$kernel, $config, &mut [$(crate::handle::untyped(&$argument)),*])
+    };
+}
+
 mod activation;
 mod add;
 mod argmax;

@@ -1,5 +1,5 @@
-//! From compute capability 9.0 on, a cluster of blocks holds a long row. The emulator has none, so here that code is
-//! compiled with every option. On a GPU, the long rows of the other tests run it.
+//! From compute capability 9.0 on, a cluster of blocks holds a long row. Here that code is compiled with every
+//! option. On a GPU, or as an `h100`, the long rows of the other tests run it.
 
 use cuda_kernels::bf16;
 use cuda_kernels::internals::rows::{LOSS_HEADERS, NORM_HEADERS};

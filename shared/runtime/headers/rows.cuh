@@ -18,6 +18,7 @@
 #pragma once
 
 #include "floats.cuh"
+#include "prefetch.cuh"
 #include "row_team.cuh"
 
 #if ROW_BLOCKS > 1
@@ -55,6 +56,13 @@ struct Piece {
     int slot, column;
 
     __device__ int size() const { return slot == EDGE ? 1 : ROW_WIDTH; }
+
+    // `row + column`, put so that the compiler sees one address for all of a thread's packs, and a constant for each.
+    template <class T>
+    __device__ __forceinline__ T* in(T* row) const {
+        const int past_first = max(slot, 0) * Team::SIZE * ROW_WIDTH;
+        return row + (column - past_first) + past_first;
+    }
 };
 
 // A pack as whole words. Given 16-bit elements, the compiler would take them apart as they arrive, a register for each.
@@ -96,12 +104,12 @@ struct PerColumn {
     __device__ __forceinline__ Pack<float, ROW_WIDTH> read(Piece piece) const {
         Pack<float, ROW_WIDTH> values;
         if (vector && FIT < Fit::RAGGED) {
-            load_pack(values.items, vector + piece.column);
+            load_pack(values.items, piece.in(vector));
         } else {
             // The packs of ragged rows start at any column.
 #pragma unroll
             for (int i = 0; i < ROW_WIDTH; i++) {
-                values.items[i] = vector && i < piece.size() ? to_float(vector[piece.column + i]) : otherwise;
+                values.items[i] = vector && i < piece.size() ? to_float(piece.in(vector)[i]) : otherwise;
             }
         }
         return values;
@@ -150,7 +158,7 @@ class Row : public Team {
         HeldRow<T> held;
         held.memory = matrix + index * cols;
         for_each_held_piece([&](Piece piece) {
-            const T* from = held.memory + piece.column;
+            const T* from = piece.in(held.memory);
             if (piece.slot == EDGE) {
                 held.edge = *from;
             } else {
@@ -160,20 +168,19 @@ class Row : public Team {
         return held;
     }
 
-    // For rows that fill a cluster, and stay long on chip: asks the L2 cache for what a block that starts a little
-    // later will load. Memory then has work to do even when all the registers are taken.
+    // Asks the L2 cache for this block's share of `matrix`, `ahead` elements further on.
+    template <class T>
+    __device__ __forceinline__ void prefetch(const T* matrix, size_t ahead) const {
+        const unsigned share = BLOCK_ROWS * (cols / ROW_BLOCKS);
+        const size_t first = index * cols + blockIdx.x % ROW_BLOCKS * share + ahead;
+        if (FIT != Fit::TOO_LONG && threadIdx.x == 0 && first + share <= rows * cols)
+            prefetch_to_l2(matrix + first, share);
+    }
+
+    // For long rows, which stay long on chip: fetches what a block that starts a little later will load.
     template <class T>
     __device__ __forceinline__ void prefetch_for_later(const T* matrix) const {
-#if ROW_BLOCKS > 1
-        constexpr size_t AHEAD = (4 << 20) / sizeof(T);
-        const unsigned share = cols / ROW_BLOCKS, bytes = share * sizeof(T) / 16 * 16;
-        const size_t first = index * cols + blockIdx.x % ROW_BLOCKS * share + AHEAD;
-        if (FIT != Fit::TOO_LONG && threadIdx.x == 0 && first + share <= rows * cols && bytes > 0) {
-            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
-                         :
-                         : "l"(size_t(matrix + first) / 16 * 16), "r"(bytes));
-        }
-#endif
+        if (SIZE >= 512) prefetch(matrix, (4 << 20) / sizeof(T));
     }
 
     // Calls `visit` on this thread's elements.
@@ -214,7 +221,7 @@ class Row : public Team {
                 value = result(elements...);
             };
             for_each_in(piece, compute, values, sources.read(piece)...);
-            T* to = start + piece.column;
+            T* to = piece.in(start);
             if (piece.slot == EDGE) {
                 *to = from_float<T>(values.items[0]);
             } else {
@@ -240,6 +247,9 @@ class Row : public Team {
 
    private:
     static_assert(FIT < Fit::RAGGED || SIZE >= 2 * (ROW_WIDTH - 1), "a member holds one element of the edges at most");
+    // There are no more slots than the row needs, so only the last can be empty, or with edges the last two. A test is
+    // a branch, which would keep the packs' loads apart.
+    static constexpr int FULL_SLOTS = FIT == Fit::TOO_LONG ? 0 : ROW_PACKS - (FIT != Fit::EXACT) - (FIT == Fit::RAGGED);
     size_t rows;
     int cols;
     unsigned origin;  // The low bits of the matrix's address, counted in elements.
@@ -263,7 +273,7 @@ class Row : public Team {
 #pragma unroll
         for (int slot = 0; slot < ROW_PACKS; slot++) {
             const int pack = slot * SIZE + member();
-            if (FIT == Fit::EXACT || pack < whole_packs()) visit(Piece{slot, head() + pack * ROW_WIDTH});
+            if (slot < FULL_SLOTS || pack < whole_packs()) visit(Piece{slot, head() + pack * ROW_WIDTH});
         }
         if constexpr (FIT >= Fit::RAGGED) {
             const int column = member() < head() ? member() : member() + whole_packs() * ROW_WIDTH;

@@ -6,7 +6,7 @@ use cudarc::driver::CudaContext;
 
 use crate::{Float, Result, kernel};
 
-const MAX_DEFINES: usize = 20;
+const MAX_DEFINES: usize = 24;
 
 /// The device headers that every kernel may `#include`.
 pub const SHARED_HEADERS: &[SourceFile] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
@@ -85,12 +85,12 @@ impl Program {
     /// Defines a macro, as `-Dname=value` does.
     ///
     /// # Panics
-    /// Past twenty; put further ones in [`flags`](Self::flags).
+    /// Past 24; put further ones in [`flags`](Self::flags).
     pub const fn define(mut self, name: &'static str, value: i64) -> Self {
         let mut free = 0;
         while self.defines[free].is_some() {
             free += 1;
-            assert!(free < MAX_DEFINES, "a program takes at most 20 defines");
+            assert!(free < MAX_DEFINES, "a program takes at most 24 defines");
         }
         self.defines[free] = Some((name, value));
         self

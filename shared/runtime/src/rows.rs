@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
 
 use crate::kernel::{self, Compiler};
@@ -14,6 +15,9 @@ const WIDEST_ACCESS: usize = 16;
 const MOST_PACKS: usize = 8;
 /// Rows shorter than this take narrower packs in place of edges, which would be too large a share of them.
 const LEAST_RAGGED: usize = 256;
+/// Up to this many bytes, a thread takes as much of a row as it can. Lanes that shared it would spend more on combining
+/// their results than on its elements.
+const SHORT_ROW: usize = 128;
 const LEAST_BLOCK: usize = 128;
 /// An SM runs at least two blocks of this size, so that one can load while another computes.
 const LARGE_BLOCK: usize = 512;
@@ -107,12 +111,23 @@ impl RowLayout {
         let is_ragged = width > 1 && !has_no_edges(width);
 
         let row_packs = (cols / width).max(1);
+        let is_short = width * element < WIDEST_ACCESS && cols * element <= SHORT_ROW;
         // Narrow packs take half the registers or fewer.
-        let room = MOST_PACKS * if width * element <= 8 { 2 } else { 1 } / held.max(1);
+        let room = match width * element {
+            ..=4 if is_short => 3 * MOST_PACKS,
+            ..=8 => 2 * MOST_PACKS,
+            _ => MOST_PACKS,
+        } / held.max(1);
         let most_packs = (share.end() / width).min(room).max(1);
         let wanted = 1 << (cols / share.start()).clamp(1, LARGE_BLOCK).ilog2();
         // Each element of the edges needs a member. And fewer than four lanes would use too little of each sector.
-        let least = if is_ragged { 2 * width } else { row_packs.div_ceil(3).min(4) };
+        let least = if is_ragged {
+            2 * width
+        } else if is_short {
+            1
+        } else {
+            row_packs.div_ceil(3).min(4)
+        };
         let team = row_packs.div_ceil(most_packs).max(least).max(wanted).next_power_of_two();
         let team = team.min(most_blocks * LARGEST_BLOCK);
         let blocks = if team <= LARGE_BLOCK { 1 } else { (team / BLOCK_IN_CLUSTER).min(most_blocks) };
@@ -124,6 +139,22 @@ impl RowLayout {
             _ => Fit::WholePacks,
         };
         Self { width, packs, threads: team / blocks, blocks, fit }
+    }
+
+    /// The same team in twice as many blocks, if its own are the largest and fill a cluster. A thread can then have 128
+    /// registers. A launch needs [`allow_cluster`](Self::allow_cluster) first.
+    pub fn in_smaller_blocks(self) -> Self {
+        let is_largest = (self.threads, self.blocks) == (LARGEST_BLOCK, LARGEST_CLUSTER);
+        if is_largest { Self { threads: self.threads / 2, blocks: 2 * self.blocks, ..self } } else { self }
+    }
+
+    /// Lets `kernel` have a cluster larger than every GPU allows, if it has one. `false` if this GPU cannot run that.
+    pub fn allow_cluster(&self, stream: &CudaStream, kernel: &CudaFunction) -> Result<bool> {
+        if self.blocks <= LARGEST_CLUSTER {
+            return Ok(true);
+        }
+        kernel.set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
+        Ok(kernel.occupancy_max_active_clusters(self.config(1)?, stream).is_ok_and(|clusters| clusters > 0))
     }
 
     /// `program`, with six defines for this layout. The caller adds [`of_type`](Program::of_type).
@@ -159,7 +190,8 @@ impl RowLayout {
         matches!(self.fit, Fit::Exact | Fit::WholePacks)
     }
 
-    fn block_rows(&self) -> usize {
+    /// The teams in a block.
+    pub fn block_rows(&self) -> usize {
         (LEAST_BLOCK / self.threads).max(1)
     }
 }
@@ -192,7 +224,7 @@ mod tests {
         assert_eq!(shape(1 << 30), ([4, 8, 1024, 8], Fit::TooLong));
     }
 
-    /// The emulator has no clusters, so no other test compiles their code.
+    /// The default card has no clusters, so no other test here compiles their code.
     #[test]
     fn a_team_of_several_blocks_compiles() {
         let text = "#include \"rows.cuh\"\nROW_KERNEL(64) total(float* x, int cols) { Row row(x, 1, cols); \
@@ -216,6 +248,7 @@ mod tests {
                     Fit::Ragged => team * packs >= cols / width && team >= 2 * width && cols >= width,
                     Fit::TooLong => team >= 2 * width,
                 };
+                assert!(team * (packs - 1) < cols / width, "{cols} has a slot to spare: {it:?}");
                 let launches = team.is_power_of_two() && threads <= 1024 && blocks <= most_blocks;
                 assert!(covers && launches && first == second, "{cols} of {element} bytes at {matrices:?}: {it:?}");
             }

@@ -1,18 +1,22 @@
 //! The blurs. They differ only in their weights, which are whole numbers, so every result can be checked exactly.
 
-use cudarc::driver::PushKernelArg;
+use cudarc::driver::{CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
 use lesson::{Error, Expected, Result, Run, Rung, SourceFile, Work, grid, parallel, rung};
 
 const SEPARABLE: Rung = rung!("4_separable.cu");
 const FUSED: Rung = rung!("5_fused.cu");
 const PACKED: Rung = rung!("6_packed.cu").needs(6, 1);
-const RUNGS: [Rung; 4] = [rung!("3_direct.cu"), SEPARABLE, FUSED, PACKED];
+const BANDED: Rung = rung!("7_banded.cu").needs(8, 0);
+const RUNGS: [Rung; 5] = [rung!("3_direct.cu"), SEPARABLE, FUSED, PACKED, BANDED];
 const HEADERS: &[SourceFile] = &[lesson::source!("blur.cuh")];
 
 const THREADS: u32 = 256;
 const FUSED_TILE: usize = 64;
 /// A tile's row sums and this halo still fit in shared memory.
 const MAX_RADIUS: usize = 48;
+/// A thread of `banded` has a window's rows in registers.
+const MAX_BANDED_RADIUS: usize = 8;
+const STRIP_WIDTH: usize = 256;
 
 pub fn box_weights(radius: usize) -> Vec<u32> {
     vec![1; 2 * radius + 1]
@@ -43,15 +47,21 @@ pub fn blur(run: &mut Run, size: [usize; 4], weights_of: fn(usize) -> Vec<u32>) 
     // As in 6_packed.cu.
     let packed_width = (512 - 2 * (radius * channels).next_multiple_of(4)) / 32 * 32;
     let per_packed_tile = grid::blocks(height.div_ceil(16) * (width * channels).div_ceil(packed_width), 128)?;
+    let alignment = [16, 4].into_iter().find(|bytes| (width * channels).is_multiple_of(*bytes)).unwrap_or(1);
     let [height, width] = [height as i32, width as i32];
 
     run.work(Work::bytes(2 * samples.len()));
     run.solve(&[("image", &image)], &mut blurred)?;
     for rung in RUNGS {
+        if rung == BANDED && radius > MAX_BANDED_RADIUS {
+            run.skip_rung(rung, format!("its registers hold a radius of {MAX_BANDED_RADIUS} at most"))?;
+            continue;
+        }
         let specialised = rung
             .headers(HEADERS)
             .define("CHANNELS", channels as i64)
             .define("RADIUS", radius as i64)
+            .define("ALIGNMENT", alignment as i64)
             .define("WEIGHT_SUM", weights.iter().sum::<u32>().into());
         let Some(kernel) = run.rung(specialised)? else { continue };
         kernel.set_constant(&stream, "weights", &weights)?;
@@ -59,6 +69,7 @@ pub fn blur(run: &mut Run, size: [usize; 4], weights_of: fn(usize) -> Vec<u32>) 
         let config = match rung {
             _ if rung == FUSED => per_tile,
             _ if rung == PACKED => per_packed_tile,
+            _ if rung == BANDED => one_wave_of_strips(&stream, &kernel, shape, weights.len())?,
             _ => per_sample,
         };
         run.check_and_time(&mut blurred, |blurred| {
@@ -76,6 +87,18 @@ pub fn blur(run: &mut Run, size: [usize; 4], weights_of: fn(usize) -> Vec<u32>) 
         })?;
     }
     run.copy_baseline()
+}
+
+/// Each strip of `banded` works out its halo's rows again, so they are as tall as they can be while filling the device.
+fn one_wave_of_strips(
+    stream: &CudaStream,
+    kernel: &CudaFunction,
+    [height, width, channels]: [usize; 3],
+    taps: usize,
+) -> Result<LaunchConfig> {
+    let across = (width * channels).div_ceil(STRIP_WIDTH);
+    let most_down = (grid::resident_blocks(stream.context(), kernel, 32)? / across).max(1);
+    grid::blocks(across * height.div_ceil(height.div_ceil(most_down).next_multiple_of(taps)), 32)
 }
 
 /// Goes down the columns first, where the kernels go along the rows first.

@@ -59,7 +59,7 @@ fn main() -> ExitCode {
             .on_gpu([[8192, 4096], TOKENS])
             .sweep(&["separate", "fused", "copy"], SWEPT_ROWS)
             .on_emulator([[32, 768]])
-            .edges([[3, 1], [133, 10], [5, 1023]])
+            .edges([[3, 1], [133, 10], [5, 1023], [2, 65_540]])
             .edges([([37, 768], LargeMean), ([9, 768], Special), ([9, 8200], Ends)]),
         backward("rms_norm_backward", matrix, rows_backward(Kind::Rms))
             .on_gpu([[8192, 4096]])

@@ -97,7 +97,7 @@ pub fn backward(run: &mut Run, kind: Kind, shape: &[usize]) -> Result<()> {
     let (separate, fused) = backward().programs(&gpu, matrix)?;
     for (program, fuses) in [(Some(separate), false), (fused, true)] {
         let Some(program) = program else {
-            run.skip_rung(Rung::of(FUSED), "a thread cannot keep its columns in rows this ragged or long")?;
+            run.skip_rung(Rung::of(FUSED), "a thread cannot keep its columns in rows this long")?;
             continue;
         };
         if start(run, &gpu, Rung::of(program))? {

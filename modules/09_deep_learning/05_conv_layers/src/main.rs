@@ -57,10 +57,11 @@ fn main() -> ExitCode {
             .input::<f32>("dy", y)
             .output::<f32>("dw", w)
             .edges([[1, 65, 3, 3, 33, 1, 1, 1], [9, 1, 31, 29, 2, 2, 2, 1]]),
-        channels_last::<bf16>("forward_bf16")
-            .on_gpu([LAYERS[0]])
-            .sweep(SWEPT, SWEEP)
-            .edges([[1, 72, 3, 5, 136, 3, 3, 1], [3, 8, 14, 13, 8, 3, 3, 1]]),
+        channels_last::<bf16>("forward_bf16").on_gpu([LAYERS[0]]).sweep(SWEPT, SWEEP).edges([
+            [1, 72, 3, 5, 136, 3, 3, 1],
+            [1, 32, 70, 64, 72, 1, 1, 1],
+            [3, 8, 14, 13, 8, 3, 3, 1]
+        ]),
         channels_last::<f16>("forward_fp16").on_gpu([LAYERS[1]]),
         pooling("max_pool", Kind::Max).output::<u32>("indices", "NxCx_x_"),
         pooling("max_pool_backward", Kind::MaxBackward),

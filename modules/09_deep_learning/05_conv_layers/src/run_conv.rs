@@ -60,7 +60,7 @@ pub fn run(run: &mut Run, pass: Pass, size: [usize; 8]) -> Result<()> {
         rungs::im2col(run, &layer, (&a, &b), has_bias, &mut summed)?;
     }
     let bias = bias.as_ref().map(|bias| bias as &dyn DevicePtr<f32>);
-    let few_channels = (pass == Pass::InputGradient).then_some(Method::FewChannels);
+    let few_channels = (pass != Pass::WeightGradient).then_some(Method::FewChannels);
     for method in [Method::ImplicitGemm, Method::Winograd].into_iter().chain(few_channels) {
         let output = if method == Method::Winograd { &mut transformed } else { &mut summed };
         let mut workspace = Workspace::new();

@@ -9,7 +9,7 @@ fn each_step_of_a_hopper_pipeline_is_missed_when_it_is_left_out() {
     whole.says(0, &["shared wavefronts", "cp.async.bulk"]).prints("528 clusters fit; 48 and 48\n");
     let steps = text.lines().filter_map(|line| line.trim().strip_prefix("STEP(")?.split_once(')'));
     let steps: Vec<_> = steps.map(|(number, rest)| (number, rest.split_once("// ").unwrap().1)).collect();
-    assert_eq!(steps.len(), 11);
+    assert_eq!(steps.len(), 12);
     for (number, words) in steps {
         project.run(&format!("--card h100 -- a.cu {number}")).says(1, &[words, "a.cu:", "hint: "]);
     }

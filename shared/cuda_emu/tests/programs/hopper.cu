@@ -26,12 +26,21 @@ __global__ void fill(half* x) {
 __global__ void multiply(const half* x, float* y, int bug) {
     __shared__ alignas(128) half stage[HALVES];
     __shared__ alignas(16) float own[THREADS], twins[THREADS];
-    __shared__ unsigned long long barrier;
+    __shared__ unsigned long long barrier, greeting;
     const auto cluster = cooperative_groups::this_cluster();
     const unsigned full = address(&barrier), t = threadIdx.x;
     auto describe = [](const half* tile) {
         return (address(tile) & 0x3ffff) >> 4 | 128 / 16 << 16 | 256ull / 16 << 32;
     };
+
+    // The twins greet each other through a barrier of their own.
+    if (t == 0) ASM("mbarrier.init.shared.b64 [%0], 1;" ::"r"(address(&greeting)));
+    STEP(12) ASM("fence.mbarrier_init.release.cluster;" ::);  // between `mbarrier.init` and that arrival
+    ASM("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
+    const unsigned twins_greeting =
+        __cvta_generic_to_shared(cluster.map_shared_rank(&greeting, 1 - cluster.block_rank()));
+    if (t == 0) ASM("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(twins_greeting));
+    wait(address(&greeting), 0);
 
     if (t == THREADS - 1) ASM("mbarrier.init.shared.b64 [%0], 1;" ::"r"(full));
     STEP(1) __syncthreads();                  // has not been initialised

@@ -10,8 +10,12 @@ use crate::tensor_map::field;
 
 /// An operation that only Hopper has.
 pub(crate) enum Hopper {
-    ClusterArrive,
+    ClusterArrive {
+        is_relaxed: bool,
+    },
     ClusterWait,
+    /// Lets a relaxed arrival at the cluster's barrier hand on the mbarriers that have been initialised.
+    InitFence,
     /// Lets asynchronous operations see the writes to shared memory that came before.
     ProxyFence,
     Bulk(Bulk),
@@ -57,8 +61,9 @@ fn generic_address(d: &mut Decoder, space: Space) -> Decoded<Register> {
 }
 
 pub(super) fn cluster_barrier(d: &mut Decoder) -> Decoded {
-    let op = if d.require(&["arrive", "wait"])? == "arrive" { Hopper::ClusterArrive } else { Hopper::ClusterWait };
-    d.one_of(&["release", "acquire", "relaxed"]);
+    let arrives = d.require(&["arrive", "wait"])? == "arrive";
+    let is_relaxed = d.one_of(&["release", "acquire", "relaxed"]) == Some("relaxed");
+    let op = if arrives { Hopper::ClusterArrive { is_relaxed } } else { Hopper::ClusterWait };
     d.flag("aligned");
     emit(d, op, &[], &[]);
     Ok(())

@@ -15,7 +15,10 @@ pub(super) fn scope(d: &mut Decoder) -> Option<Scope> {
 pub(super) fn fence(d: &mut Decoder) -> Decoded {
     d.one_of(&["sc", "acq_rel", "acquire", "release"]);
     d.modifier(|name| name.starts_with("sync_restrict").then_some(()));
-    let op = if d.one_of(&["proxy", "mbarrier_init"]).is_some() {
+    let op = if d.flag("mbarrier_init") {
+        while d.modifier(Some).is_some() {}
+        Op::Hopper(Box::new(Hopper::InitFence))
+    } else if d.flag("proxy") {
         let reaches_shared = d.one_of(&["async", "async::generic"]).is_some() && !d.flag("global");
         while d.modifier(Some).is_some() {}
         d.skip_operands();

@@ -47,6 +47,8 @@ pub(super) struct ClusterState {
     pub flags: Flags,
     /// The writes that a proxy fence has followed.
     pub proxied: Clock,
+    /// The initialisations of mbarriers that other blocks may rely on: a fence, or an arrival that releases, has followed.
+    pub published: Clock,
 }
 
 #[derive(Default)]
@@ -125,7 +127,13 @@ impl Interpreter<'_> {
         let mut blocked = if needs_whole_warp && mask != self.warp.live { mask } else { 0 };
         match op {
             _ if blocked != 0 => {}
-            Hopper::ClusterArrive => self.arrive_at_cluster(mask)?,
+            Hopper::ClusterArrive { is_relaxed } => {
+                if !is_relaxed {
+                    self.publish_barriers(mask);
+                }
+                self.arrive_at_cluster(mask)?
+            }
+            Hopper::InitFence => self.publish_barriers(mask),
             Hopper::ClusterWait => blocked = self.wait_for_cluster(mask),
             Hopper::ProxyFence if self.checks() => {
                 self.cluster.proxied.learn(&self.warp.order.snapshot(&mut self.block.order, self.warp.index, mask))
@@ -147,6 +155,12 @@ impl Interpreter<'_> {
             self.warp.asleep_since = Some(self.cluster.events);
         }
         Ok(Held { moved: 0, blocked })
+    }
+
+    pub(super) fn publish_barriers(&mut self, mask: Mask) {
+        if self.checks() && self.grid.cluster_size > 1 {
+            self.cluster.published.learn(&self.warp.order.snapshot(&mut self.block.order, self.warp.index, mask));
+        }
     }
 
     fn arrive_at_cluster(&mut self, mask: Mask) -> Fallible {

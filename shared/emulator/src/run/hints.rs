@@ -154,6 +154,8 @@ pub(super) const PENDING_COPY: &str =
     "Wait for the copy with `cp.async.wait_group`, then let the block meet at a barrier.";
 pub(super) const BARRIER_NOT_READY: &str = "One thread initialises an mbarrier, and then all that use it meet: at \
     `__syncthreads()`, or at the cluster's barrier if other blocks use it too.";
+pub(super) const BARRIER_NOT_PUBLISHED: &str = "A `.relaxed` arrival at the cluster's barrier orders no memory. Put \
+    `fence.mbarrier_init.release.cluster` between `mbarrier.init` and that arrival.";
 pub(super) const BARRIER_COUNTS: &str = "A phase takes exactly as many arrivals as the barrier was initialised with, and fewer \
     than 2^20 bytes. Check which threads arrive, and that none comes again before the phase has ended.";
 pub(super) const WRONG_BYTES: &str = "A phase ends only when exactly the bytes of `expect_tx` have come. Count bytes and not \

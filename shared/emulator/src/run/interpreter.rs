@@ -11,7 +11,7 @@ use super::warp::{Path, PathState, Warp};
 use super::worker::Worker;
 use crate::FindingKind;
 use crate::lanes::{Lanes, Mask, Register, lanes_of, with_vectors};
-use crate::program::{Collective, Instruction, Op, Pc};
+use crate::program::{Collective, Instruction, Op, Pc, Scope};
 
 /// How far `clock()` and the global timer move for each instruction of the block.
 const TICKS_PER_INSTRUCTION: u64 = 32;
@@ -194,6 +194,9 @@ impl<'a> Interpreter<'a> {
             Op::Atomic(access, atomic) if access.bytes == 16 => self.wide_atomic(access, atomic, instruction, mask)?,
             Op::Atomic(access, atomic) => self.atomic(access, atomic, instruction, mask)?,
             Op::Fence(scope) if self.checks() => {
+                if *scope == Scope::Device {
+                    self.publish_barriers(mask);
+                }
                 self.warp.order.fence(&mut self.block.order, self.warp.index, mask, *scope)
             }
             Op::CopyAsync(accesses) => self.copy_async(accesses, inputs, mask)?,

@@ -153,12 +153,16 @@ impl Interpreter<'_> {
             let message = format!("the mbarrier at {} has not been initialised", self.place_of(address));
             return Err(self.misused_barrier(lane, message, hints::BARRIER_NOT_READY));
         };
-        if self.checks() && !self.warp.order.follows(&self.block.order, self.thread(lane), init) {
-            self.report_hopper_race(
-                report::Clash { earlier: init, actions: ["initialises it", "uses it"], lane, address },
-                "an mbarrier's initialisation before its use",
-                hints::BARRIER_NOT_READY,
-            );
+        let hint = if !self.checks() {
+            None
+        } else if !self.warp.order.follows(&self.block.order, self.thread(lane), init) {
+            Some(hints::BARRIER_NOT_READY)
+        } else {
+            (stretch.owner.is_some() && !self.cluster.published.includes(init)).then_some(hints::BARRIER_NOT_PUBLISHED)
+        };
+        if let Some(hint) = hint {
+            let clash = report::Clash { earlier: init, actions: ["initialises it", "uses it"], lane, address };
+            self.report_hopper_race(clash, "an mbarrier's initialisation before its use", hint);
         }
         Ok(stretch)
     }

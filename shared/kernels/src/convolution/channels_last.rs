@@ -26,7 +26,7 @@ pub(super) fn hopper_tile(layer: &Layer) -> [usize; 2] {
         // A small tile fetches more for each product.
         tiles.div_ceil(HOPPER_MULTIPROCESSORS) * (pixels * filters + 32 * pixels + 16 * filters)
     };
-    let tiles = [[256, 128], [128, 128], [256, 64], [128, 64]];
+    let tiles = [[256, 128], [128, 128], [256, 64], [128, 64], [64, 64]];
     *tiles.iter().min_by_key(time).unwrap_or(&tiles[0])
 }
 

@@ -54,18 +54,24 @@ TILED_KERNEL winograd_products(Layer layer, const float* dm, const float* v, flo
         blockIdx.x % tiles);
 }
 
-extern "C" __global__ void winograd(Layer layer, const float* du, const float* x, const float* dy, float* dw) {
-    const size_t size = layer.filters * layer.channels;
-    if (thread_number() >= size) return;
-    float points[PATCH][PATCH], gradients[WINDOW][WINDOW];
-    load_points(points, du + thread_number(), size);
-    transform(gradients, [](int i, int j) { return G[j][i]; }, points);
+// The threads in a block of `winograd`.
+constexpr int RUN = 256;
 
-    const int first = thread_number() * TAPS;
-    if (is_spoiled(gradients)) {
+extern "C" __global__ void winograd(Layer layer, const float* du, const float* x, const float* dy, float* dw) {
+    // A thread's nine results are neighbours, so they go through shared memory to be stored coalesced.
+    __shared__ float run[RUN * TAPS];
+    const int size = layer.filters * layer.channels, first = blockIdx.x * RUN * TAPS, own = threadIdx.x * TAPS;
+    if (thread_number() < size) {
+        float points[PATCH][PATCH], gradients[WINDOW][WINDOW];
+        load_points(points, du + thread_number(), size);
+        transform(gradients, [](int i, int j) { return G[j][i]; }, points);
+        if (is_spoiled(gradients)) {
 #pragma unroll 1
-        for (int i = 0; i < TAPS; i++) dw[first + i] = weight_gradient_at(layer, x, dy, first + i, 0, 1);
-    } else {
-        for (int i = 0; i < TAPS; i++) dw[first + i] = gradients[i / WINDOW][i % WINDOW];
+            for (int i = own; i < own + TAPS; i++) run[i] = weight_gradient_at(layer, x, dy, first + i, 0, 1);
+        } else {
+            for (int i = 0; i < TAPS; i++) run[own + i] = gradients[i / WINDOW][i % WINDOW];
+        }
     }
+    __syncthreads();  // The run is whole.
+    for (int i = threadIdx.x; i < min(RUN * TAPS, size * TAPS - first); i += RUN) dw[first + i] = run[i];
 }

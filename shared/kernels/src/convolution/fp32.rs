@@ -64,6 +64,11 @@ pub unsafe fn images(call: &mut Call, plan: &Plan, [a, w, home]: [Operand; 3], b
     unsafe {
         match (plan.pass, plan.method) {
             (Pass::Forward, Method::Winograd) => winograd::forward(job, [a, w, bias, result]),
+            (Pass::Forward, Method::FewChannels) => {
+                // As in 5_few_channels.cu.
+                let blocks = layer.pixels().div_ceil(128) * layer.filters.div_ceil(16);
+                job.launch(&job.kernel, grid::blocks(blocks, 128)?, &[a, w, bias, result], &[])
+            }
             (Pass::Forward, _) => {
                 job.launch(&job.kernel, tile.block_each(plan.product(), 1)?, &[a, w, bias, result], &[])
             }

@@ -12,8 +12,10 @@
 
 // The host defines a tile of PIXELS x FILTERS, which is smaller where large ones would leave multiprocessors idle.
 constexpr int STAGES = (192 << 10) / ((PIXELS + FILTERS) * TILE_BYTES);
-// Each consumer does this many products of 64 pixels.
-constexpr int PARTS = PIXELS / CONSUMERS / WARPGROUP_ROWS;
+// The consumers share out a tile's pixels, or if it has too few, its filters. Each does PARTS products of 64 x WIDTH.
+constexpr bool SHARE_FILTERS = PIXELS == WARPGROUP_ROWS;
+constexpr int PARTS = SHARE_FILTERS ? 1 : PIXELS / CONSUMERS / WARPGROUP_ROWS;
+constexpr int WIDTH = SHARE_FILTERS ? FILTERS / CONSUMERS : FILTERS;
 
 struct Stage {
     char x[PIXELS * TILE_BYTES], w[FILTERS * TILE_BYTES];
@@ -58,31 +60,46 @@ __device__ __forceinline__ void produce(Shared& shared, const TensorMaps& maps, 
 
 __device__ __forceinline__ void consume(Shared& shared, const TensorMaps& maps, const Layer& layer, const Operands& in,
                                         unsigned short* y, AddBias epilogue, int warp) {
-    const int top = warp / 4 * PARTS * WARPGROUP_ROWS;
+    const int top = SHARE_FILTERS ? 0 : warp / 4 * PARTS * WARPGROUP_ROWS, left = SHARE_FILTERS ? warp / 4 * WIDTH : 0;
     const int steps = layer.window.area() * divide_up(pixel_bytes(layer), TILE_BYTES);
     Stages::Cursor next;
-    float sums[PARTS][FILTERS / 2] = {};
+    float sums[PARTS][WIDTH / 2] = {};
     for_each_tile(in, [&](int pixel, int filter) {
+        [[maybe_unused]] int last = 0;
 #pragma unroll 1
         for (int step = 0; step < steps; step++) {
             const int taken = shared.ring.take(next);
             const Stage& stage = shared.ring.slots[taken];
 #pragma unroll
             for (int i = 0; i < PARTS; i++) {
-                start_product<Half>(sums[i], stage.x + (top + i * WARPGROUP_ROWS) * TILE_BYTES, stage.w, step > 0);
+                start_product<Half>(sums[i], stage.x + (top + i * WARPGROUP_ROWS) * TILE_BYTES,
+                                    stage.w + left * TILE_BYTES, step > 0);
             }
+            if constexpr (PARTS == 1) {
+                // So short a step would be mostly waiting, so its product runs on while the last stage is given back.
+                wait_for_products<1>();
+                if (step > 0) shared.ring.release(last);
+                last = taken;
+            } else {
 #pragma unroll
-            for (int i = 0; i < PARTS; i++) wait_for_products(sums[i]);
-            shared.ring.release(taken);
+                for (int i = 0; i < PARTS; i++) wait_for_products(sums[i]);
+                shared.ring.release(taken);
+            }
+        }
+        if constexpr (PARTS == 1) {
+            wait_for_products(sums[0]);
+            shared.ring.release(last);
         }
 #pragma unroll
         for (int i = 0; i < PARTS; i++) {
             const int first = pixel + top + i * WARPGROUP_ROWS + warp % 4 * WARP_ROWS;
-            if (has_map(y, in.n)) {
-                store_by_tma<unsigned short>(sums[i], shared.boxes[warp], maps.c, first, filter, epilogue);
-            } else {
-                store_sums(sums[i], y, in, first, filter, epilogue);
+            if constexpr (!SHARE_FILTERS) {
+                if (has_map(y, in.n)) {
+                    store_by_tma<unsigned short>(sums[i], shared.boxes[warp], maps.c, first, filter, epilogue);
+                    continue;
+                }
             }
+            store_sums(sums[i], y, in, first, filter + left, epilogue);
         }
     });
     wait_for_stores<0>();  // The boxes must outlive the stores that read them.

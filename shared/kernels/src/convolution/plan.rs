@@ -27,6 +27,8 @@ const HALF_HEADERS: [SourceFile; 3 + tensor_core::HEADERS.len()] =
 
 /// TMA copies 64 channels for each tap. With fewer than this, so much of that is zeros that `mma.sync` is faster.
 const LEAST_CHANNELS_FOR_TMA: usize = 32;
+/// The longest window, over all channels, that a thread of `5_few_channels.cu` keeps.
+const MOST_TAPS_IN_REGISTERS: usize = 32;
 
 /// What is computed, from which two arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +60,7 @@ pub enum Method {
     ImplicitGemm,
     /// In FP32, with fewer multiplications, for 3 × 3 filters.
     Winograd,
-    /// In FP32, the gradient of an x that has too few channels to fill a product's tile.
+    /// In FP32, y or dx for an x that has too few channels to fill a product's tile.
     FewChannels,
     /// The implicit product on tensor cores.
     MmaSync,
@@ -69,7 +71,7 @@ pub enum Method {
 impl Method {
     /// The fastest in FP32.
     pub(super) fn in_fp32(pass: Pass, layer: &Layer, allows_winograd: bool) -> Self {
-        if pass == Pass::InputGradient && has_few_channels(layer) {
+        if has_few_channels(pass, layer) {
             Self::FewChannels
         } else if allows_winograd && winograd::pays(layer) {
             Self::Winograd
@@ -94,8 +96,12 @@ impl Method {
     }
 }
 
-fn has_few_channels(layer: &Layer) -> bool {
-    (1..=4).contains(&layer.channels) && Cell::suits(layer)
+fn has_few_channels(pass: Pass, layer: &Layer) -> bool {
+    match pass {
+        Pass::Forward => (1..=MOST_TAPS_IN_REGISTERS).contains(&layer.taps()),
+        Pass::InputGradient => (1..=4).contains(&layer.channels) && Cell::suits(layer),
+        Pass::WeightGradient => false,
+    }
 }
 
 fn fits_a_map(layer: &Layer) -> bool {
@@ -119,9 +125,10 @@ impl Plan {
         match self.method {
             method if method.uses_tensor_cores() && !is_half_forward => Some("only for a forward pass in 16 bits"),
             Method::Winograd if !winograd::fits(&self.layer) => Some("only for 3x3 filters and a stride of 1"),
-            Method::FewChannels if self.pass != Pass::InputGradient || !has_few_channels(&self.layer) => {
-                Some("only for the gradient of up to 4 channels, with a window up to 7 and a stride up to 4")
-            }
+            Method::FewChannels if !has_few_channels(self.pass, &self.layer) => Some(match self.pass {
+                Pass::Forward => "only for filters of up to 32 weights",
+                _ => "only for the gradient of up to 4 channels, with a window up to 7 and a stride up to 4",
+            }),
             Method::TmaIm2col if !fits_a_map(&self.layer) => {
                 Some("needs a stride up to 8, and a window and padding up to 127")
             }
@@ -145,6 +152,10 @@ impl Plan {
             (Forward, Winograd) => winograd::FORWARD,
             (InputGradient, Winograd) => winograd::TURN,
             (WeightGradient, Winograd) => tiled(program!("dw_3_winograd.cu"), "winograd"),
+            (Forward, FewChannels) => (program!("5_few_channels.cu").headers(&HEADERS))
+                .define("CHANNELS", self.layer.channels as i64)
+                .define("WINDOW_ROWS", self.layer.window[0] as i64)
+                .define("WINDOW_COLS", self.layer.window[1] as i64),
             (_, FewChannels) => {
                 let program = program!("dx_4_few_channels.cu").entry("few_channels").headers(&HEADERS);
                 self.cell().specialize(program.define("CHANNELS", self.layer.channels as i64), &self.layer)

@@ -98,7 +98,13 @@ impl<'a, T: Float> CrossEntropy<'a, T> {
             launches.iter().try_for_each(|(kernel, config)| launch(kernel, *config))?;
         } else if rows > 0 {
             let (program, config) = variant(gpu, self.options, shape, matrices)?;
-            launch(&*gpu.load(&program)?, config)?;
+            let kernel = gpu.load(&program)?;
+            if counted == 0 {
+                launch(&kernel, config)?;
+            } else {
+                // SAFETY: as above. All that came before the count has ended, and `Label` waits for that.
+                unsafe { launch_early!(gpu, kernel, config, batch) }?;
+            }
         }
         // SAFETY: the kernel has written a loss for each row.
         unsafe { outcome.reduce(&mut call, losses, rows, counted) }?;

@@ -1,6 +1,7 @@
 // What every rung of cross-entropy is given, and what a row's label means for it.
 #pragma once
 
+#include "dependent_launch.cuh"
 #include "pitch.cuh"
 #include "upstream.cuh"
 
@@ -24,7 +25,8 @@ class Label {
    public:
     __device__ Label(const Batch& batch, size_t row) : batch(batch), label(batch.labels[row]) {
         if (batch.dlogits) dloss = batch.dloss[batch.dloss_per_row ? row : 0];
-        if (batch.counted) counted = *batch.counted;
+        // The kernel may have started while the labels were still being counted.
+        if (batch.counted) wait_for_last_kernel(), counted = *batch.counted;
     }
 
     // Negative if the row has no right answer, because its label is ignored or out of range.

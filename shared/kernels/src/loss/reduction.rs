@@ -134,7 +134,7 @@ unsafe fn sum(call: &mut Call, terms: u64, n: usize, divisor: (u64, f32), total:
         if blocks == 1 { (total, divisor) } else { (call.scratch(blocks * size_of::<f32>())?, (0, 1.0)) };
     // SAFETY: the arguments match the kernel's, and `sums` has a float for each block.
     unsafe {
-        launch!(gpu, kernel, config, terms, sums, n, counted, known)?;
+        launch_early!(gpu, kernel, config, terms, sums, n, counted, known)?;
         if blocks > 1 { sum(call, sums, blocks, divisor, total) } else { Ok(()) }
     }
 }

@@ -18,6 +18,8 @@ const SUMMED_COLUMNS: usize = 32;
 const LEAST_ROWS_IN_PART: usize = 4;
 /// `fused` needs 128 registers, which no larger block can have.
 const LARGEST_FUSED_BLOCK: u32 = 512;
+/// What that block holds at eight elements a thread.
+const LONG_ROW: usize = 8 * LARGEST_FUSED_BLOCK as usize;
 
 /// The gradients of [`layer_norm`](crate::layer_norm), from its `x` and `statistics` and the gradient of its `y`. Give
 /// it the same weight, epsilon and `trailing`.
@@ -110,16 +112,21 @@ impl<'a, T: Float> RowNormBackward<'a, T> {
         let dsum = dsum.map_or(Ok(Matrix::default()), |dsum| shape.input(&mut call, dsum))?;
         // `fused` has too few teams to hide the wait for dx's old elements, so it holds them as it would `dsum`.
         let addend = if self.accumulates_dx { dx } else { dsum };
-        let fused = self.fused(gpu, shape, [x, dy, dx, addend], weight)?;
+        let fused = match self.fused(gpu, shape, [x, dy, dx, addend], weight)? {
+            Some((program, layout)) if self.may_fuse && totals.is_wanted() => {
+                let kernel = gpu.load(&program)?;
+                layout.allow_cluster(gpu.stream(), &kernel)?.then_some((kernel, layout))
+            }
+            _ => None,
+        };
         let bytes_of_part = 2 * shape.cols * size_of::<f32>();
 
-        let (partial, parts) = if let Some((program, layout)) = fused.filter(|_| self.may_fuse && totals.is_wanted()) {
-            let kernel = gpu.load(&program)?;
+        let (partial, parts) = if let Some((kernel, layout)) = fused {
             let teams = layout.resident_teams(gpu.stream(), &kernel, rows.div_ceil(LEAST_ROWS_IN_PART))?;
-            let (parts, config) = (teams.min(rows), layout.config(teams)?);
+            let (parts, config) = (teams / layout.block_rows(), layout.config(teams)?);
             let partial = call.scratch(parts * bytes_of_part)?;
             // SAFETY: the arguments match the kernel's, its variant was chosen for these arrays, and `partial` has a
-            // part for each team that has a row. An addend that is absent reads as `false`.
+            // part for each block or cluster. An addend that is absent reads as `false`.
             unsafe {
                 launch!(gpu, kernel, config, x, dy, weight, saved, dx, rows, cols, epsilon, addend, partial, parts)
             }?;
@@ -175,7 +182,9 @@ impl<'a, T: Float> RowNormBackward<'a, T> {
     /// Likewise, if it can take such rows. It has twice the registers, and so room for the addend as it is.
     fn fused(&self, gpu: &Gpu, shape: Rows, matrices: [Matrix; 4], weight: u64) -> Result<Option<Variant>> {
         let program = self.specialize(FUSED, matrices[3]);
-        let (program, layout) = shape.variant(gpu, program, Passes::RowAfterRow(2), &matrices, &[weight])?;
+        // A long row of narrow packs is better off with twice as many in a thread than with twice the blocks.
+        let passes = Passes::RowAfterRow(if shape.cols > LONG_ROW { 1 } else { 2 });
+        let (program, layout) = shape.variant(gpu, program, passes, &matrices, &[weight])?;
         let can_fuse = layout.keeps_columns() && layout.config(1)?.block_dim.0 <= LARGEST_FUSED_BLOCK;
         Ok(can_fuse.then_some((program, layout)))
     }

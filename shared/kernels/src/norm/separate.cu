@@ -9,8 +9,30 @@ ROW_KERNEL(64)
 separate(Matrix<const Float> x, Matrix<const Float> dy, const Float* __restrict__ weight, const float* saved,
          Matrix<Float> dx, size_t rows, int cols, float epsilon, Addend addend) {
     MatrixRow row(x, rows, cols);
-    row_gradient(row, x, dy, weight, saved, dx, rows, cols, epsilon, addend, [](float, float) {});
+    const auto inputs = row.hold(x), gradients = row.hold(dy);
+#if HAS_ADDEND
+    const auto earlier = row.hold(addend);
+#else
+    const PerColumn<Float> earlier{addend ? row.of(dx) : nullptr, 0};
+#endif
+    const Statistics own = row.exists() ? Statistics::load(saved, row.index, rows) : Statistics{};
+    const float scale = own.scale(epsilon);
+    const auto normalized = [=](float x) { return (x - own.mean) * scale; };
+    const PerColumn<Float> weights{weight, 1};
+
+    const auto terms = [=](float x, float dy, float weight) {
+        return float2{dy * weight, dy * weight * normalized(x)};
+    };
+    const float2 sums = row.sums(terms, inputs, gradients, weights);
+    const float mean_g = CENTERED ? sums.x / cols : 0, mean_gn = sums.y / cols;
+
+    const auto gradient = [=](float x, float dy, float weight, float earlier) {
+        return earlier + scale * (dy * weight - mean_g - normalized(x) * mean_gn);
+    };
+    row.store(dx, gradient, inputs, gradients, weights, earlier);
 }
+
+constexpr int COLUMN_THREADS = 256;
 
 extern "C" __global__ void __launch_bounds__(COLUMN_THREADS)
     sum_columns(Matrix<const Float> x, Matrix<const Float> dy, const float* saved, float* partial, size_t rows,

@@ -31,6 +31,12 @@ class MatrixRow : public Row {
         }
     }
 
+    // A pitch would put other bytes between the rows of a block.
+    template <class T>
+    __device__ __forceinline__ void prefetch(Matrix<T> matrix) const {
+        if (!PITCHED || BLOCK_ROWS == 1) Row::prefetch(as_dense(matrix, index, cols), 0);
+    }
+
     // Every lane of a warp must make the call. A small team stores a few bytes here and a few there, and L2 takes as
     // long over each as over a whole line. So the warp's rows go through shared memory, and leave as one run.
     template <class T, class Result, class... Sources>
@@ -40,18 +46,21 @@ class MatrixRow : public Row {
             Row::store(as_dense(matrix, index, cols), result, sources...);
         } else {
             using Unit = Bits<sizeof(T) * ROW_WIDTH>;
-            __shared__ Unit runs[BLOCK_THREADS / WARP_SIZE][WARP_SIZE * ROW_PACKS];
+            __shared__ __align__(16) Unit runs[BLOCK_THREADS / WARP_SIZE][WARP_SIZE * ROW_PACKS];
             Unit* const run = runs[threadIdx.x / WARP_SIZE];
-            const int lane = threadIdx.x % WARP_SIZE, team = lane / SIZE;
+            const int team = threadIdx.x % WARP_SIZE / SIZE;
             __syncwarp();  // The last run has left.
             store_at(reinterpret_cast<T*>(run) + team * cols, result, sources...);
             __syncwarp();  // This one is whole.
             const size_t first = index - team;
             const int units = first < rows ? int(min(rows - first, size_t(TEAMS))) * (cols / ROW_WIDTH) : 0;
             Unit* const to = reinterpret_cast<Unit*>(first_of(matrix) + first * cols);
-#pragma unroll
-            for (int pack = 0, i = lane; pack < ROW_PACKS; pack++, i += WARP_SIZE) {
-                if (i < units) to[i] = run[i];
+            constexpr int UNITS_IN_16_BYTES = 16 / sizeof(Unit);
+            if (size_t(to) % 16 == 0 && units % UNITS_IN_16_BYTES == 0) {
+                copy_run<(ROW_PACKS - 1) / UNITS_IN_16_BYTES + 1>(
+                    reinterpret_cast<uint4*>(to), reinterpret_cast<uint4*>(run), units / UNITS_IN_16_BYTES);
+            } else {
+                copy_run<ROW_PACKS>(to, run, units);
             }
             __syncwarp();  // A thread may now mend an element of its own.
         }
@@ -60,6 +69,14 @@ class MatrixRow : public Row {
    private:
     size_t rows;
     int cols;
+
+    template <int MOST_TURNS, class Unit>
+    __device__ __forceinline__ static void copy_run(Unit* to, const Unit* from, int count) {
+#pragma unroll
+        for (int turn = 0, i = threadIdx.x % WARP_SIZE; turn < MOST_TURNS; turn++, i += WARP_SIZE) {
+            if (i < count) to[i] = from[i];
+        }
+    }
 
     // Where a dense matrix would start if it had this row at the same address.
     template <class T>

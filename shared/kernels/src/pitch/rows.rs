@@ -138,6 +138,8 @@ fn layout_of<T: Float>(gpu: &Gpu, cols: usize, passes: Passes, matrices: &[u64],
     match passes {
         Passes::One => RowLayout::for_one_pass::<T>(gpu.context(), cols, operands(1)),
         Passes::Several(held) => RowLayout::new::<T>(gpu.context(), cols, operands(held)),
-        Passes::RowAfterRow(held) => RowLayout::for_many_rows::<T>(gpu.context(), cols, operands(held)),
+        Passes::RowAfterRow(held) => {
+            RowLayout::for_many_rows::<T>(gpu.context(), cols, operands(held)).map(RowLayout::in_smaller_blocks)
+        }
     }
 }

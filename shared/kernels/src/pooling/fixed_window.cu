@@ -1,11 +1,12 @@
 // New: the window and the planes' sizes are known when compiling. Divisions become multiplications, loops unroll, and
 // all of a thread's loads are in flight together. Whatever the planes' shape, a warp stores 32 neighbours.
 //
-// Launch: blocks of THREADS threads, with the channels first. Forwards a block takes THREADS * EACH outputs, and
+// Launch: blocks of THREADS threads, with the channels first. Forwards a block takes THREADS * EACH strips, and
 // backwards BANDS rows of cells, each of ACROSS cells. `indices` is used if MAXIMUM, and may be null forwards.
 
 #include "cells.cuh"
 #include "pooling.cuh"
+#include "prefetch.cuh"
 
 __device__ __forceinline__ Layer with_constants(Layer layer) {
     return {layer.images,
@@ -18,6 +19,20 @@ __device__ __forceinline__ Layer with_constants(Layer layer) {
             {PADDING_ROWS, PADDING_COLS}};
 }
 
+// Left alone, ptxas saves registers for more blocks than this, and so waits for some loads before it starts the rest.
+constexpr int BLOCKS_ON_SM = 1024 / THREADS;
+
+// Overlapping windows load each element several times, so few of the loads in flight are for new bytes. This fetches
+// those of a block that starts a little later. A plane has `size` and `pieces` of work, and a block takes `taken`.
+template <class T>
+__device__ __forceinline__ void prefetch_for_later(const T* array, const Layer& layer, Extent size, int pieces,
+                                                   int taken) {
+    const size_t share = size_t(taken) * size.area() / pieces + 16 / sizeof(T);
+    const size_t first = size_t(blockIdx.x) * taken * size.area() / pieces + (2 << 20) / sizeof(T);
+    if (threadIdx.x == 0 && first + share <= layer.images * layer.channels * size.area())
+        prefetch_to_l2(array + first, share);
+}
+
 // The weight of each pixel in an output's mean.
 __device__ __forceinline__ float weight_in(const Layer& layer, int row, int col) {
     constexpr bool ARE_WHOLE = (OUT_ROWS - 1) * STRIDE_ROWS + WINDOW_ROWS <= IN_ROWS + 2 * PADDING_ROWS &&
@@ -27,43 +42,72 @@ __device__ __forceinline__ float weight_in(const Layer& layer, int row, int col)
     return ARE_WHOLE ? 1.0f / layer.window.area() : __fdividef(1, window.area());
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-    forward(Layer given, const Float* __restrict__ x, Float* __restrict__ y, unsigned* __restrict__ indices) {
-    const Layer layer = with_constants(given);
-    const unsigned outputs = layer.images * layer.channels * layer.out.area(),
-                   first = blockIdx.x * THREADS * EACH + threadIdx.x;
-    float results[EACH];
-    unsigned winners[EACH];
-#pragma unroll
-    for (int i = 0; i < EACH; i++) {
-        const Index at(min(first + i * THREADS, outputs - 1), 1, layer.out);
-        const int top = layer.top_of(at.row), left = layer.left_of(at.col);
-        const Float* plane = x + at.outer * layer.in.area();
-        const float nothing = MAXIMUM ? __int_as_float(0xff800000) : 0;
-        results[i] = nothing, winners[i] = max(top, 0) * IN_COLS + max(left, 0);
-#pragma unroll
-        for (int tap = 0; tap < WINDOW_ROWS * WINDOW_COLS; tap++) {
-            const int row = top + tap / WINDOW_COLS, col = left + tap % WINDOW_COLS;
-            const float value = layer.in.holds(row, col) ? to_float(plane[row * IN_COLS + col]) : nothing;
-            if (!MAXIMUM) results[i] += value;
-            if (MAXIMUM && (value > results[i] || isnan(value))) results[i] = value, winners[i] = row * IN_COLS + col;
-        }
-        if (!MAXIMUM) results[i] *= weight_in(layer, at.row, at.col);
+// The sum of some pixels, or the first of their largest and its place. As in PyTorch, a NaN beats everything.
+struct Pooled {
+    float value;
+    unsigned winner;
+
+    __device__ __forceinline__ void take(Pooled later) {
+        // With || the compiler would branch.
+        const bool wins = (later.value > value) | isnan(later.value);
+        winner = wins ? later.winner : winner;
+        value = !MAXIMUM ? value + later.value : wins ? later.value : value;
     }
-    for (unsigned i = 0, output = first; i < EACH; i++, output += THREADS) {
-        if (output < outputs) y[output] = from_float<Float>(results[i]);
-        if (MAXIMUM && indices && output < outputs) indices[output] = winners[i];
+};
+
+// A thread takes EACH strips of TALL outputs, one below the other. Where their windows overlap, a row that several
+// share is loaded and pooled once.
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_ON_SM)
+    forward(Layer given, const Float* __restrict__ x, Float* __restrict__ y, unsigned* __restrict__ indices) {
+    constexpr int SPAN = (TALL - 1) * STRIDE_ROWS + WINDOW_ROWS;
+    const Layer layer = with_constants(given);
+    const Extent in_plane = {divide_up(OUT_ROWS, TALL), OUT_COLS};
+    const unsigned strips = layer.images * layer.channels * in_plane.area(),
+                   first = blockIdx.x * THREADS * EACH + threadIdx.x;
+    if (STRIDE_ROWS == 1) prefetch_for_later(x, layer, layer.in, in_plane.area(), THREADS * EACH);
+    const float nothing = MAXIMUM ? __int_as_float(0xff800000) : 0;
+    Pooled pixels[EACH * SPAN][WINDOW_COLS];
+#pragma unroll
+    for (int i = 0; i < EACH * SPAN; i++) {
+        const Index at(min(first + i / SPAN * THREADS, strips - 1), 1, in_plane);
+        const int row = layer.top_of(at.row * TALL) + i % SPAN, left = layer.left_of(at.col);
+        const Float* plane = x + at.outer * layer.in.area();
+#pragma unroll
+        for (int tap = 0, col = left; tap < WINDOW_COLS; tap++, col++) {
+            const float value = layer.in.holds(row, col) ? to_float(plane[row * IN_COLS + col]) : nothing;
+            pixels[i][tap] = {value, unsigned(row * IN_COLS + col)};
+        }
+    }
+#pragma unroll
+    for (Pooled(&row)[WINDOW_COLS] : pixels) {
+        for (int tap = 1; tap < WINDOW_COLS; tap++) row[0].take(row[tap]);
+    }
+#pragma unroll
+    for (int i = 0; i < EACH * TALL; i++) {
+        const unsigned strip = first + i / TALL * THREADS;
+        const Index at(strip, 1, in_plane);
+        const int row = at.row * TALL + i % TALL, output = (at.outer * OUT_ROWS + row) * OUT_COLS + at.col;
+        Pooled window = {nothing, unsigned(max(layer.top_of(row), 0) * IN_COLS + max(layer.left_of(at.col), 0))};
+        for (int tap = 0; tap < WINDOW_ROWS; tap++)
+            window.take(pixels[i / TALL * SPAN + i % TALL * STRIDE_ROWS + tap][0]);
+        const bool exists = strip < strips && row < OUT_ROWS;
+        if (exists)
+            y[output] = from_float<Float>(MAXIMUM ? window.value : window.value * weight_in(layer, row, at.col));
+        if (MAXIMUM && indices && exists) indices[output] = window.winner;
     }
 }
 
-// A thread takes a cell of dx. The block's cells make up a run of dx, which goes out through shared memory.
-extern "C" __global__ void __launch_bounds__(THREADS)
+// A thread takes a cell of dx. The block's cells make up a run of dx, which goes out through shared memory,
+// unless they are one pixel wide and so are stored coalesced as they are.
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_ON_SM)
     backward(Layer given, const Float* dy, Float* dx, const unsigned* indices) {
     constexpr int DOWN = (IN_ROWS + CELL_ROWS - 1) / CELL_ROWS, ROOM = BANDS * CELL_ROWS * IN_COLS;
     __shared__ Float run[ROOM];
     const Layer layer = with_constants(given);
     const int band = blockIdx.x * BANDS, bands = min(BANDS, layer.images * layer.channels * DOWN - band);
     const auto start_of = [](int band) { return (band / DOWN * IN_ROWS + band % DOWN * CELL_ROWS) * IN_COLS; };
+    prefetch_for_later(dy, layer, layer.out, DOWN, BANDS);
+    if (MAXIMUM) prefetch_for_later(indices, layer, layer.out, DOWN, BANDS);
 
     for (int number = threadIdx.x; number < bands * ACROSS; number += THREADS) {
         const Cell cell(layer.in, band * ACROSS + number);
@@ -83,13 +127,15 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 Cell::for_each_pixel(p, q, [&](int, int y, int x) { sums[y][x] += share; });
             }
         });
-        Float* corner = run + (cell.plane * IN_ROWS + cell.top) * IN_COLS + cell.left - start_of(band);
+        const int place = (cell.plane * IN_ROWS + cell.top) * IN_COLS + cell.left;
+        Float* corner = CELL_COLS == 1 ? dx + place : run + (place - start_of(band));
 #pragma unroll
         for (int i = 0; i < CELL_ROWS * CELL_COLS; i++) {
             const int y = i / CELL_COLS, x = i % CELL_COLS;
             if (layer.in.holds(cell.top + y, cell.left + x)) corner[y * IN_COLS + x] = from_float<Float>(sums[y][x]);
         }
     }
+    if (CELL_COLS == 1) return;
     __syncthreads();  // The run is whole.
     const int count = start_of(band + bands) - start_of(band);
 #pragma unroll

@@ -54,14 +54,23 @@ impl Kind {
     pub fn fixed_window(self, element: ElementType, layer: &Layer, counts_padding: bool) -> Option<(Program, usize)> {
         let ([rows, cols], planes) = (layer.input, layer.images * layer.channels);
         // Of heights that waste equally little below the plane, the tallest shares the most loads.
-        let cells = [8, 7, 6, 5, 4].map(|height| Cell::at_least([height, 2], layer));
+        let cells = [8, 7, 6, 5, 4].map(|height| Cell::at_least([height, 1], layer));
         let cell = cells.into_iter().min_by_key(|cell| rows.next_multiple_of(cell.0[0]) * 8 / rows.max(1))?;
         let (across, pixels_in_band) = (cols.div_ceil(cell.0[1]), cell.0[0] * cols);
         let bands = (FIXED_THREADS / across.max(1)).max(1);
-        let each = if layer.window[0] * layer.window[1] <= 9 { 4 } else { 1 };
+        // A thread's strips and their height, which give it a few dozen loads.
+        let (each, tall) = match (layer.window[0] > layer.stride[0], layer.window[0] * layer.window[1]) {
+            (true, _) if layer.stride[0] == 1 => (1, cell.0[0]),
+            (true, _) => (1, 4),
+            (false, ..=4) if !self.is_max() => (8, 1),
+            (false, ..=9) => (4, 1),
+            (false, _) => (1, 1),
+        };
+        let strips = planes * layer.output[0].div_ceil(tall) * layer.output[1];
         let settings = [
             ("THREADS", FIXED_THREADS),
             ("EACH", each),
+            ("TALL", tall),
             ("BANDS", bands),
             ("ACROSS", across),
             ("IN_ROWS", rows),
@@ -74,7 +83,7 @@ impl Kind {
         ];
         let (entry, blocks) = match self.is_backward() {
             true => ("backward", (planes * rows.div_ceil(cell.0[0])).div_ceil(bands)),
-            false => ("forward", (planes * layer.output[0] * layer.output[1]).div_ceil(FIXED_THREADS * each)),
+            false => ("forward", strips.div_ceil(FIXED_THREADS * each)),
         };
         let program = program!("fixed_window.cu").headers(HEADERS).entry(entry).define("FLOAT", element.float_code());
         let program = settings.into_iter().fold(program, |program, (name, value)| program.define(name, value as i64));

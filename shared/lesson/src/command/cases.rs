@@ -4,7 +4,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
 
 use crate::emulation::Observed;
-use crate::operation::Declaration;
+use crate::operation::{AnyCase, Declaration};
 use crate::plan::{self, Job};
 use crate::report::{DeviceKind, Report, Row, Status};
 use crate::solve::Signature;
@@ -113,8 +113,12 @@ pub(crate) fn fit_to_memory(run: &mut Run, jobs: &mut [Job]) -> Result<()> {
 /// An operation's rungs, and the parameters of its `solve`. Those are known only to the lesson's function, so that is
 /// called at a small size with every row declined. `--kernel` is compiled and checked on the way.
 pub(crate) fn survey(run: &mut Run, operation: &Declaration) -> Result<(Vec<&'static str>, Option<Signature>)> {
+    survey_at(run, operation, &operation.emulator[0])
+}
+
+fn survey_at(run: &mut Run, operation: &Declaration, case: &AnyCase) -> Result<(Vec<&'static str>, Option<Signature>)> {
     (run.state.survey, run.state.offered) = (Some(Vec::new()), None);
-    call(run, &Job { operation, case: operation.emulator[0].clone() })?;
+    call(run, &Job { operation, case: case.clone() })?;
     let sized = |offered| Signature { dimensions: operation.dimensions.clone(), ..offered };
     Ok((run.state.survey.take().unwrap_or_default(), run.state.offered.take().map(sized)))
 }
@@ -123,10 +127,18 @@ pub(crate) fn survey(run: &mut Run, operation: &Declaration) -> Result<(Vec<&'st
 pub(crate) fn operations_with_the_rung(run: &mut Run, operations: &[&Declaration]) -> Result<Vec<&'static str>> {
     let only = run.state.only.clone().unwrap_or_default();
     let (mut having_it, mut all_rungs) = (Vec::new(), Vec::new());
-    for &operation in operations {
-        for rung in survey(run, operation)?.0 {
-            having_it.extend((rung == only).then_some(operation.name));
-            all_rungs.extend((!all_rungs.contains(&rung)).then_some(rung));
+    // Some rungs take only short inputs, or odd ones, and so may show only among the other small cases.
+    for turn in 0.. {
+        let cases = operations.iter().filter_map(|&of| Some((of, of.emulator.iter().chain(&of.edges).nth(turn)?)));
+        let cases = Vec::from_iter(cases);
+        for &(operation, case) in &cases {
+            for rung in survey_at(run, operation, case)?.0 {
+                having_it.extend((rung == only).then_some(operation.name));
+                all_rungs.extend((!all_rungs.contains(&rung)).then_some(rung));
+            }
+        }
+        if cases.is_empty() || !having_it.is_empty() {
+            break;
         }
     }
     if having_it.is_empty() {

@@ -202,9 +202,10 @@ impl Run {
         }
     }
 
-    /// Whether this is a case of `--sweep`, for a row that only a sweep needs.
+    /// Whether this is a case of `--sweep`, for a row that only a sweep needs. So that `--only` can name such a row, it
+    /// is also true while the rungs are being listed.
     pub fn is_sweeping(&self) -> bool {
-        self.state.swept.is_some()
+        self.state.swept.is_some() || self.state.survey.is_some()
     }
 
     /// Whether no other case came before this one, for a note that need not be repeated.

@@ -13,9 +13,12 @@ def launch(name: str, *tensors: Tensor | None, settings: Sequence[float] = ()) -
     device, *others = {tensor.device for tensor in tensors if tensor is not None}
     if others or device.type != "cuda":
         raise ValueError(f"{name}: the tensors must be on one GPU, and are on {', '.join(map(str, [device, *others]))}")
-    # The library makes that GPU the thread's own, and leaving the block undoes it.
-    with torch.cuda.device(device):
-        try:
-            native.call(name, device.index, torch.cuda.current_stream().cuda_stream, tensors, settings)
-        except MemoryError as error:
-            raise torch.OutOfMemoryError(str(error)) from None
+    current = torch.cuda.current_device()
+    try:
+        native.call(name, device.index, torch.cuda.current_stream(device.index).cuda_stream, tensors, settings)
+    except MemoryError as error:
+        raise torch.OutOfMemoryError(str(error)) from None
+    finally:
+        # The library has made the tensors' GPU the thread's own.
+        if current != device.index:
+            torch.cuda.set_device(current)

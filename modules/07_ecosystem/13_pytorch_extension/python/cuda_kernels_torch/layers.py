@@ -3,16 +3,17 @@
 Each pass is an operator, so that torch.compile can trace the backward one too. A function that makes the empty outputs
 serves both the operator and its fake, which must agree to the last stride.
 """
-# mypy: disable-error-code="untyped-decorator"
 
 import math
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
+from torch.autograd.function import once_differentiable
+from torch.library import register_autograd
 
 from .launch import launch
+from .register import operator
 
 REDUCTIONS = ["none", "sum", "mean"]
 INT32 = torch.iinfo(torch.int32)
@@ -30,7 +31,7 @@ def attention_outputs(q: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     return torch.empty_like(q), q.new_empty(q.shape[:3], dtype=torch.float32)
 
 
-@custom_op("cuda_kernels::attention", mutates_args=())
+@operator("attention", attention_outputs)
 def attention_forward(q: Tensor, k: Tensor, v: Tensor, scale: float, is_causal: bool) -> tuple[Tensor, Tensor]:
     launch("attention", q, k, v, *(outputs := attention_outputs(q)), settings=(scale, is_causal))
     return outputs
@@ -40,7 +41,7 @@ def attention_gradients(d_out: Tensor, q: Tensor, k: Tensor, v: Tensor, *_: Any)
     return torch.empty_like(q), torch.empty_like(k), torch.empty_like(v)
 
 
-@custom_op("cuda_kernels::attention_backward", mutates_args=())
+@operator("attention_backward", attention_gradients)
 def attention_backward(
     d_out: Tensor, q: Tensor, k: Tensor, v: Tensor, out: Tensor, log_sum_exp: Tensor, scale: float, is_causal: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -60,9 +61,7 @@ def differentiate_attention(ctx: Any, d_out: Tensor, _: None) -> tuple[Tensor | 
     return *attention_backward(d_out, *ctx.saved_tensors, *ctx.settings), None, None
 
 
-attention_forward.register_fake(attention_outputs)
-attention_backward.register_fake(attention_gradients)
-attention_forward.register_autograd(differentiate_attention, setup_context=save_attention)
+register_autograd(attention_forward, once_differentiable(differentiate_attention), setup_context=save_attention)
 
 
 def layer_norm(x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5) -> Tensor:
@@ -79,7 +78,7 @@ def norm_outputs(x: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     return x.new_empty(x.shape), x.new_empty(2, math.prod(x.shape[:-1]), dtype=torch.float32)
 
 
-@custom_op("cuda_kernels::norm", mutates_args=())
+@operator("norm", norm_outputs)
 def norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centers: bool) -> tuple[Tensor, Tensor]:
     launch("norm", x, weight, bias, *(outputs := norm_outputs(x)), settings=(eps, centers))
     return outputs
@@ -91,7 +90,7 @@ def norm_gradients(dy: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | 
     return [x.new_empty(x.shape), *(x.new_empty(length, dtype=torch.float32) for length in lengths)]
 
 
-@custom_op("cuda_kernels::norm_backward", mutates_args=())
+@operator("norm_backward", norm_gradients)
 def norm_backward(
     dy: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None, statistics: Tensor, eps: float, centers: bool
 ) -> list[Tensor]:
@@ -114,9 +113,7 @@ def differentiate_norm(ctx: Any, dy: Tensor, _: None) -> tuple[Tensor | None, ..
     return *(None if given is None else gradient.to(given.dtype) for given, gradient in pairs), None, None
 
 
-norm.register_fake(norm_outputs)
-norm_backward.register_fake(norm_gradients)
-norm.register_autograd(differentiate_norm, setup_context=save_norm)
+register_autograd(norm, once_differentiable(differentiate_norm), setup_context=save_norm)
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, *, ignore_index: int = -100, reduction: str = "mean") -> Tensor:
@@ -134,14 +131,14 @@ def empty_loss(logits: Tensor, labels: Tensor, ignore_index: int, reduction: int
     return logits.new_empty(() if reduction else labels.shape, dtype=torch.float32)
 
 
-@custom_op("cuda_kernels::cross_entropy", mutates_args=())
+@operator("cross_entropy", empty_loss)
 def loss_of(logits: Tensor, labels: Tensor, ignore_index: int, reduction: int) -> Tensor:
     loss = empty_loss(logits, labels, ignore_index, reduction)
     launch("cross_entropy", logits, labels, None, loss, None, settings=(ignore_index, reduction))
     return loss
 
 
-@custom_op("cuda_kernels::cross_entropy_backward", mutates_args=())
+@operator("cross_entropy_backward", lambda dloss, logits, *_: logits.new_empty(logits.shape))
 def loss_backward(dloss: Tensor, logits: Tensor, labels: Tensor, ignore_index: int, reduction: int) -> Tensor:
     loss, dlogits = empty_loss(logits, labels, ignore_index, reduction), logits.new_empty(logits.shape)
     launch("cross_entropy", logits, labels, dloss, loss, dlogits, settings=(ignore_index, reduction))
@@ -157,6 +154,4 @@ def differentiate_loss(ctx: Any, dloss: Tensor) -> tuple[Tensor | None, ...]:
     return loss_backward(dloss, *ctx.saved_tensors, *ctx.settings), None, None, None
 
 
-loss_of.register_fake(empty_loss)
-loss_backward.register_fake(lambda dloss, logits, *_: logits.new_empty(logits.shape))
-loss_of.register_autograd(differentiate_loss, setup_context=save_loss)
+register_autograd(loss_of, once_differentiable(differentiate_loss), setup_context=save_loss)
