@@ -98,6 +98,12 @@ int main() {
     printf("further launch: %.0f ns\n", ns([] {
                                             for (int i = 0; i < 11; i++) nothing<<<1, 32>>>();
                                         }) / 10);
+    cudaGraph_t graph;
+    cudaGraphExec_t replay;
+    check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+    for (int i = 0; i < 101; i++) nothing<<<1, 32, 0, cudaStreamPerThread>>>();
+    check(cudaStreamEndCapture(cudaStreamPerThread, &graph)), check(cudaGraphInstantiate(&replay, graph));
+    printf("further launch in a graph: %.0f ns\n", ns([=] { cudaGraphLaunch(replay, 0); }) / 100);
     for (int threads : {32, 256, 1024})
         printf("block of %d: %.3f ns\n", threads, ns([=] { nothing<<<1 << 20, threads>>>(); }) / (1 << 20));
 

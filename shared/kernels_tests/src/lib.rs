@@ -20,6 +20,7 @@ mod norm;
 mod optimizer;
 mod pooling;
 mod random;
+mod rare_values;
 mod reduce;
 mod rope;
 mod row_clusters;

@@ -45,6 +45,9 @@ fn short_rows_are_drawn_in_proportion() {
         let settings =
             [(1.0, 99, 1.0), (0.3, 99, 1.0), (9.0, 2, 1.0), (9.0, 5, 1.0), (2.0, 8, 0.5), (9.0, 4, 0.6), (1.0, 3, 0.0)];
         settings.into_iter().try_for_each(|settings| check(gpu, &row, draws, settings))?;
+        // Keys in the last bin of each pass, and in the first past it. Only the least is left out.
+        let below = 1.0_f32.next_down();
+        check(gpu, &[1.0, below, below.next_down()], draws, (1.0, 2, 1.0))?;
         Ok(check(gpu, &[-3.0, -2.5, -1e30, -2.0].map(bf16::from_f32), draws, (4.0, 2, 1.0))?)
     });
 }

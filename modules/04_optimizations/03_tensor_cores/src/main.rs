@@ -14,10 +14,10 @@ const CUBLAS: Step = Step::new("cublasGemmEx").needs(&[Library::Cublas]).baselin
 fn main() -> ExitCode {
     let bf16 = operation::<bf16>("bf16")
         .on_gpu([[4096; 3], [8192; 3]])
-        .on_emulator([[256, 256, 256]])
+        .on_emulator([[256, 256, 512]])
         // Very flat and very tall; a tile less one; more tiles along k than any ring has stages.
         .edges([[1, 300, 3], [1100, 1, 8], [127, 127, 63], [3, 8, 456]]);
-    let fp16 = operation::<f16>("fp16").on_gpu([[4096; 3]]).on_emulator([[128, 256, 256]]);
+    let fp16 = operation::<f16>("fp16").on_gpu([[4096; 3]]).on_emulator([[256, 256, 512]]);
     lesson::run!(bf16, fp16)
 }
 

@@ -27,10 +27,10 @@ fn main() -> ExitCode {
             .on_emulator([[tile(false) + 1]])
             .edges([[1], [257]])
             .edges([Integers::Sorted, Integers::Reversed].map(|data| ([300], data))),
-        operation::<i32>("signed", signed).on_gpu([[10_000_019]]).on_emulator([[500]]).edges([[33]]),
+        operation::<i32>("signed", signed).on_gpu([[10_000_019]]).on_emulator([[tile(false)]]).edges([[33], [7500]]),
         operation::<f32>("floats", floats)
             .on_gpu([[10_000_019]])
-            .on_emulator([[500]])
+            .on_emulator([[tile(false)]])
             .edges([([255], Floats::Special)]),
         operation::<u32>("pairs", pairs)
             .input::<u32>("values", "N")
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
             .workspace(|[n]| 16.0 * n)
             .on_gpu([[1 << 24]])
             .sweep(SWEPT, [3000, 50_257, 300_000, 1_000_003, 1 << 22, 20_000_000].map(|n| [n]))
-            .on_emulator([[500]])
+            .on_emulator([[tile(true)]])
             .edges([([300], Integers::Equal), ([tile(true) + 33], Integers::Few)]),
     )
 }

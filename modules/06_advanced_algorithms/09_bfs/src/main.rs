@@ -32,6 +32,8 @@ fn main() -> ExitCode {
         .on_gpu([([1 << 20], PowerLaw), ([1 << 18], Grid)])
         .on_emulator([([2048], PowerLaw), ([256], Grid)])
         .edges([([1], PowerLaw), ([257], PowerLaw), ([35], Grid), ([5], NoEdges)])
+        // A hub whose last edge is alone in its turn.
+        .edges([([130], Star)])
         // The last two overflow a block's frontier.
         .edges([([40], Disconnected), ([1000], Directed), ([2500], Star), ([4201], Spokes)]);
     lesson::run!(operation)

@@ -35,14 +35,14 @@ fn main() -> ExitCode {
             .on_gpu(LARGE)
             .on_gpu([[1024, VOCABULARY], [1 << 22, 10]])
             .sweep(&["on_chip", "copy"], SWEPT_ROWS)
-            .on_emulator([[32, 1024]])
+            .on_emulator([[32, 4096]])
             .edges([[1, 1], [131, 1], [67, 10], [5, 127], [5, 1023], [3, 1028], [2, 4096]])
             .edges([Large, Masked, Special].map(|data| ([6, 1023], data)))
             .edges([([6, 10], Masked), ([2, VOCABULARY], Ends), ([128, 128], Peaks), ([64, 2112], Peaks)]),
         forward_operation::<f16>("fp16")
             .on_gpu([LARGE[0]])
             .sweep(&["on_chip", "copy"], SWEPT_ROWS)
-            .on_emulator([[32, 1024]])
+            .on_emulator([[32, 4096]])
             .edges([[1, 1], [67, 10]])
             .edges([([6, 1023], Large), ([6, 1023], Masked), ([9, 263], Ends), ([64, 264], Peaks)]),
         Operation::new("RxC", backward)

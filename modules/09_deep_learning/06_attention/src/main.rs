@@ -30,7 +30,7 @@ const SWEEP: [[usize; 4]; 8] = [
     [2, 12, 2048, 64],
     [1, 8, 5000, 128],
 ];
-const SMALL: [usize; 4] = [1, 1, 64, 64];
+const SMALL: [usize; 4] = [1, 1, 128, 64];
 const TINY: [usize; 4] = [1, 1, 1, 64];
 /// Below this, a time is mostly that of launching, and PyTorch is not worth starting.
 const LEAST_TIMED_BYTES: usize = 1 << 20;
@@ -48,7 +48,7 @@ fn main() -> ExitCode {
     let in_bf16 = |name, pass, causal| {
         operation::<bf16>(name, pass, causal)
             .on_gpu([BENCHMARK])
-            .on_emulator([[1, 1, 128, 64]])
+            .on_emulator([[1, 1, 128, 128]])
             .edges([TINY])
             .edges(hard)
     };

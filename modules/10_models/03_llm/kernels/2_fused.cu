@@ -93,13 +93,14 @@ extern "C" __global__ void __launch_bounds__(ATTEND_THREADS, 1024 / ATTEND_THREA
 
     if (splits > 1) {
         // The last of a head's blocks to arrive merges the parts of them all.
-        Part* parts = split_parts + (token * HEADS + head) * gridDim.y;
+        const int query = token * HEADS + head;
+        Part* parts = split_parts + query * gridDim.y;
         if (column == 0) parts[split].max = all.max, parts[split].sum = all.sum;
         if (column < HEAD) parts[split].values[column] = all.value;
         __syncthreads();  // The block's part is written.
         if (threadIdx.x == 0) {
             __threadfence();  // Whoever sees the count sees the part.
-            is_last = atomicInc(&arrivals[token * HEADS + head], splits - 1) == splits - 1;
+            is_last = atomicInc(&arrivals[query], splits - 1) == splits - 1;
             __threadfence();  // The others' parts are read after their counts.
         }
         __syncthreads();  // Every thread knows.

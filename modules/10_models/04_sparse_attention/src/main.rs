@@ -50,7 +50,9 @@ fn main() -> ExitCode {
         .edges([narrow(1, 1, 3, 1), narrow(1, 16, 3, 1), narrow(1, 4112, 32, 100)])
         .edges([(narrow(12, 701, 5, 67), Data::Ragged), (wide(4, 1000, 6, 33), Data::Ragged)])
         .edges([(full(1, 384, 4, 40), Data::Sharp), (narrow(1, 500, 5, 1), Data::Tied)]);
-    lesson::run!(training("forward", Pass::Forward), training("backward", Pass::Backward), decode)
+    // The last query's last candidate is alone in its tile of blocks.
+    let forward = training("forward", Pass::Forward).edges([[1, 2177, 1, 1, 16, 4, 1]]);
+    lesson::run!(forward, training("backward", Pass::Backward), decode)
 }
 
 fn operation(name: &'static str, pass: Pass) -> Operation<7> {

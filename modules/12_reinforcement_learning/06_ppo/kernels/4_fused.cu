@@ -1,6 +1,7 @@
 // The network is 19 KB, so each block can hold all of it. Then a whole rollout is one launch, and no activation ever
 // goes to global memory. Every launch has blocks of THREADS, and the first two have a Network as their shared memory.
 
+#include "length.cuh"
 #include "tile_network.cuh"
 #include "warp.cuh"
 
@@ -51,10 +52,7 @@ extern "C" __global__ void add_up(const float* parts, int count, float* gradient
 // update `number` of each iteration's `updates`. Launch: a thread for each parameter.
 extern "C" __global__ void adam(Rollout rollout, const float* __restrict__ gradient, float most, const float* rate,
                                 int number, int updates, float* weights, float* means, float* squares) {
-    float total = 0;
-#pragma unroll 20
-    for (int i = threadIdx.x; i < PARAMETERS; i += THREADS) total += gradient[i] * gradient[i];
-    const float scale = fminf(1, most / (sqrtf(block_sum(total)) + 1e-6f));
+    const float scale = fminf(1, most / (length_of<PARAMETERS, THREADS>(gradient) + 1e-6f));
     const int i = blockIdx.x * THREADS + threadIdx.x;
     if (i >= PARAMETERS) return;
     const float slope = scale * gradient[i], age = *rollout.iterations * updates + number + 1;

@@ -65,7 +65,7 @@ pub fn design(environment: &Environment) -> Design {
 }
 
 pub fn compiles(environment: &Environment, rung: Rung) -> Rung {
-    environment.compiles(rung.headers(reinforcement::headers!("ppo.cuh", "tile_network.cuh")))
+    environment.compiles(rung.headers(reinforcement::headers!("length.cuh", "ppo.cuh", "tile_network.cuh")))
 }
 
 /// `Rollout` in `ppo.cuh`.

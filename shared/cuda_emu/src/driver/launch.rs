@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use emulator::{FindingKind, KernelInfo};
 
+use super::actor::Lane;
 use super::function::Function;
 use super::manner::{Config, Manner};
 use super::occupancy::Needs;
@@ -239,7 +240,8 @@ impl Driver {
         if let Some((card, function)) = card.zip(self.functions.find(launch.function).ok()) {
             let resident =
                 Needs::of(function).on(card).blocks_per_sm(block.into_iter().product(), dynamic_shared_bytes);
-            attributes.timing = Some(emulator::Timing { card, resident });
+            let is_replayed = matches!(job.actor.lane, Lane::Graph(_));
+            attributes.timing = Some(emulator::Timing { card, resident, is_replayed });
         }
         let launch = emulator::Launch { grid, block, dynamic_shared_bytes, arguments, cooperative: manner.cooperative };
         attributes.cluster = *cluster;

@@ -7,6 +7,9 @@ use super::estimate::Times;
 use super::figures::count;
 use super::waste::Waste;
 
+/// From this ratio of the slowest block's time to the mean, uneven work is named.
+const UNEVEN: f64 = 2.0;
+
 /// A sentence or two, and the waste that it speaks of, if any.
 pub(super) struct Advice<'a> {
     pub text: String,
@@ -24,8 +27,8 @@ pub(super) fn advice<'a>(times: &Times, costs: &'a [Cost]) -> Option<Advice<'a>>
             "Starting its {launches} launches takes longer than they run: join them, or replay them as a graph. After that comes {}. ",
             bound.name()
         ),
-        (_, 3..) => {
-            format!("Each of its {} launches makes its own trip through memory, so fewer would help. ", times.launches)
+        (_, launches) if times.has_several_passes() => {
+            format!("Its {launches} launches go through the data several times, so fusing them would help. ")
         }
         _ => String::new(),
     };
@@ -59,9 +62,15 @@ fn on<'a>(bound: Bound, times: &Times, costs: &'a [Cost]) -> Option<Advice<'a>> 
         ),
         false => String::new(),
     };
+    let uneven = match times.imbalance {
+        ratio @ UNEVEN.. => format!(
+            "The work is uneven: the slowest block runs {ratio:.1} times as long as the mean, and the rest wait for it. Share the work out in equal pieces. "
+        ),
+        _ => String::new(),
+    };
     let waste = [Waste::Sectors, Waste::IdleLanes].into_iter().find(|waste| waste.is_most_of(&cost.line));
     if let Some(waste) = waste.filter(|_| bound == Latency && counts.global_atomics == 0) {
-        let text = format!("{} Warps wait longest there too.{occupancy}", waste.blame(cost));
+        let text = format!("{uneven}{} Warps wait longest there too.{occupancy}", waste.blame(cost));
         return Some(Advice { text, waste: Some((waste, cost)) });
     }
     let text = match bound {
@@ -95,8 +104,11 @@ fn on<'a>(bound: Bound, times: &Times, costs: &'a [Cost]) -> Option<Advice<'a>> 
         Tensor => {
             format!("The tensor cores are full, mostly with {place}. Only a narrower type or fewer products can help.")
         }
+        Latency if counts.global_atomics > 0 => format!(
+            "{uneven}Warps wait for the loads and the atomics of {place}, and atomics on one address take turns. Give a thread several terms, add them up in registers or across the warp, and issue far fewer.{occupancy}"
+        ),
         Latency if counts.global.requests > 0 => format!(
-            "Warps wait for the loads of {place}, with too few bytes in flight to hide the latency. Have each thread start several loads, or wider ones, before it uses any, and keep what is used twice in registers or a shared tile.{occupancy}"
+            "{uneven}Warps wait for the loads of {place}, with too few bytes in flight to hide the latency. Have each thread start several loads, or wider ones, before it uses any, and keep what is used twice in registers or a shared tile.{occupancy}"
         ),
         Latency => format!(
             "Warps go through a long chain of steps and barriers that each wait for the last, most at {place}. Give a thread more work between barriers, and independent work to overlap.{occupancy}"
@@ -106,7 +118,7 @@ fn on<'a>(bound: Bound, times: &Times, costs: &'a [Cost]) -> Option<Advice<'a>> 
             count(blocks as u64)
         ),
         LastWave | Launch => format!(
-            "Most SMs stand idle while the last of its {} blocks finish, which spend longest at {place}. Cut the work into more and equal pieces, enough for all {sms} SMs several times over.",
+            "{uneven}Most SMs stand idle while the last of its {} blocks finish, which spend longest at {place}. Cut the work into more and equal pieces, enough for all {sms} SMs several times over.",
             count(blocks as u64)
         ),
     };

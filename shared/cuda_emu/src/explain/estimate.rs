@@ -34,24 +34,33 @@ pub(super) struct Times {
     binds: [f64; Bound::ALL.len()],
     /// Of the longest launch: the warps on an SM, and the blocks.
     pub shape: [f64; 2],
+    /// Its milliseconds, and its slowest block's time over the mean.
+    longest_ms: f64,
+    pub imbalance: f64,
     pub launches: u64,
     pub card: String,
 }
 
 impl Times {
     pub fn new(estimate: &emulator::Estimate, launches: u64, card: &Card) -> Self {
-        let &emulator::Estimate { ms, limits, binds, shape, .. } = estimate;
-        Self { ms, limits, binds, shape, launches, card: card.name.into() }
+        let &emulator::Estimate { ms, limits, binds, shape, longest_share, imbalance, .. } = estimate;
+        let longest_ms = longest_share * (ms - binds[Bound::Launch as usize]);
+        Self { ms, limits, binds, shape, longest_ms, imbalance, launches, card: card.name.into() }
     }
 
     pub fn add(&mut self, other: &Self) {
-        if other.ms / other.launches as f64 > self.ms / self.launches as f64 {
-            self.shape = other.shape;
+        if other.longest_ms > self.longest_ms {
+            (self.shape, self.longest_ms, self.imbalance) = (other.shape, other.longest_ms, other.imbalance);
         }
         (self.ms, self.launches) = (self.ms + other.ms, self.launches + other.launches);
         for (mine, theirs) in [(&mut self.limits, other.limits), (&mut self.binds, other.binds)] {
             mine.iter_mut().zip(theirs).for_each(|(mine, theirs)| *mine += theirs);
         }
+    }
+
+    /// Whether the launches other than the longest run for over a third of the time.
+    pub fn has_several_passes(&self) -> bool {
+        self.longest_ms < 0.65 * (self.ms - self.binds[Bound::Launch as usize])
     }
 
     /// The one that binds for longest, among those that `counts`.

@@ -22,6 +22,8 @@ impl Waste {
         let excess = |traffic: Traffic| traffic.transactions.saturating_sub(traffic.ideal) as f64;
         let counts = line.counts;
         match self {
+            // A request for single bytes that straddles two sectors wants wider loads, and not another order.
+            Self::Sectors if counts.global.transactions <= 2 * counts.global.requests => 0.0,
             Self::Sectors => excess(counts.global),
             Self::Wavefronts => excess(counts.shared),
             Self::ConstantAddresses => excess(counts.constant),

@@ -36,6 +36,12 @@ pub struct Estimate {
     pub shape: [f64; 2],
     /// The bytes that move to and from DRAM.
     pub dram_bytes: f64,
+    /// The longest launch's share of the time that all of them run.
+    pub longest_share: f64,
+    /// In that launch, the slowest block's time over the mean.
+    pub imbalance: f64,
+    /// `limits`, for each profile by itself.
+    pub parts: Vec<Demand>,
 }
 
 impl Estimate {
@@ -56,10 +62,13 @@ impl Estimate {
     }
 
     fn add_up(launches: impl Iterator<Item = (Profile, f64)>) -> Self {
-        let (mut total, mut longest) = (Self::default(), 0.0);
+        let (mut total, mut longest, mut running) = (Self::default(), 0.0, 0.0);
         for (profile, count) in launches {
             let (limits, busy, bound) = profile.limits();
-            let launching = count * NEXT_LAUNCH + if total.ms == 0.0 { FIRST_LAUNCH - NEXT_LAUNCH } else { 0.0 };
+            let next = if profile.is_replayed { NEXT_NODE } else { NEXT_LAUNCH };
+            let launching = count * next + if total.ms == 0.0 { FIRST_LAUNCH - next } else { 0.0 };
+            total.parts.push(limits.map(|limit| count * limit / 1e6));
+            running += count * busy;
             total.limits.iter_mut().zip(limits).for_each(|(sum, limit)| *sum += count * limit / 1e6);
             total.binds[bound as usize] += count * busy / 1e6;
             for times in [&mut total.limits, &mut total.binds] {
@@ -68,11 +77,12 @@ impl Estimate {
             total.dram_bytes += count * limits[Bound::Dram as usize] * dram_bytes_in_a_nanosecond(profile.card);
             total.ms += (count * busy + launching) / 1e6;
             if busy > longest {
+                total.imbalance = profile.imbalance;
                 (longest, total.shape) =
                     (busy, [profile.warps * profile.resident.min(profile.deepest()), profile.blocks]);
             }
         }
-        total
+        Self { longest_share: longest / running.max(f64::MIN_POSITIVE), ..total }
     }
 }
 
@@ -147,6 +157,7 @@ impl Profile {
         for (part, factor) in demand.iter_mut().zip([once, bytes, work]) {
             part.iter_mut().for_each(|time| *time *= factor);
             part[Bound::Latency as usize] /= threads;
+            part[Bound::Atomics as usize] /= if self.spreads_atomics { bytes } else { 1.0 };
         }
         let resident = (self.resident * self.warps / warps).floor().clamp(1.0, self.card.blocks_per_sm.into());
         let (touched, random) =

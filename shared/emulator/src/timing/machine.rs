@@ -41,10 +41,12 @@ pub(super) const DRAM_EFFICIENCY: f64 = 0.93;
 /// The share of L2 that is still waiting to be written back when a kernel ends. Fitted.
 pub(super) const UNWRITTEN_SHARE: f64 = 0.25;
 
-/// In nanoseconds: between the starts of two blocks; an empty launch between two events; and each further launch.
+/// In nanoseconds: between the starts of two blocks; an empty launch between two events; each further launch; and each
+/// further one in a graph.
 pub(super) const BLOCK_START: f64 = 0.6;
 pub(super) const FIRST_LAUNCH: f64 = 3140.0;
 pub(super) const NEXT_LAUNCH: f64 = 1830.0;
+pub(super) const NEXT_NODE: f64 = 800.0;
 
 /// The warp instructions that an SM starts in a cycle.
 pub(super) const SCHEDULERS: f64 = 4.0;

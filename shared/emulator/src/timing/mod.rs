@@ -30,6 +30,8 @@ pub struct Timing {
     pub card: &'static Card,
     /// How many of the launch's blocks one of its SMs holds.
     pub resident: u32,
+    /// Whether it is a node of a graph, which starts sooner after the one before.
+    pub is_replayed: bool,
 }
 
 /// What can hold a launch back.

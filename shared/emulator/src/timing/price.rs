@@ -18,6 +18,8 @@ pub(crate) struct Price {
     /// A load that may start before earlier stores do.
     pub(super) is_read_only: bool,
     pub(super) is_float: bool,
+    /// The emulator's step for a further element of a vector, which on a GPU goes along with the first.
+    pub(super) is_later_step: bool,
 }
 
 impl Price {
@@ -65,12 +67,22 @@ impl Price {
             "ld" | "ldmatrix" => [1.0, 0.0, 0.0, 0.0, 0.0, SHARED_LATENCY as f32],
             _ => [1.0, 0.0, 0.0, 0.0, 0.0, 10.0],
         };
-        Self { issue, fp32, integer, fp64, special, latency, is_read_only: has(&["nc"]), is_float }
+        Self {
+            issue,
+            fp32,
+            integer,
+            fp64,
+            special,
+            latency,
+            is_read_only: has(&["nc"]),
+            is_float,
+            is_later_step: false,
+        }
     }
 
     /// For the rest of an instruction that the emulator does in several steps.
     pub fn of_later_steps(self) -> Self {
-        Self { is_read_only: self.is_read_only, is_float: self.is_float, ..Self::default() }
+        Self { is_read_only: self.is_read_only, is_float: self.is_float, is_later_step: true, ..Self::default() }
     }
 
     /// The cycles of one SM that it takes in each pipe.

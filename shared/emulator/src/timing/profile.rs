@@ -9,6 +9,11 @@ use super::{Bound, ByAddress, Demand, Timing};
 use crate::program::{Access, Collective, Op, Pc, Preset, Program, Space, Special};
 use crate::{Card, Counters};
 
+/// 8 KiB of totals or bins.
+const FEW_ATOMIC_UNITS: usize = 16;
+/// How many instructions away ptxas is taken to join loads.
+const REACH: usize = 256;
+
 /// How a grid would change with its problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum GridKind {
@@ -27,6 +32,7 @@ pub struct Profile {
     pub card: &'static Card,
     /// How many launches like it there were.
     pub launches: u64,
+    pub(super) is_replayed: bool,
     pub(super) grid: GridKind,
     pub(super) blocks: f64,
     /// The warps of a block, and the blocks of an SM.
@@ -43,6 +49,8 @@ pub struct Profile {
     pub(super) touched: [f64; 2],
     /// The bytes that it fetches from random places, and the size of the array that those lie in.
     pub(super) random: [f64; 2],
+    /// Whether its atomics go all over an array, which would grow with the problem, and not to a few totals.
+    pub(super) spreads_atomics: bool,
 }
 
 /// What a worker learns of its blocks.
@@ -87,7 +95,7 @@ impl Survey {
         [blocks, warps]: [u64; 2],
         counts: &[(Pc, u64, Counters)],
     ) -> (Profile, Vec<Demand>) {
-        let Timing { card, resident } = timing;
+        let Timing { card, resident, is_replayed } = timing;
         let mut sites = ByAddress::<Sampled>::default();
         for (&pc, site) in self.traces.values().flat_map(|trace| &trace.sites) {
             let total = sites.entry(pc).or_default();
@@ -126,6 +134,7 @@ impl Survey {
         let mut profile = Profile {
             card,
             launches: 1,
+            is_replayed,
             grid: grid_kind(program, counts, blocks),
             blocks: blocks as f64,
             warps: warps as f64,
@@ -134,6 +143,7 @@ impl Survey {
             imbalance: (self.lengths[1] as f64 / mean_length).max(1.0),
             touched,
             random: [0.0; 2],
+            spreads_atomics: self.traces.values().any(|trace| trace.caches.units.len() > FEW_ATOMIC_UNITS),
         };
         // Part of a sector is written by reading all of it first.
         let stored = counts.iter().map(|(.., counters)| 32 * counters.global_store.ideal).sum::<u64>() as f64;
@@ -207,6 +217,10 @@ fn demand_of(
     cycles[Bound::Shared as usize] = match op {
         Op::Collective(Collective::Shuffle(_)) => runs,
         Op::Atomic(..) => like_sample(served.l1, shared_atomic.requests as f64, shared_atomic.transactions as f64),
+        Op::Load(access) if shared_load.requests > 0 && is_loaded_already(program, pc, access) => {
+            cycles[Bound::Issue as usize] = 0.0;
+            0.0
+        }
         Op::Load(access) if shared_load.requests > 0 && is_one_of_four(program, pc, access) => {
             like_sample(served.l1, shared_load.requests as f64, shared_load.transactions as f64)
         }
@@ -223,7 +237,6 @@ fn demand_of(
 
 /// Whether the code around loads the three neighbouring words too, in which case ptxas makes one load of them.
 fn is_one_of_four(program: &Program, pc: Pc, access: &Access) -> bool {
-    const REACH: usize = 256;
     let near = &program.code[(pc as usize).saturating_sub(REACH)..program.code.len().min(pc as usize + REACH)];
     let base = program.code[pc as usize].inputs().first();
     let loads = |offset: i64| {
@@ -231,6 +244,16 @@ fn is_one_of_four(program: &Program, pc: Pc, access: &Access) -> bool {
             .any(|other| matches!(&other.op, Op::Load(it) if it.offset == offset && other.inputs().first() == base))
     };
     access.bytes == 4 && (0..4).all(|word| loads((access.offset & !15) + 4 * word))
+}
+
+/// Whether the same load comes earlier, with nothing between that could change it, in which case ptxas drops this one.
+fn is_loaded_already(program: &Program, pc: Pc, access: &Access) -> bool {
+    let base = program.code[pc as usize].inputs().first();
+    let before = program.code[..pc as usize].iter().rev().take(REACH).take_while(|other| {
+        matches!(other.op, Op::Load(_) | Op::Compute(..)) && base.is_none_or(|base| !other.outputs().contains(base))
+    });
+    let is_same = |it: &Access| (it.offset, it.bytes) == (access.offset, access.bytes) && it.strong.is_none();
+    before.into_iter().any(|other| matches!(&other.op, Op::Load(it) if is_same(it) && other.guard.is_none() && other.inputs().first() == base))
 }
 
 fn loops_of(program: &Program, counts: &[(Pc, u64, Counters)]) -> Vec<std::ops::RangeInclusive<Pc>> {

@@ -126,6 +126,9 @@ impl Trace {
         let (clock, instruction) = (&mut self.warps[warp], &program.code[pc as usize]);
         let is_float = program.origins[pc as usize].price.is_float;
         let (served, latency) = match (address::space_of(addresses[first_lane(mask)]), direction) {
+            (Space::Global, Direction::Atomic) if program.origins[pc as usize].price.is_later_step => {
+                (Served { requests: 1.0, ..Served::default() }, 0.0)
+            }
             (Space::Global, _) => {
                 clock.requests += 1;
                 let passes_l1 =

@@ -12,7 +12,8 @@ use crate::report::Finding;
 #[derive(Default)]
 pub(crate) struct Observed {
     pub counters: Counters,
-    lines: Vec<LineCost>,
+    /// For each launch.
+    lines: Vec<Vec<LineCost>>,
     pub findings: Vec<Finding>,
     pub warnings: Vec<Finding>,
     pub printed: String,
@@ -31,9 +32,9 @@ impl Observed {
         observed.grids = crate::run::grids(&records);
         let profiles = records.iter().filter(|record| record.launches > 0).map(|record| record.outcome.profile.clone());
         observed.profiles = profiles.collect::<Option<_>>().filter(|_| !has_copied);
-        for cuda_emu::LaunchRecord { outcome, .. } in records {
+        for cuda_emu::LaunchRecord { outcome, launches, .. } in records {
             observed.counters += outcome.counters;
-            observed.lines.extend(outcome.lines);
+            observed.lines.extend((launches > 0).then_some(outcome.lines));
             if observed.printed.len() < LONGEST_PRINTED {
                 observed.printed += &outcome.printed;
             }
@@ -46,11 +47,24 @@ impl Observed {
     pub fn explain(&self, timed: Option<&Timed>) -> Option<Explanation> {
         let is_shared = |name: &str| cuda_kernels_runtime::SHARED_HEADERS.iter().any(|header| header.name == name);
         let mut costs = Costs::default();
-        costs.add(&self.lines, file_name, is_shared);
+        let mut launches = self.lines.clone();
+        launches
+            .iter_mut()
+            .zip(timed.iter().flat_map(|timed| &timed.parts))
+            .for_each(|(lines, part)| weigh(lines, part));
+        costs.add(&launches.concat(), file_name, is_shared);
         if let Some((timed, profiles @ [first, ..])) = timed.zip(self.profiles.as_deref()) {
             costs.add_estimate(timed, profiles.iter().map(|profile| profile.launches).sum(), first.card);
         }
         costs.explain()
+    }
+}
+
+/// Launches grow unlike each other towards the estimated size, so each one's lines share out its estimated `limits`.
+fn weigh(lines: &mut [LineCost], limits: &[f64]) {
+    for (bound, ms) in limits.iter().enumerate() {
+        let total: f64 = lines.iter().map(|line| line.demand[bound] as f64).sum();
+        lines.iter_mut().for_each(|line| line.demand[bound] = (line.demand[bound] as f64 / total * ms * 1e12) as u64);
     }
 }
 

@@ -1,0 +1,146 @@
+//! Device code at values that random data all but never has: a dart on a boundary, a key equal to the cut, a score that
+//! would overflow. Each test appends a kernel to the file that it tries, and has that write down what it finds.
+
+use cuda_kernels::{Gpu, Result};
+use cuda_kernels_runtime::{Program, SourceFile, grid};
+use cudarc::driver::PushKernelArg;
+
+use crate::support::on_device;
+
+macro_rules! file {
+    ($folder:literal, $name:literal) => {
+        SourceFile::new($name, include_str!(concat!("../../../", $folder, "/", $name)))
+    };
+}
+
+const HEADERS: &[SourceFile] = &[
+    file!("shared/kernels/src/scan", "one_wave.cu"),
+    file!("shared/kernels/src/scan", "prefix.cuh"),
+    file!("shared/reinforcement/kernels", "choice.cuh"),
+    file!("shared/reinforcement/kernels", "luck.cuh"),
+    file!("shared/reinforcement/kernels", "surrogate.cuh"),
+    file!("modules/10_models/03_llm/kernels", "attend.cuh"),
+    file!("modules/10_models/11_weighted_sampling/kernels", "3_alias.cu"),
+    file!("modules/10_models/11_weighted_sampling/kernels", "5_cut_off.cu"),
+    file!("modules/10_models/11_weighted_sampling/kernels", "race.cuh"),
+    file!("modules/10_models/11_weighted_sampling/kernels", "units.cuh"),
+    file!("modules/12_reinforcement_learning/06_ppo/kernels", "length.cuh"),
+    file!("modules/12_reinforcement_learning/07_rlhf/kernels", "heads.cu"),
+];
+
+fn program(text: &'static str) -> Program {
+    Program::new(SourceFile::new("probe.cu", text)).headers(HEADERS)
+}
+
+/// What one warp of the kernel `probe` writes to its `count` floats.
+fn findings(gpu: &Gpu, text: &'static str, count: usize) -> Result<Vec<f32>> {
+    let found = gpu.zeros::<f32>([count])?;
+    launch(gpu, program(text), [1, 32], &[found.address()])?;
+    gpu.download(&found)
+}
+
+/// A parameter of 32 bits takes the low half of its argument.
+fn launch(gpu: &Gpu, program: Program, [blocks, threads]: [u32; 2], arguments: &[u64]) -> Result<()> {
+    let kernel = gpu.load(&program)?;
+    let mut launch = gpu.stream().launch_builder(&kernel);
+    arguments.iter().for_each(|argument| _ = launch.arg(argument));
+    // SAFETY: each test gives its kernel's arguments, and arrays of the sizes that those name.
+    unsafe { launch.launch(grid::blocks(blocks as usize, threads)?) }?;
+    Ok(())
+}
+
+#[test]
+fn a_dart_on_a_boundary_takes_the_later_action_and_never_a_forbidden_one() {
+    let text = r#"#include "choice.cuh"
+        extern "C" __global__ void probe(float* found) {
+            if (threadIdx.x > 0) return;
+            found[0] = draw(Row<2>{0.5f, 0.5f}, 1u << 31);
+            found[1] = draw(Row<3>{0.25f, 0.5f, 0}, ~0u);
+        }"#;
+    on_device(|gpu| Ok(assert_eq!(findings(gpu, text, 2)?, [1.0, 1.0])));
+}
+
+#[test]
+fn a_bucket_keeps_exactly_its_own_units_and_a_search_passes_an_equal_sum() {
+    // The first draw's bucket has just too few units for it, and the second's just enough.
+    let text = r#"#include "3_alias.cu"
+        extern "C" __global__ void probe(Bucket* buckets, int* passed) {
+            const Units sums[] = {1, 3, 3, 7};
+            for (int i = 0; i < 2; i++) buckets[i] = {philox(0, 5ull).z + i, 9};
+            *passed = first_above(sums, 4, 3);
+        }"#;
+    on_device(|gpu| {
+        let (buckets, found) = (gpu.zeros::<u64>([2])?, gpu.zeros::<i32>([3])?);
+        launch(gpu, program(text), [1, 1], &[buckets.address(), found.address()])?;
+        for i in 0..2 {
+            let arguments = [buckets.address() + 8 * i, 5, 1, found.address() + 4 + 4 * i, 1];
+            launch(gpu, program(text).entry("alias"), [1, 1], &arguments)?;
+        }
+        Ok(assert_eq!(gpu.download(&found)?, [3, 9, 0]))
+    });
+}
+
+#[test]
+fn a_key_at_the_cut_is_late_and_the_early_ones_stay_in_their_room() {
+    on_device(|gpu| {
+        let (keys, cut) = (gpu.upload(&[7_u32, 6, 7, 2, 3], [5])?, gpu.upload(&[7_u32], [1])?);
+        let (counts, starts, kept) = (gpu.zeros::<u32>([1])?, gpu.zeros::<u32>([1])?, gpu.zeros::<u32>([2, 3])?);
+        let (file, [keys, cut, kept_at]) =
+            (program("#include \"5_cut_off.cu\""), [&keys, &cut, &kept].map(|it| it.address()));
+        launch(gpu, file.entry("count_early"), [1, 32], &[keys, 5, cut, counts.address()])?;
+        assert_eq!(gpu.download(&counts)?, [3]);
+        let keep = |items, room| {
+            launch(
+                gpu,
+                file.entry("keep_early"),
+                [1, 32],
+                &[keys, items, cut, starts.address(), room, kept_at, kept_at + 12],
+            )
+        };
+        keep(3, 3)?;
+        assert_eq!(gpu.download(&kept)?, [6, 0, 0, 1, 0, 0]);
+        keep(5, 2)?;
+        Ok(assert_eq!(gpu.download(&kept)?, [6, 2, 0, 1, 3, 0]))
+    });
+}
+
+#[test]
+fn softmaxes_are_shifted_by_their_last_score_if_that_is_the_largest() {
+    let of_parts = r#"constexpr int HEAD = 1, ATTEND_THREADS = 32;
+        #include "attend.cuh"
+        extern "C" __global__ void probe(float* found) {
+            const Part parts[] = {{0, 1, {5}}, {200, 2, {6}}};
+            const Merged all = merge(parts, 2, 0);
+            if (threadIdx.x == 0) *found = all.value / all.sum;
+        }"#;
+    // After the row comes a far larger number, which is no part of it.
+    let of_a_row = r#"#include "heads.cu"
+        __device__ float row[] = {0, 200, 900};
+        extern "C" __global__ void probe(float* found) {
+            const float total = log_sum_exp(row, 2);
+            if (threadIdx.x == 0) *found = total;
+        }"#;
+    on_device(|gpu| Ok(assert_eq!([findings(gpu, of_parts, 1)?, findings(gpu, of_a_row, 1)?], [[3.0], [200.0]])));
+}
+
+#[test]
+fn a_gradients_length_has_its_last_element() {
+    let text = r#"#include "length.cuh"
+        __device__ float gradient[] = {3, 0, 4};
+        extern "C" __global__ void probe(float* found) {
+            const float length = length_of<3, 32>(gradient);
+            if (threadIdx.x == 0) *found = length;
+        }"#;
+    on_device(|gpu| Ok(assert_eq!(findings(gpu, text, 1)?, [5.0])));
+}
+
+#[test]
+fn a_scan_in_one_wave_leaves_its_status_zero() {
+    on_device(|gpu| {
+        let (x, y, status) = (gpu.upload(&[1_u32; 256], [256])?, gpu.zeros::<u32>([256])?, gpu.zeros::<u64>([3])?);
+        let file = program("#include \"one_wave.cu\"").entry("one_wave");
+        let file = file.define("THREADS", 32).define("TILE", 128).define("BY_TICKET", 0);
+        launch(gpu, file, [2, 32], &[x.address(), y.address(), 256, 0, status.address()])?;
+        Ok(assert_eq!((gpu.download(&y)?[255], gpu.download(&status)?), (256, vec![0; 3])))
+    });
+}
