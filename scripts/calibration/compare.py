@@ -44,15 +44,23 @@ def programs(built: Path) -> list[Pair]:
     return [Pair(name, it["estimated_ms"], float(ns) / 1e6) for it, (name, ns) in zip(launches, lines, strict=True)]
 
 
-def lesson(program: Path) -> list[Pair]:
-    ran = subprocess.run([program, "--card", "h200", "--json"], capture_output=True)
-    estimates = ((row["rung"], row.get("estimate")) for row in json.loads(ran.stdout or "{}").get("results", []))
-    pairs = {
-        (it["case"], rung): Pair(f"{program.name} {it['case']}", it["estimated_ms"], it["recorded_ms"])
-        for rung, it in estimates
-        if it and it["recorded_ms"]
-    }
-    return list(pairs.values())
+def estimates(program: Path, card: str) -> dict[tuple[str, str], tuple[float, float | None]]:
+    """For each benchmark case and rung, the estimated time and the one recorded in docs/results."""
+    ran = subprocess.run([program, "--card", card, "--json"], capture_output=True)
+    rows = ((row["rung"], row.get("estimate")) for row in json.loads(ran.stdout or "{}").get("results", []))
+    return {(it["case"], rung): (it["estimated_ms"], it["recorded_ms"]) for rung, it in rows if it}
+
+
+def on_h100(program: Path) -> list[Pair]:
+    lines = (line.split("\t") for line in (HERE / "lessons.h100.tsv").read_text().splitlines())
+    measured = {(case, rung): float(ms) for lesson, case, rung, ms in lines if lesson == program.name}
+    found = estimates(program, "h100") if measured else {}
+    return [Pair(f"{program.name} {row[0]}", ms, measured[row]) for row, (ms, _) in found.items() if row in measured]
+
+
+def on_h200(program: Path) -> list[Pair]:
+    found = estimates(program, "h200").items()
+    return [Pair(f"{program.name} {case}", ms, recorded) for (case, _), (ms, recorded) in found if recorded]
 
 
 def table_row(name: str, pairs: list[Pair]) -> str:
@@ -101,10 +109,11 @@ def main() -> None:
     built = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "target/debug"
     groups = {
         "Small programs, H100": programs(built),
-        "Lessons used in fitting, H200": [pair for name in FITTED for pair in lesson(built / name)],
-        "Lessons left out, H200": [pair for name in LEFT_OUT for pair in lesson(built / name)],
+        "Lessons used in fitting, H100": [pair for name in FITTED for pair in on_h100(built / name)],
+        "Lessons left out, H100": [pair for name in LEFT_OUT for pair in on_h100(built / name)],
     }
     print("\n".join(table_row(name, pairs) for name, pairs in groups.items()))
+    print(table_row("All those lessons, H200", [pair for name in FITTED + LEFT_OUT for pair in on_h200(built / name)]))
     (ROOT / "docs/pictures/estimates.svg").write_text(picture(groups))
 
 

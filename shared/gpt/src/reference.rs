@@ -14,7 +14,7 @@ use crate::config::Config;
 /// From the gradient of a result to that of the input. It adds to the flat gradient of the parameters on the way.
 type Back<'a> = Box<dyn FnOnce(Vec<f64>, &mut [f64]) -> Vec<f64> + 'a>;
 
-/// Rows of activations, and the way back from them.
+/// Rows of activations, and the backward pass from them.
 struct Chain<'a> {
     weights: &'a [f64],
     x: Vec<f64>,

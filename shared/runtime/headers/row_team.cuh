@@ -21,7 +21,7 @@ class Team {
             inbox(1).landed.init_unpublished(1);
             Barrier::publish();
         }
-        // The first `deliver` waits for this barrier, by when the row's loads are on their way.
+        // The first `deliver` waits for this barrier, by when the row's loads are in flight.
         arrive_at_cluster();
 #endif
     }

@@ -235,7 +235,7 @@ class Row : public Team {
     __device__ __forceinline__ void for_each_piece(Visit visit) const {
         for_each_held_piece(visit);
         if constexpr (FIT == Fit::TOO_LONG) {
-            // Four at a time, with no test between them, so that their loads can be on their way together.
+            // Four at a time, with no test between them, so that their loads can be in flight together.
             int pack = ROW_PACKS * SIZE + member();
             for (; pack + 3 * SIZE < whole_packs(); pack += 4 * SIZE) {
 #pragma unroll

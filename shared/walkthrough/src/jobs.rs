@@ -117,5 +117,5 @@ pub fn matmul(tool: fn(&mut Run, &mut Matmul) -> Result<()>) -> Operation<3> {
     let operation = Operation::new("MxNxK", body).named("matmul").input::<f16>("a", "MxK").input::<f16>("b", "NxK");
     let operation = operation.output::<f16>("c", "MxN").on_gpu([[4096; 3]]).on_emulator([[128, 128, 64]]);
     // Rows that are aligned to nothing; and to 16 bytes, in tiles that every edge cuts short.
-    operation.edges([[67, 61, 71]]).exact_at([[131, 72, 200]])
+    operation.edges([[67, 61, 65]]).exact_at([[131, 72, 200]])
 }

@@ -1,5 +1,5 @@
 // The same bytes and the same operations, with four elements for each thread. The roofs have not moved, but four times
-// as many bytes are on their way at once, and an index is worked out a quarter as often.
+// as many bytes are in flight at once, and an index is worked out a quarter as often.
 extern "C" __global__ void four_each(const float* x, float* y, size_t n) {
     size_t first = size_t(blockIdx.x) * blockDim.x * 4 + threadIdx.x;
     float payment[4], worth[4] = {};

@@ -1,4 +1,4 @@
-// New: each load and store moves two floats, so a thread has twice as many bytes on their way while it waits.
+// New: each load and store moves two floats, so a thread has twice as many bytes in flight while it waits.
 //
 // Launch: blocks of 256 threads, one for each 512 elements. The arrays must start at a multiple of 8 bytes.
 

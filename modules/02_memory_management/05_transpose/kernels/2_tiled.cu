@@ -1,4 +1,4 @@
-// New: the tile is turned in shared memory, so that a warp both reads and writes 32 neighbours in global memory.
+// New: the tile is transposed in shared memory, so that a warp both reads and writes 32 neighbours in global memory.
 // But shared memory has 32 banks, and a whole column of this tile lies in one of them: reading it takes 32 turns.
 //
 // Launch: blocks of 32 x 8 threads, one for each 32 x 32 tile of x.

@@ -1,4 +1,4 @@
-// New: loads of 16 bytes, several at a time, and a block for each row. Many more bytes are on their way at once.
+// New: loads of 16 bytes, several at a time, and a block for each row. Many more bytes are in flight at once.
 //
 // Launch: a block of whole warps for each row. The arrays must start at multiples of 16 bytes, as allocations do.
 

@@ -1,5 +1,5 @@
 // New: a thread updates four floats in each of four rows, and loads them all before it stores any. That puts 16 times
-// the bytes on their way, and each value of x and y that it loads serves four elements.
+// the bytes in flight, and each value of x and y that it loads serves four elements.
 //
 // Launch: blocks of 64 x 4 threads, one for each tile of HEIGHT x WIDTH, numbered row after row in blockIdx.x.
 

@@ -121,7 +121,7 @@ pub fn symmetric(run: &mut Run, [n]: [usize; 1]) -> Result<()> {
         })?;
     }
     if let Some(blas) = Blas::start(run, cublas::SYMV)? {
-        // It is a tenth faster on the other triangle, so it gets the matrix turned over.
+        // It is a tenth faster on the other triangle, so it gets the matrix transposed.
         let turned = stream.clone_htod(&lesson::gemm::transposed(&stream.clone_dtoh(&inputs.a)?, [n, n]))?;
         run.check_and_time(&mut y, |y| blas.symv(&turned, &inputs.x, y, order))?;
     }

@@ -37,7 +37,7 @@ fn main() -> ExitCode {
             // Rows of whole words and of whole runs, each past a packed tile; a halo that is no whole word.
             .edges([[17, 164, 3, 4], [3, 496, 1, 3], [2, 33, 2, 9]])
             // A row that ends just past a strip, and one that ends with it; strips of several turns.
-            .edges([[23, 86, 3, 4], [200, 128, 2, 1], [19, 90, 3, 8]])
+            .edges([[23, 86, 3, 4], [200, 128, 2, 1], [19, 90, 3, 8], [3, 71, 4, 4]])
             .edges([([5, 7, 3, 4], Picture::White)])
     };
     lesson::run!(grey, blur("box", blur::box_weights), blur("gaussian", blur::gaussian_weights))

@@ -1,4 +1,4 @@
-// C = A · Bᵀ on the ordinary cores, in tiles of 64 x 64. A thread keeps 4 x 4 sums.
+// C = A · Bᵀ on the CUDA cores, in tiles of 64 x 64. A thread keeps 4 x 4 sums.
 //
 // Launch: a block of 16 x 16 threads for each tile, counted along the rows of tiles.
 

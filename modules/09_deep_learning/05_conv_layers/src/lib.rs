@@ -92,7 +92,7 @@ pub fn conv2d_backward_weights(
 }
 
 /// Queues [`conv2d`] in BF16 or FP16 on tensor cores, with the sums kept in FP32. Below compute capability 8.0 it uses
-/// ordinary cores.
+/// CUDA cores.
 ///
 /// `conv` is given as ever, but in memory the channels come last: x is images × height × width × channels, w is filters
 /// × height × width × channels, and y is images × height × width × filters. Unless the channels are a multiple of 8,

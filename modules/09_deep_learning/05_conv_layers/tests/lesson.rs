@@ -35,7 +35,7 @@ fn planted_bugs_are_caught() {
             edited!("convolution/3_implicit_gemm.cu", "layer.in.holds(place.row, place.col)", "place.row >= 0"),
             "out of bounds",
         ),
-        // The filters are not turned.
+        // The filters are not rotated.
         (
             "backward_input/winograd",
             edited!("convolution/dx_3_winograd.cu", "(taps - 1 - index % taps)", "index % taps"),

@@ -1,5 +1,5 @@
 // New: tensor cores, and few atomics. dQ comes from kernels that own rows, as in the forward pass. For dK and dV the
-// selection is turned round: a thread block owns 64 keys, lists the tokens that see them, and gathers their rows.
+// selection is inverted: a thread block owns 64 keys, lists the tokens that see them, and gathers their rows.
 //
 // Every token selects the first 64 keys, and only a few select late ones. So that no thread block takes far longer than
 // the rest, each lists only one span of tokens, and adds its sums to the other spans' by atomics.

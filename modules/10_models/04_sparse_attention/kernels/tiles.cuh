@@ -62,12 +62,12 @@ __device__ __forceinline__ void for_each_pair(const float (&sums)[HEAD / 2], con
 
 // The attention of a warp's 16 rows, while their keys pass by.
 struct RunningAttention {
-    // The base need only rise when a score passes it by this much, so after the first tile the sums seldom shrink.
+    // The base need only rise when a score passes it by this much, so after the first tile rescaling is rare.
     static constexpr float SLACK = 8;
     WarpSoftmax softmax{0, 0, SLACK};
     float sums[HEAD / 2] = {};
 
-    // Turns dot products into weights, and shrinks the sums to match them.
+    // Turns dot products into weights, and rescales the sums to match them.
     template <int KEYS>
     __device__ __forceinline__ void weigh(Operand<KEYS>& weights, float (&dots)[KEYS / 2], float scale) {
         Problem unmasked{};

@@ -1,4 +1,4 @@
-// A scanner measures the image's Fourier transform at points k of its choosing. The way back, F^H d, adds up a wave for
+// A scanner measures the image's Fourier transform at points k of its choosing. The adjoint, F^H d, adds up a wave for
 // each sample: image(x) = the sum of d * e^(2 pi i k . x). Pixels are counted from the middle one.
 #pragma once
 

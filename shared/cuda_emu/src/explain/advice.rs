@@ -28,7 +28,7 @@ pub(super) fn advice<'a>(times: &Times, costs: &'a [Cost]) -> Option<Advice<'a>>
             bound.name()
         ),
         (_, launches) if times.has_several_passes() => {
-            format!("Its {launches} launches go through the data several times, so fusing them would help. ")
+            format!("The work is spread over {launches} launches, and fusing them may save trips through memory. ")
         }
         _ => String::new(),
     };

@@ -50,8 +50,12 @@ impl Contents {
 
 impl Interpreter<'_> {
     pub(super) fn contents(&self, registers: &[Register]) -> Contents {
+        self.contents_with(registers, |taint| taint)
+    }
+
+    fn contents_with(&self, registers: &[Register], spread: impl Fn(Taint) -> Taint + Copy) -> Contents {
         self.give_up_following(registers, ALL_LANES);
-        let (taints, word) = (&self.frame.taints, |taint: Taint| taint.used_at(self.pc).to_word());
+        let (taints, word) = (&self.frame.taints, |taint: Taint| spread(taint).used_at(self.pc).to_word());
         Contents {
             values: registers.iter().map(|&register| self.frame.registers.get(register)).collect(),
             taints: taints
@@ -132,7 +136,11 @@ impl Interpreter<'_> {
             self.frame.taints.clear(instruction.outputs(), ALL_LANES);
             return self.meet(self.warp.live, false);
         }
-        let inputs = self.contents(instruction.inputs());
+        // The elements of one word of A or B go into the same sums, so one that is undefined spoils as much as all.
+        let has_wide_sums = multiply.c.element.bits() >= 32;
+        let spread =
+            |taint: Taint| if has_wide_sums && taint.bits as u32 != 0 { taint.in_bits(u64::MAX) } else { taint };
+        let inputs = self.contents_with(instruction.inputs(), spread);
         let taints = inputs.taints.map(|taints| {
             let [a, b, c, _] = multiply.operands(&taints);
             let [a, b, c] =

@@ -7,7 +7,7 @@ use crate::{Float, Gpu, Result, View, ViewMut};
 
 const THREADS: usize = 256;
 const WARP: usize = 32;
-/// The loads that a thread has on their way at once.
+/// The loads that a thread has in flight at once.
 const LOADS: usize = 4;
 /// The `u32`s of a `Meeting` in argmax.cu.
 const MEETING: usize = 4;

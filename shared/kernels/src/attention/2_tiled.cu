@@ -1,5 +1,5 @@
 // New: the scores never reach memory. A block keeps its queries on chip while the keys and values pass by in tiles, and
-// the softmax is taken online. This is FlashAttention's idea, on ordinary cores and for any type.
+// the softmax is taken online. This is FlashAttention's idea, on CUDA cores and for any type.
 //
 // Launch: a row of blocks of 128 threads, one for each BLOCK_ROWS queries of each head, with a Shared of dynamic shared
 // memory.
@@ -34,7 +34,7 @@ extern "C" __global__ void __launch_bounds__(WARPS* WARP_SIZE)
             const float shrink = softmax[r].rise_to(warp_max(exponent));
             for (int i = 0; i < SHARE; i++) sums[r][i] *= shrink;
             weights[r] = fast_exp2(exponent - softmax[r].base());
-            softmax[r].sum += weights[r];  // The lanes' sums shrink alike, so they can be added up at the end.
+            softmax[r].sum += weights[r];  // The lanes' sums are rescaled alike, so they can be added up at the end.
         }
         add_weighted(sums, weights, shared->v);
         __syncthreads();  // Everyone has read the tiles, so they may be filled again.

@@ -16,7 +16,7 @@
 
 constexpr int QUERIES = CONSUMERS * WARPGROUP_ROWS, KEYS = 128, STAGES = 4;
 
-// With this much slack the base seldom rises after the first tile, so the sums seldom need shrinking. Weights of 2^8
+// With this much slack the base seldom rises after the first tile, so the sums seldom need rescaling. Weights of 2^8
 // are well within FP16.
 constexpr float SLACK = 8;
 

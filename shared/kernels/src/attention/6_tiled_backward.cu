@@ -1,4 +1,4 @@
-// The backward pass on ordinary cores. dQ sums over the keys, and dK and dV over the queries, so there are two kernels.
+// The backward pass on CUDA cores. dQ sums over the keys, and dK and dV over the queries, so there are two kernels.
 // In each, a block owns the rows that it writes while the others pass by. Both make the weights anew, and neither needs
 // an atomic, so the result is the same every time.
 //

@@ -126,14 +126,14 @@ struct Place {
 };
 
 // The softmax of a row that arrives in pieces. Weights are 2^(exponent - base), and the base is the greatest exponent
-// so far. When it rises, all that was summed under the old one must shrink to match.
+// so far. When it rises, all that was summed under the old one must be rescaled to match.
 struct OnlineSoftmax {
     float top = -infinity(), sum = 0;
 
     // While every key so far is hidden, -inf - top would be NaN.
     __device__ float base() const { return top == -infinity() ? 0 : top; }
 
-    // Takes the greatest exponent of the next piece, and returns the factor to shrink by. Any base gives the same
+    // Takes the greatest exponent of the next piece, and returns the factor to rescale by. Any base gives the same
     // result, so it need not rise by less than `slack`; weights then reach 2^slack.
     __device__ float rise_to(float greatest, float slack = 0) {
         const float old_top = top;

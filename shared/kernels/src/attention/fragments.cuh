@@ -85,7 +85,7 @@ struct WarpSoftmax {
     __device__ __forceinline__ void weigh(float (&dots)[COUNT], const Problem& p, int key0, bool at_edge) {
         float factor = p.scale * LOG2_E;
         if (p.mask) {
-            // With no branch around them, these loads can all be on their way at once.
+            // With no branch around them, these loads can all be in flight at once.
             const float* mask = p.mask_of(head);
 #pragma unroll
             for (int i = 0; i < COUNT; i++) {

@@ -1,4 +1,4 @@
-// Attention's two products on ordinary cores. Each warp owns a few rows, and 32 other rows at a time pass by it.
+// Attention's two products on CUDA cores. Each warp owns a few rows, and 32 other rows at a time pass by it.
 // In a dot product a lane takes one passing row. In a weighted sum it takes a share of the columns.
 #pragma once
 

@@ -61,7 +61,7 @@ fn queue_input(mut call: Call, options: Options, [dy, w, dx]: [Operand; 3]) -> R
     call.finish()
 }
 
-/// With a stride of 1, dx is a convolution of dy with turned filters. This is its plan, if tensor cores can do it.
+/// With a stride of 1, dx is a convolution of dy with rotated filters. This is its plan, if tensor cores can do it.
 fn as_forward_pass(gpu: &Gpu, layer: &Layer, element: ElementType) -> Option<Plan> {
     let padding = [0, 1].map(|axis| layer.window[axis].checked_sub(1 + layer.padding[axis]));
     let options =

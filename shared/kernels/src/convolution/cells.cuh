@@ -1,5 +1,5 @@
-// The way back through a window that is known when compiling. The host defines WINDOW_, STRIDE_, PADDING_ and CELL_,
-// each with ROWS and COLS.
+// The backward pass through a window that is known when compiling. The host defines WINDOW_, STRIDE_, PADDING_ and
+// CELL_, each with ROWS and COLS.
 //
 // A thread takes a cell of dx that is a whole number of strides each way. Every cell then lies alike under the windows,
 // so which output meets which pixel through which tap is worked out by the compiler, and each output is loaded once for

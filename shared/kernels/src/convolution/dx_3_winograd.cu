@@ -1,4 +1,4 @@
-// New: with a stride of 1, the gradient of x is itself a convolution, of dy. Each filter is turned half a circle,
+// New: with a stride of 1, the gradient of x is itself a convolution, of dy. Each filter is rotated by 180 degrees,
 // filters and channels change places, and the padding is 2 less what it was. This kernel makes those filters, and the
 // forward pass's Winograd does the rest.
 //

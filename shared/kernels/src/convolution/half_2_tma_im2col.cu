@@ -3,7 +3,7 @@
 // each, with zeros for the padding. One instruction fetches a tile of A, and no thread computes an address.
 //
 // The rest is the scheme of hopper_loop.cuh: a producer, two consumers, and clusters of two blocks that
-// share the weights. Its tile is turned on its side, because layers have many more pixels than filters.
+// share the weights. Its tile is tall and not wide, because layers have many more pixels than filters.
 //
 // Launch: an even number of blocks, one a multiprocessor, of 384 threads with 227 KiB of dynamic shared memory.
 

@@ -57,7 +57,7 @@ pub unsafe fn input_gradient(job: &mut Job, [dy, w, dx]: [u64; 3]) -> Result<()>
         padding: layer.padding.map(|padding| 2 - padding),
         ..layer
     };
-    // SAFETY: see `Job`. dy, the turned filters and dx are the x, w and y of the layer `backwards`.
+    // SAFETY: see `Job`. dy, the rotated filters and dx are the x, w and y of the layer `backwards`.
     unsafe {
         let turned = turned(job.call, &job.layer, w)?.address;
         convolve(job.call, &backwards, [channels, blocks(images, input), filters], [dy, turned, 0, dx])

@@ -1,5 +1,5 @@
-// New: every load and store moves four floats. A thread turns a 4 x 4 square in its registers, and the swizzled tile
-// puts the squares in order. Each thread has 64 bytes on their way at once, and not 16.
+// New: every load and store moves four floats. A thread transposes a 4 x 4 square in its registers, and the swizzled
+// tile puts the squares in order. Each thread has 64 bytes in flight at once, and not 16.
 //
 // Launch: blocks of 16 x 16 threads, one for each 64 x 64 tile of x. The arrays must start at a multiple of 16 bytes.
 

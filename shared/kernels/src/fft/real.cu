@@ -18,7 +18,7 @@ extern "C" __global__ void from_pairs(const float2* z, float2* y, size_t jobs, u
     if (index < jobs) untangle(z[signal * n + k], z[signal * n + (k ? n - k : 0)], k, n, y + signal * (n + 1));
 }
 
-// The way back, to twice the pairs' transform. The first and last frequencies are real, whatever y says.
+// The inverse, to twice the pairs' transform. The first and last frequencies are real, whatever y says.
 extern "C" __global__ void to_pairs(const float2* y, float2* z, size_t jobs, unsigned n) {
     const auto [index, signal, k] = Job(n / 2 + 1);
     if (index >= jobs) return;

@@ -39,7 +39,7 @@ struct Epilogue {
 
     // Does all of it for a thread's sums, or parks them. They come in runs of N neighbours, and place_of(i) is where in
     // the tile the run from sums[i] lies. All loads come before the stores that could alias them, so that they can be
-    // on their way together.
+    // in flight together.
     template <int N, class Sums, class PlaceOf>
     __device__ __forceinline__ void finish(const Schedule& schedule, const Piece& piece, Sums& sums,
                                            PlaceOf place_of) const {

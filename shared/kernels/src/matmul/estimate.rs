@@ -210,7 +210,7 @@ fn memory(plan: &Plan, tile: &Tile, seen: &Task) -> f64 {
         // Memory is slower in short runs.
         read *= 1.0 + if tile.method == Method::FewRows { 20.2 } else { 4.54 } / (tile.cols as f64 * bytes);
     }
-    // The ring of `mma_tiles.cu` keeps fewer bytes on their way.
+    // The ring of `mma_tiles.cu` keeps fewer bytes in flight.
     let shallow = if tile.method == Method::Mma { 1.11 } else { 1.0 };
     // Unaligned rows are written in parts of sectors, which is slow once C outgrows L2.
     let slower = match tile.method {

@@ -1,4 +1,4 @@
-// FP32 products on the ordinary cores: the main loop of the lesson tiled_matmul, with any layouts and tiles.
+// FP32 products on the CUDA cores: the main loop of the lesson tiled_matmul, with any layouts and tiles.
 //
 // Launch: a block of Loop::THREADS for each job.
 

@@ -1,5 +1,5 @@
 // Copies lines of 16-bit elements that may start anywhere into lines that start at multiples of 16 bytes. Each thread
-// gathers 16 bytes, so it has more loads on their way at once than an element-wise copy has. One launch serves both
+// gathers 16 bytes, so it has more loads in flight at once than an element-wise copy has. One launch serves both
 // factors, since for a small product the launch is most of the cost.
 //
 // Launch: a thread for each chunk of either copy, in blocks of any size.

@@ -10,7 +10,7 @@
 
 class Strips {
     static constexpr int WIDTH = 32, COUNT = (TILE_N + WIDTH - 1) / WIDTH;
-    // The strips that are on their way at any time, as registers allow. The first ones arrive during the product.
+    // The strips that are in flight at any time, as registers allow. The first ones arrive during the product.
     static constexpr int AHEAD = TILE_M > 128 ? 2 : 3;
 
     // In this thread's upper row, and in the one 8 below.

@@ -5,7 +5,7 @@
 //     tiles along k     0    1    2    3    4
 //     stage             0    1    2    0    1
 //                      done done  ^    ^    ^ copy just started, into the stage last used
-//                                 |    copy under way
+//                                 |    copy in flight
 //                                 being multiplied
 //
 // Launch: blocks of 256 threads, one for each 128 x 256 tile of C; blockIdx.x counts columns, blockIdx.y rows.

@@ -1,5 +1,5 @@
 // New: the window and the planes' sizes are known when compiling. Divisions become multiplications, loops unroll, and
-// all of a thread's loads are in flight together. Whatever the planes' shape, a warp stores 32 neighbours.
+// all of a thread's loads are in flight together. Whatever the planes' shape, neighbouring lanes store neighbours.
 //
 // Launch: blocks of THREADS threads, with the channels first. Forwards a block takes THREADS * EACH strips, and
 // backwards BANDS rows of cells, each of ACROSS cells. `indices` is used if MAXIMUM, and may be null forwards.

@@ -1,5 +1,5 @@
 // The largest pixel of each window, and its gradient. As in PyTorch, the padding never wins, a tie goes to the first
-// pixel, and a NaN beats everything, earlier NaNs too. The winner's index in its plane is kept for the way back.
+// pixel, and a NaN beats everything, earlier NaNs too. The winner's index in its plane is kept for the backward pass.
 //
 // Launch: a thread for each pixel of y (or of dx) in every PLANES planes. Forwards, `indices` may be null.
 

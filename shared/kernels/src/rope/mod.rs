@@ -13,7 +13,7 @@ const LONGEST_HEAD: usize = 4096;
 
 /// Rotary position embedding (RoPE) of queries or keys, batch × heads × tokens × head size.
 ///
-/// Pair `i` of token `t` is turned by the angle `(position + t) · theta^(-2i / head size)`. As in Hugging Face's Llama,
+/// Pair `i` of token `t` is rotated by the angle `(position + t) · theta^(-2i / head size)`. As in Hugging Face's Llama,
 /// the pair is elements `i` and `i + head size / 2`, and theta is 10,000. The head size is even, and 4096 at most; to
 /// turn only the front of each head, give a slice. On the device, `position` is one number or one for each sequence.
 /// Any value is valid, and the angles are computed in `f64`, so that late positions are as accurate as early ones.

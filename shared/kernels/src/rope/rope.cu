@@ -1,4 +1,4 @@
-// Rotary position embedding (RoPE): pair i of each row is turned by the angle position * frequency i. All the heads of
+// Rotary position embedding (RoPE): pair i of each row is rotated by the angle position * frequency i. All the heads of
 // a token share those angles, so a block works them out once, and then only moves memory.
 //
 // The host sets HEAD, the length of a row; INTERLEAVED, whether pair i is elements 2i and 2i + 1, or i and

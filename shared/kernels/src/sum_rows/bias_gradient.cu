@@ -8,7 +8,7 @@
 #include "pitch.cuh"
 #include "warp.cuh"
 
-// Adds up `count` packs that lie `stride` elements apart, with BATCH loads on their way at once.
+// Adds up `count` packs that lie `stride` elements apart, with BATCH loads in flight at once.
 template <int BATCH = LOADS, int N, class T>
 __device__ __forceinline__ void add_packs(float (&totals)[N], const T* from, size_t stride, int count) {
 #pragma unroll 1

@@ -13,7 +13,7 @@ const PACK_BYTES: usize = 16;
 const WARP: usize = 32;
 /// About as many blocks as a large GPU runs at once. A fixed number keeps the sums' order the same on every GPU.
 const BLOCKS: usize = 512;
-/// The loads that a thread has on their way at once.
+/// The loads that a thread has in flight at once.
 const LOADS: usize = 8;
 /// The elements of a plane that a warp adds up.
 const PIECE: usize = 4096;

@@ -39,7 +39,7 @@ struct Ring {
         empty[threadIdx.x].init(BLOCKS * CONSUMER_WARPS);
     }
 
-    // Waits until the next slot is empty, and calls load(slot, barrier) to start that many bytes on their way.
+    // Waits until the next slot is empty, and calls load(slot, barrier) to start copying that many bytes.
     template <class Load>
     __device__ __forceinline__ void fill(Cursor& at, int bytes, Load load) {
         empty[at.stage].wait(at.parity ^ 1);
