@@ -24,7 +24,7 @@ class Record:
     passed: list[str] = field(default_factory=list)
     # The kernels whose PTX it leaves as it was.
     unchanged: list[str] = field(default_factory=list)
-    # The kernels that it has survived in a debug build too.
+    # The kernels that it has survived in a debug build too, each with the digest of the program that ran it.
     debugged: list[str] = field(default_factory=list)
 
 
@@ -106,9 +106,10 @@ def ask(suite: Suite, judge: Judge, mutant: Mutant, edited: Path, record: Record
 
 def ask_in_debug_build(suite: Suite, judge: Judge, mutant: Mutant, edited: Path, record: Record) -> None:
     """An optimiser drops an access past an array in registers, and picks a value for an unset variable."""
-    if reached(judge, mutant).issubset([*record.unchanged, *record.debugged]):
+    versions = {f"{name} {file_digest(suite.program)}" for name in reached(judge, mutant)}
+    if versions.issubset(record.debugged):
         return
-    record.debugged = sorted({*record.debugged, *reached(judge, mutant)})
+    record.debugged = sorted({*record.debugged, *versions})
     if (seconds := judge.seconds_to_hidden_bug(suite.program, f"{mutant.file}:{edited}", DEBUG_SECONDS)) is None:
         return
     # The finding counts only if the file as it was gets well past that point.

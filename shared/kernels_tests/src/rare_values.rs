@@ -16,8 +16,13 @@ macro_rules! file {
 const HEADERS: &[SourceFile] = &[
     file!("shared/kernels/src/scan", "one_wave.cu"),
     file!("shared/kernels/src/scan", "prefix.cuh"),
+    file!("shared/reinforcement/kernels", "breakout.cuh"),
+    file!("shared/reinforcement/kernels", "cart_pole.cuh"),
     file!("shared/reinforcement/kernels", "choice.cuh"),
+    file!("shared/reinforcement/kernels", "episode.cuh"),
     file!("shared/reinforcement/kernels", "luck.cuh"),
+    file!("shared/reinforcement/kernels", "play.cu"),
+    file!("shared/reinforcement/kernels", "rules.cuh"),
     file!("shared/reinforcement/kernels", "surrogate.cuh"),
     file!("modules/10_models/03_llm/kernels", "attend.cuh"),
     file!("modules/10_models/11_weighted_sampling/kernels", "3_alias.cu"),
@@ -39,9 +44,10 @@ fn findings(gpu: &Gpu, text: &'static str, count: usize) -> Result<Vec<f32>> {
     gpu.download(&found)
 }
 
-/// A parameter of 32 bits takes the low half of its argument.
+/// A parameter takes as much as it needs of its argument, which zeros follow.
 fn launch(gpu: &Gpu, program: Program, [blocks, threads]: [u32; 2], arguments: &[u64]) -> Result<()> {
-    let kernel = gpu.load(&program)?;
+    let (kernel, arguments) =
+        (gpu.load(&program)?, Vec::from_iter(arguments.iter().map(|&word| [word, 0, 0, 0, 0, 0, 0, 0])));
     let mut launch = gpu.stream().launch_builder(&kernel);
     arguments.iter().for_each(|argument| _ = launch.arg(argument));
     // SAFETY: each test gives its kernel's arguments, and arrays of the sizes that those name.
@@ -54,10 +60,28 @@ fn a_dart_on_a_boundary_takes_the_later_action_and_never_a_forbidden_one() {
     let text = r#"#include "choice.cuh"
         extern "C" __global__ void probe(float* found) {
             if (threadIdx.x > 0) return;
-            found[0] = draw(Row<2>{0.5f, 0.5f}, 1u << 31);
-            found[1] = draw(Row<3>{0.25f, 0.5f, 0}, ~0u);
+            const float zero = *found;  // The compiler must not work the answers out.
+            found[0] = draw(Row<2>{zero + 0.5f, 0.5f}, 1u << 31);
+            found[1] = draw(Row<3>{0.25f, 0.5f, zero}, ~0u);
+            found[2] = Row<3>{zero, 1, 1}.best();
+            found[3] = epsilon_greedy(Row<3>{zero, 1, 1}, 3, 0.75f)[2];
         }"#;
-    on_device(|gpu| Ok(assert_eq!(findings(gpu, text, 2)?, [1.0, 1.0])));
+    on_device(|gpu| Ok(assert_eq!(findings(gpu, text, 4)?, [1.0, 1.0, 1.0, 0.375])));
+}
+
+#[test]
+fn only_the_episodes_that_are_counted_and_still_going_are_played() {
+    on_device(|gpu| {
+        // A cart's four floats, and then the steps, the ending and the score.
+        let mut words = [0; 4 * 7];
+        words[5] = 1;
+        let (episodes, scores) = (gpu.upload(&words, [4, 7])?, gpu.zeros::<f32>([4, 2])?);
+        let file = program("#include \"play.cu\"").entry("play").of_type::<f32>();
+        let file = file.define("GAME", 2).define("ACTIONS", 2).define("OBSERVED", 4);
+        launch(gpu, file, [1, 4], &[0, episodes.address(), 3, scores.address(), 2, 0])?;
+        let steps = Vec::<i32>::from_iter(gpu.download(&episodes)?.into_iter().skip(4).step_by(7));
+        Ok(assert_eq!(steps, [0, 1, 1, 0]))
+    });
 }
 
 #[test]
