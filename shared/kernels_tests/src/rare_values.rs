@@ -63,8 +63,9 @@ fn a_dart_on_a_boundary_takes_the_later_action_and_never_a_forbidden_one() {
             const float zero = *found;  // The compiler must not work the answers out.
             found[0] = draw(Row<2>{zero + 0.5f, 0.5f}, 1u << 31);
             found[1] = draw(Row<3>{0.25f, 0.5f, zero}, ~0u);
-            found[2] = Row<3>{zero, 1, 1}.best();
-            found[3] = epsilon_greedy(Row<3>{zero, 1, 1}, 3, 0.75f)[2];
+            const Row<3> values{zero, 1, 1};
+            found[2] = values.best();
+            found[3] = epsilon_greedy(values, 3, 0.75f)[2];
         }"#;
     on_device(|gpu| Ok(assert_eq!(findings(gpu, text, 4)?, [1.0, 1.0, 1.0, 0.375])));
 }

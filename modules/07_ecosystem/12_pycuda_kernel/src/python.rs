@@ -46,6 +46,10 @@ impl Package {
             return Ok(());
         }
         self.require()?;
+        if run.device().kind != DeviceKind::Gpu && tool::capability(run)? < 75 {
+            run.skip("needs compute capability 7.5 or later here, where the package runs on CUDA 13");
+            return Ok(());
+        }
         let (folder, script, stream) = (Folder::new()?, run.step_source()?, run.stream());
         let beside_script = script.file_replacing(kernel.name).map(toolkit::Source::from_file).transpose()?;
         folder.write(kernel.name, beside_script.as_ref().map_or(kernel.text, |users| users.text()))?;

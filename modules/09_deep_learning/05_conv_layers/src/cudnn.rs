@@ -1,7 +1,5 @@
 //! The baseline: cuDNN, with whichever of its algorithms proves fastest for the layer.
 
-use std::sync::Arc;
-
 use conv_layers::{Layer, Pass};
 use cudarc::cudnn::sys::cudnnConvolutionBwdDataAlgo_t::*;
 use cudarc::cudnn::sys::cudnnConvolutionBwdFilterAlgo_t::*;
@@ -9,8 +7,7 @@ use cudarc::cudnn::sys::cudnnConvolutionFwdAlgo_t::*;
 use cudarc::cudnn::sys::cudnnTensorFormat_t;
 pub use cudarc::cudnn::sys::cudnnTensorFormat_t::{CUDNN_TENSOR_NCHW as NCHW, CUDNN_TENSOR_NHWC as NHWC};
 use cudarc::cudnn::{ConvBackwardData, ConvBackwardFilter, ConvForward, CudnnDataType, CudnnError};
-use cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
-use cudarc::driver::{CudaSlice, CudaStream, ValidAsZeroBits};
+use cudarc::driver::{CudaSlice, ValidAsZeroBits};
 use cudnn_layers::descriptors::Descriptors;
 use lesson::{Error, Float, Library, Output, PyTorch, Result, Run, Step};
 
@@ -111,14 +108,14 @@ impl<T: Float + ValidAsZeroBits> Search<'_, T> {
         launch: impl Fn(A, &mut CudaSlice<u8>, &mut CudaSlice<T>) -> Result<(), CudnnError>,
     ) -> Result<()> {
         let stream = self.run.stream();
-        let (mut scratch, mut junk) = (stream.alloc_zeros::<T>(self.len)?, stream.alloc_zeros(256 << 20)?);
+        let (mut scratch, timer) = (stream.alloc_zeros::<T>(self.len)?, lesson::Timer::new(&stream)?);
         let mut timings = Vec::new();
         for (algorithm, bytes) in algorithms.into_iter().take(N - usize::from(self.leaves_out_last)) {
             let Ok(bytes) = bytes else { continue };
             let Ok(mut workspace) = stream.alloc_zeros::<u8>(bytes.max(1)) else { continue };
             // This first call also loads the algorithm's kernels.
             if launch(algorithm, &mut workspace, &mut scratch).is_ok() {
-                let ms = time(&stream, &mut junk, || Ok(launch(algorithm, &mut workspace, &mut scratch)?))?;
+                let ms = timer.quickest(&mut || Ok(launch(algorithm, &mut workspace, &mut scratch)?))?;
                 timings.push((ms, algorithm, bytes));
             }
         }
@@ -127,18 +124,7 @@ impl<T: Float + ValidAsZeroBits> Search<'_, T> {
             fastest.ok_or_else(|| Error::unavailable("cuDNN has no algorithm for this layer"))?;
         self.run.note(format!("cuDNN's fastest is {algorithm:?}, with {} MB of workspace.", bytes.div_ceil(1_000_000)));
         let mut workspace = stream.alloc_zeros::<u8>(bytes.max(1))?;
+        self.run.hide_host_time();
         self.run.check_and_time(self.output, |output| launch(algorithm, &mut workspace, output))
     }
-}
-
-/// The least milliseconds of a few calls. Clearing `junk` empties the L2, and lets the host queue a call in good time.
-fn time(stream: &Arc<CudaStream>, junk: &mut CudaSlice<u8>, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
-    (0..3).try_fold(f64::INFINITY, |least, _| {
-        stream.memset_zeros(junk)?;
-        let start = stream.record_event(Some(CU_EVENT_DEFAULT))?;
-        call()?;
-        let stop = stream.record_event(Some(CU_EVENT_DEFAULT))?;
-        stop.synchronize()?;
-        Ok(least.min(lesson::elapsed_ms(&start, &stop)?))
-    })
 }

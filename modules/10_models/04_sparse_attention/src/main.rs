@@ -50,8 +50,8 @@ fn main() -> ExitCode {
         .edges([narrow(1, 1, 3, 1), narrow(1, 16, 3, 1), narrow(1, 4112, 32, 100)])
         .edges([(narrow(12, 701, 5, 67), Data::Ragged), (wide(4, 1000, 6, 33), Data::Ragged)])
         .edges([(full(1, 384, 4, 40), Data::Sharp), (narrow(1, 500, 5, 1), Data::Tied)]);
-    // The last query's last candidate is alone in its tile of blocks.
-    let forward = training("forward", Pass::Forward).edges([[1, 2177, 1, 1, 16, 4, 1]]);
+    // The last queries' last candidate is alone in its tile of blocks.
+    let forward = training("forward", Pass::Forward).edges([[1, 2240, 1, 1, 16, 16, 1]]);
     lesson::run!(forward, training("backward", Pass::Backward), decode)
 }
 

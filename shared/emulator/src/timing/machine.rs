@@ -46,7 +46,8 @@ pub(super) const UNWRITTEN_SHARE: f64 = 0.25;
 pub(super) const BLOCK_START: f64 = 0.6;
 pub(super) const FIRST_LAUNCH: f64 = 3140.0;
 pub(super) const NEXT_LAUNCH: f64 = 1830.0;
-pub(super) const NEXT_NODE: f64 = 800.0;
+/// Measured on an H200.
+pub(super) const NEXT_NODE: f64 = 640.0;
 
 /// The warp instructions that an SM starts in a cycle.
 pub(super) const SCHEDULERS: f64 = 4.0;

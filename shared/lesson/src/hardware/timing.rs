@@ -15,6 +15,9 @@ const BYTES_PER_THREAD: usize = 16;
 /// Several times any L2 so far, and long enough to read that the host has queued the timed work before it ends.
 pub(crate) const LEAST_EVICTED: usize = 256 << 20;
 
+/// So many evictions in a row last about half a millisecond, in which even a slow host gets through a library's call.
+pub(crate) const LONG_HEAD_START: usize = 8;
+
 /// From here on, three runs are enough, and a warm-up changes nothing.
 const SLOW_MS: f64 = 100.0;
 const MOST_REPEATS: usize = 21;
@@ -51,15 +54,22 @@ impl Timer {
     /// The least of a few such times, for choosing among ways to do a job.
     pub fn quickest(&self, launch: &mut dyn FnMut() -> Result<()>) -> Result<f64> {
         let _turn = Turn::alone();
-        (0..5).try_fold(f64::MAX, |least, _| Ok(least.min(self.time(launch)?)))
+        (0..5).try_fold(f64::MAX, |least, _| Ok(least.min(self.time_after(LONG_HEAD_START, launch)?)))
     }
 
     /// The milliseconds that one call of `launch` takes on the GPU.
     pub fn time(&self, launch: &mut dyn FnMut() -> Result<()>) -> Result<f64> {
+        self.time_after(1, launch)
+    }
+
+    /// The host queues the work while the GPU is busy with these `evictions`.
+    pub(crate) fn time_after(&self, evictions: usize, launch: &mut dyn FnMut() -> Result<()>) -> Result<f64> {
         let blocks = (self.junk.len() / (THREADS * BYTES_PER_THREAD)) as u32;
         let config = LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (THREADS as u32, 1, 1), shared_mem_bytes: 0 };
-        // SAFETY: the buffer has 16 bytes for each thread, and holds the zeros that keep the kernel from writing.
-        unsafe { self.stream.launch_builder(&self.evict).arg(&self.junk).launch(config) }?;
+        for _ in 0..evictions {
+            // SAFETY: the buffer has 16 bytes for each thread, and holds the zeros that keep the kernel from writing.
+            unsafe { self.stream.launch_builder(&self.evict).arg(&self.junk).launch(config) }?;
+        }
 
         let [start, stop] = &self.events;
         start.record(&self.stream)?;

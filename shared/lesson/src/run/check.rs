@@ -221,6 +221,8 @@ impl Run {
         inputs_are_spoilt: &mut bool,
     ) -> Result<()> {
         self.remember_inputs()?;
+        let is_slow = self.open.as_ref().is_some_and(|open| open.has_slow_host_code);
+        let evictions = if is_slow { crate::timing::LONG_HEAD_START } else { 1 };
         let (timer, source) =
             (self.timer.as_ref().ok_or_else(|| Error::failure("the lesson has no timer"))?, self.source());
         reset(trial, Some(POISONS[0]))?;
@@ -259,7 +261,7 @@ impl Run {
         // The last timed run is checked too, under the other poison. That also catches a rung which is right only once.
         let mut sample = |last: bool| {
             reset(trial, last.then_some(POISONS[1]))?;
-            timer.time(&mut || trial.launch())
+            timer.time_after(evictions, &mut || trial.launch())
         };
         let times = console::capture(|| relay::paused(|| timing::measure(first, &mut sample))).0?;
         verify_all(trial).map_err(|error| error.about("when run again"))?;

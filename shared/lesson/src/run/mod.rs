@@ -85,6 +85,7 @@ pub(crate) struct OpenRow {
     name: &'static str,
     baseline: bool,
     replaced: bool,
+    has_slow_host_code: bool,
     replacement: Option<debug_build::Replacement>,
     /// The text of the rung's own file, which names the kernel's parameters. A step has none.
     source: &'static str,
@@ -200,6 +201,12 @@ impl Run {
         if self.state.survey.is_none() && !self.state.report.notes.contains(&note) {
             self.state.report.notes.push(note);
         }
+    }
+
+    /// For an open row whose call takes the host longer than the GPU: only the GPU's time is then counted.
+    #[doc(hidden)]
+    pub fn hide_host_time(&mut self) {
+        self.open.iter_mut().for_each(|open| open.has_slow_host_code = true);
     }
 
     /// Whether this is a case of `--sweep`, for a row that only a sweep needs. So that `--only` can name such a row, it

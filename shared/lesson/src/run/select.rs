@@ -158,7 +158,15 @@ impl Run {
         let is_swept = self.state.swept.is_none_or(|rows| rows.contains(&name)) || self.is_chosen(name);
         if wanted && is_swept && self.rows().iter().all(|row| row.rung != name) {
             progress::begin(format!("{} {name}", self.state.case_name));
-            self.open = Some(OpenRow { name, baseline, replaced, replacement: None, source, file: None });
+            self.open = Some(OpenRow {
+                name,
+                baseline,
+                replaced,
+                has_slow_host_code: false,
+                replacement: None,
+                source,
+                file: None,
+            });
             // Each endless loop takes seconds to be sure of, and the first has said all that there is to say.
             let was_endless =
                 |row: &Row| row.findings.iter().any(|finding| finding.kind == FindingKind::EndlessLoop.to_string());
