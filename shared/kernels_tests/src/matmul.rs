@@ -310,6 +310,44 @@ fn an_odd_width_in_padded_rows_leaves_the_padding_alone() {
 }
 
 #[test]
+fn pairs_of_blocks_share_either_factor() {
+    on_device(|gpu| {
+        for cluster in [[2, 1], [1, 2]].into_iter().filter(|_| gpu.capability().0 == 9) {
+            let mut paired = |task: &Task| Plan::all(task).find(|plan| plan.tile().cluster == cluster).unwrap();
+            assert_ones_in_padded_rows(gpu, [300, 300, 72], &mut paired)?;
+        }
+        Ok(())
+    });
+}
+
+/// With more tiles than blocks, a ragged tile goes out through the memory that TMA stored the last one from.
+#[test]
+fn a_ragged_tile_may_follow_a_whole_one() {
+    on_device(|gpu| {
+        if gpu.capability().0 != 9 {
+            return Ok(());
+        }
+        let mut wide = |task: &Task| Plan::all(task).find(|plan| plan.tile().span() == [128, 112]).unwrap();
+        Ok(assert_ones_in_padded_rows(gpu, [29 * 128, 4 * 112 + 3, 8], &mut wide)?)
+    });
+}
+
+/// Multiplies ones into rows that are aligned, and whose padding must stay.
+fn assert_ones_in_padded_rows(
+    gpu: &Gpu,
+    [m, n, k]: [usize; 3],
+    choose: &mut dyn FnMut(&Task) -> Plan,
+) -> cuda_kernels::Result<()> {
+    let pitch = n.next_multiple_of(16);
+    let (a, b) = (gpu.upload(&vec![bf16::ONE; m * k], [m, k])?, gpu.upload(&vec![bf16::ONE; n * k], [n, k])?);
+    let mut c = gpu.upload(&vec![bf16::NAN; m * pitch], [m, pitch])?;
+    matmul(&a, b.t()).run_by(gpu, c.view_mut().slice(1, 0..n)?, choose)?;
+    let expected: Vec<f64> = (0..m * pitch).map(|at| if at % pitch < n { k as f64 } else { f64::NAN }).collect();
+    assert_close("c", &gpu.download(&c)?, &expected, |_| 0.0);
+    Ok(())
+}
+
+#[test]
 fn batches_broadcast_and_a_split_sum_repeats_exactly() {
     on_device(|gpu| {
         let a = gpu.upload(&[1.0_f32, 2.0, 3.0, 4.0], [2, 1, 1, 2])?;

@@ -67,7 +67,10 @@ fn a_dart_on_a_boundary_takes_the_later_action_and_never_a_forbidden_one() {
             found[2] = values.best();
             found[3] = epsilon_greedy(values, 3, 0.75f)[2];
         }"#;
-    on_device(|gpu| Ok(assert_eq!(findings(gpu, text, 4)?, [1.0, 1.0, 1.0, 0.375])));
+    on_device(|gpu| {
+        assert_eq!(findings(gpu, text, 4)?, [1.0, 1.0, 1.0, 0.375]);
+        Ok(())
+    });
 }
 
 #[test]
@@ -81,7 +84,8 @@ fn only_the_episodes_that_are_counted_and_still_going_are_played() {
         let file = file.define("GAME", 2).define("ACTIONS", 2).define("OBSERVED", 4);
         launch(gpu, file, [1, 4], &[0, episodes.address(), 3, scores.address(), 2, 0])?;
         let steps = Vec::<i32>::from_iter(gpu.download(&episodes)?.into_iter().skip(4).step_by(7));
-        Ok(assert_eq!(steps, [0, 1, 1, 0]))
+        assert_eq!(steps, [0, 1, 1, 0]);
+        Ok(())
     });
 }
 
@@ -101,7 +105,8 @@ fn a_bucket_keeps_exactly_its_own_units_and_a_search_passes_an_equal_sum() {
             let arguments = [buckets.address() + 8 * i, 5, 1, found.address() + 4 + 4 * i, 1];
             launch(gpu, program(text).entry("alias"), [1, 1], &arguments)?;
         }
-        Ok(assert_eq!(gpu.download(&found)?, [3, 9, 0]))
+        assert_eq!(gpu.download(&found)?, [3, 9, 0]);
+        Ok(())
     });
 }
 
@@ -125,7 +130,8 @@ fn a_key_at_the_cut_is_late_and_the_early_ones_stay_in_their_room() {
         keep(3, 3)?;
         assert_eq!(gpu.download(&kept)?, [6, 0, 0, 1, 0, 0]);
         keep(5, 2)?;
-        Ok(assert_eq!(gpu.download(&kept)?, [6, 2, 0, 1, 3, 0]))
+        assert_eq!(gpu.download(&kept)?, [6, 2, 0, 1, 3, 0]);
+        Ok(())
     });
 }
 
@@ -145,7 +151,10 @@ fn softmaxes_are_shifted_by_their_last_score_if_that_is_the_largest() {
             const float total = log_sum_exp(row, 2);
             if (threadIdx.x == 0) *found = total;
         }"#;
-    on_device(|gpu| Ok(assert_eq!([findings(gpu, of_parts, 1)?, findings(gpu, of_a_row, 1)?], [[3.0], [200.0]])));
+    on_device(|gpu| {
+        assert_eq!([findings(gpu, of_parts, 1)?, findings(gpu, of_a_row, 1)?], [[3.0], [200.0]]);
+        Ok(())
+    });
 }
 
 #[test]
@@ -156,7 +165,10 @@ fn a_gradients_length_has_its_last_element() {
             const float length = length_of<3, 32>(gradient);
             if (threadIdx.x == 0) *found = length;
         }"#;
-    on_device(|gpu| Ok(assert_eq!(findings(gpu, text, 1)?, [5.0])));
+    on_device(|gpu| {
+        assert_eq!(findings(gpu, text, 1)?, [5.0]);
+        Ok(())
+    });
 }
 
 #[test]
@@ -166,6 +178,7 @@ fn a_scan_in_one_wave_leaves_its_status_zero() {
         let file = program("#include \"one_wave.cu\"").entry("one_wave");
         let file = file.define("THREADS", 32).define("TILE", 128).define("BY_TICKET", 0);
         launch(gpu, file, [2, 32], &[x.address(), y.address(), 256, 0, status.address()])?;
-        Ok(assert_eq!((gpu.download(&y)?[255], gpu.download(&status)?), (256, vec![0; 3])))
+        assert_eq!((gpu.download(&y)?[255], gpu.download(&status)?), (256, vec![0; 3]));
+        Ok(())
     });
 }

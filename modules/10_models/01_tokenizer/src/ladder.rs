@@ -47,7 +47,7 @@ pub fn encoding() -> Operation<1> {
         .edges([Runs, RunsSmolLm2, RunsLlama3].map(|kind| ([8192], kind)))
         .edges([5, 9, 32].map(|bytes| ([bytes], Ends)))
         // More pieces than the emulator's blocks take in one round.
-        .edges([([33_001], Digits)])
+        .edges([([66_001], Digits)])
 }
 
 pub fn decoding() -> Operation<1> {
@@ -126,7 +126,7 @@ fn inputs(run: &Run, bytes: usize) -> Result<(String, String, Tokenizer)> {
         Some(path) => read_tokenizer(path)?,
         None => {
             // Trained on so few words, a tokenizer would merge nothing across a cut that is missed.
-            let write = if run.kind()? == Some(Text::Ends) { samples::prose } else { write };
+            let write = if run.kind()? == Some(Text::Ends) { samples::word_list } else { write };
             let sample = samples::text(write, run.random("sample"), bytes.clamp(1 << 16, 1 << 22));
             let json = trainer::train(pattern, &sample, (sample.len() / 32).min(50_000)).to_string();
             let tokenizer = Tokenizer::from_json(&json).map_err(|cause| Error::failure(cause.to_string()))?;

@@ -2,7 +2,7 @@
 
 use lesson::{Random, parallel};
 
-use crate::trainer::ADDED;
+use crate::trainer::{ADDED, UNKNOWN};
 
 /// Appends the `n`th bit of a text.
 pub type Writer = fn(&mut String, Random, usize);
@@ -51,7 +51,7 @@ pub fn unicode(text: &mut String, random: Random, n: usize) {
         "s", "e", "l", "T", "the", "é", "ſ", "ź", "中", "𝒜", "incomprehensibilities", "incomprehensibilitiez",
         "1", "2", "34", "²", "٣", "Ⅷ", "𝟙",
         ".", "!", "\0", "\u{4}", "\u{4}", "\u{1c}", "\u{301}", "\u{200b}", "\u{feff}", "😀",
-        "<|", "|>", "[END", "<|im_end|>", ADDED[0], ADDED[1], ADDED[3], ADDED[4],
+        "<|", "|>", "[END", "<|im_end|>", ADDED[0], ADDED[1], ADDED[6], ADDED[3],
     ];
     match BITS.get(random.bits(2 * n) as usize % (BITS.len() + 3)) {
         Some(bit) => text.push_str(bit),
@@ -72,12 +72,18 @@ pub fn runs(text: &mut String, random: Random, n: usize) {
     text.extend((1..=length).map(|i| alphabet[random.bits(i) as usize % alphabet.len()]));
 }
 
-/// With SmolLM2's pattern, as many pieces as bytes.
+/// With SmolLM2's pattern, as many pieces as bytes. Now and then one is not in the vocabulary.
 pub fn digits(text: &mut String, random: Random, n: usize) {
-    text.push(char::from(b'0' + (random.bits(n) % 10) as u8));
+    text.push(char::from(if n % 97 == 1 { UNKNOWN } else { b'0' + (random.bits(n) % 10) as u8 }));
+}
+
+/// A word on each line, so that its first letter merges with its second, and not with a space.
+pub fn word_list(text: &mut String, random: Random, n: usize) {
+    prose(text, random, n);
+    text.push('\n');
 }
 
 /// It starts with a contraction. Cut at 5, 9 or 32 bytes, it ends with an added token, nearly one, or a mark's line end.
 pub fn ends(text: &mut String, _: Random, _: usize) {
-    text.push_str("'tea~[NUL\0 and then a line end.\n");
+    text.push_str("'ti \x07o'ti\0 and then a line end.\n");
 }

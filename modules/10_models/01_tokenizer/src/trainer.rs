@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
 use byte_pair::{Pattern, spell};
 use serde_json::{Value, json};
 
-pub const ADDED: [&str; 6] =
-    ["<|endoftext|>", "[END]", "[END]s", "<|an_added_token_that_is_no_short_piece|>", "~", "[NUL\0"];
+/// The bell is one byte, yet has an id of its own. The long one is last, so that its spelling ends the table.
+pub const ADDED: [&str; 7] =
+    ["<|endoftext|>", "[END]", "[END]s", "~", "\x07", "o'ti\0", "<|an_added_token_that_is_no_short_piece|>"];
 /// The byte that the tokenizer of SmolLM2's kind has no token for.
-const UNKNOWN: u8 = 4;
+pub const UNKNOWN: u8 = 4;
 const LONGEST_TOKEN: usize = 100;
 const LLAMA3_EXPRESSION: &str = concat!(
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*",

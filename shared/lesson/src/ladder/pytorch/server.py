@@ -86,9 +86,8 @@ def serve() -> None:
             reply(unavailable=f"needs more than this PyTorch and GPU offer: {error}")
         except Exception as error:
             if any(words in str(error) for words in UNSUITED):
-                reply(
-                    unavailable=f"needs a PyTorch that has code for this GPU and these sizes: {str(error).splitlines()[0]}"
-                )
+                cause = str(error).splitlines()[0]
+                reply(unavailable=f"needs a PyTorch that has code for this GPU and these sizes: {cause}")
             else:
                 reply(failure=f"PyTorch raised {type(error).__name__}: {error}")
 
