@@ -123,6 +123,15 @@ fn wide_layers_use_winograd_and_hoppers_copy_engine() {
     });
 }
 
+/// Hopper takes its tallest tile, of two products for each consumer, only where shorter ones would need several waves.
+#[test]
+fn many_pixels_take_hoppers_tallest_tile() {
+    on_device(|gpu| match gpu.capability() {
+        (9, 0) => all_passes::<bf16, bf16>(gpu, &mut Rng(5), [8, 32, 59, 59, 8], [[1, 1], [1, 1], [0, 0]]),
+        _ => Ok(()),
+    });
+}
+
 /// Where Winograd's result is not finite, the kernels start again by the definition. That would hide a broken transform
 /// behind right answers, at many times the cost. But only the transforms, which hold sixths, round sums of ±1.
 #[test]
