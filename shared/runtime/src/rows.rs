@@ -219,6 +219,7 @@ mod tests {
         };
         assert_eq!(shape(1), ([1, 1, 1, 1], Fit::Exact));
         assert_eq!(shape(10), ([2, 5, 1, 1], Fit::Exact));
+        assert_eq!(shape(760), ([4, 3, 64, 1], Fit::WholePacks));
         assert_eq!(shape(768), ([4, 3, 64, 1], Fit::Exact));
         assert_eq!(shape(50257), ([4, 7, 256, 8], Fit::Ragged));
         assert_eq!(shape(1 << 30), ([4, 8, 1024, 8], Fit::TooLong));

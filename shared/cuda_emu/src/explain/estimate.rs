@@ -43,8 +43,7 @@ pub(super) struct Times {
 
 impl Times {
     pub fn new(estimate: &emulator::Estimate, launches: u64, card: &Card) -> Self {
-        let &emulator::Estimate { ms, limits, binds, shape, longest_share, imbalance, .. } = estimate;
-        let longest_ms = longest_share * (ms - binds[Bound::Launch as usize]);
+        let &emulator::Estimate { ms, limits, binds, shape, longest_ms, imbalance, .. } = estimate;
         Self { ms, limits, binds, shape, longest_ms, imbalance, launches, card: card.name.into() }
     }
 

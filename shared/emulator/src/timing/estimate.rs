@@ -36,8 +36,8 @@ pub struct Estimate {
     pub shape: [f64; 2],
     /// The bytes that move to and from DRAM.
     pub dram_bytes: f64,
-    /// The longest launch's share of the time that all of them run.
-    pub longest_share: f64,
+    /// How long the longest launch runs, without its start.
+    pub longest_ms: f64,
     /// In that launch, the slowest block's time over the mean.
     pub imbalance: f64,
     /// `limits`, for each profile by itself.
@@ -62,27 +62,26 @@ impl Estimate {
     }
 
     fn add_up(launches: impl Iterator<Item = (Profile, f64)>) -> Self {
-        let (mut total, mut longest, mut running) = (Self::default(), 0.0, 0.0);
+        let mut total = Self::default();
         for (profile, count) in launches {
             let (limits, busy, bound) = profile.limits();
             let next = if profile.is_replayed { NEXT_NODE } else { NEXT_LAUNCH };
             let launching = count * next + if total.ms == 0.0 { FIRST_LAUNCH - next } else { 0.0 };
-            total.parts.push(limits.map(|limit| count * limit / 1e6));
-            running += count * busy;
-            total.limits.iter_mut().zip(limits).for_each(|(sum, limit)| *sum += count * limit / 1e6);
+            let part = limits.map(|limit| count * limit / 1e6);
+            total.parts.push(part);
+            total.limits.iter_mut().zip(part).for_each(|(sum, ms)| *sum += ms);
             total.binds[bound as usize] += count * busy / 1e6;
             for times in [&mut total.limits, &mut total.binds] {
                 times[Bound::Launch as usize] += launching / 1e6;
             }
             total.dram_bytes += count * limits[Bound::Dram as usize] * dram_bytes_in_a_nanosecond(profile.card);
             total.ms += (count * busy + launching) / 1e6;
-            if busy > longest {
-                total.imbalance = profile.imbalance;
-                (longest, total.shape) =
-                    (busy, [profile.warps * profile.resident.min(profile.deepest()), profile.blocks]);
+            if busy / 1e6 > total.longest_ms {
+                (total.longest_ms, total.imbalance) = (busy / 1e6, profile.imbalance);
+                total.shape = [profile.warps * profile.resident.min(profile.deepest()), profile.blocks];
             }
         }
-        Self { longest_share: longest / running.max(f64::MIN_POSITIVE), ..total }
+        total
     }
 }
 

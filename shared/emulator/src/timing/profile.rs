@@ -249,11 +249,11 @@ fn is_one_of_four(program: &Program, pc: Pc, access: &Access) -> bool {
 /// Whether the same load comes earlier, with nothing between that could change it, in which case ptxas drops this one.
 fn is_loaded_already(program: &Program, pc: Pc, access: &Access) -> bool {
     let base = program.code[pc as usize].inputs().first();
-    let before = program.code[..pc as usize].iter().rev().take(REACH).take_while(|other| {
+    let mut before = program.code[..pc as usize].iter().rev().take(REACH).take_while(|other| {
         matches!(other.op, Op::Load(_) | Op::Compute(..)) && base.is_none_or(|base| !other.outputs().contains(base))
     });
     let is_same = |it: &Access| (it.offset, it.bytes) == (access.offset, access.bytes) && it.strong.is_none();
-    before.into_iter().any(|other| matches!(&other.op, Op::Load(it) if is_same(it) && other.guard.is_none() && other.inputs().first() == base))
+    before.any(|other| matches!(&other.op, Op::Load(it) if is_same(it) && other.guard.is_none() && other.inputs().first() == base))
 }
 
 fn loops_of(program: &Program, counts: &[(Pc, u64, Counters)]) -> Vec<std::ops::RangeInclusive<Pc>> {
